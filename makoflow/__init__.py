@@ -1,0 +1,1 @@
+"""German energy market communication as event-sourced processes on Apache Kafka."""

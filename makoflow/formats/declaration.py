@@ -1,0 +1,80 @@
+"""A message, declared once for reading and writing."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+from makoflow.errors import Refusal
+from makoflow.formats.layout import REQUEST, Finding, Group, Job, Layout
+from makoflow.formats.reader import VORGANG_TYPES
+from makoflow.formats.syntax import ELEMENT, SEGMENT
+from makoflow.fristen import Sparte
+
+M = TypeVar("M", bound=Struct)
+
+
+class InvalidMessage(Refusal):
+    def __init__(self, name: str, findings: list[Finding]) -> None:
+        causes = "; ".join(f"{finding.text} ({finding.place})" for finding in findings[:10])
+        super().__init__("message_invalid", f"{name}: {causes}")
+        self.findings = findings
+
+
+class Declaration(Generic[M]):
+    """`head` stands before the NAD segments of sender and receiver, `body` after them.
+
+    UNH, BGM, DTM+137, those NAD segments and a Vorgang's IDE are the machinery's and appear in
+    neither. `rules` yields what the fields' own forms cannot see. `found_by` names the field by
+    whose value the process has claimed this message, for one that quotes no `{$request}`.
+    """
+
+    def __init__(
+        self,
+        struct: type[M],
+        *,
+        pid: int | None,
+        type: str,
+        category: str,
+        body: Sequence[str | Group],
+        head: Sequence[str | Group] = (),
+        sparte: Sparte = "strom",
+        rules: Callable[[M], Iterable[Finding]] | None = None,
+        found_by: str | None = None,
+    ) -> None:
+        self.struct = struct
+        self.pid = pid
+        self.type = type
+        self.category = category
+        self.sparte = sparte
+        self.found_by = found_by
+        self.name = str(pid) if pid else f"{type} {category}"
+        self.format = f"{type} {sparte.title()}" if type == "UTILMD" else type
+        self._rules = rules
+        self._layout = Layout([*head, *body], struct)
+        self._layout.check_complete()
+        self._head, self._body = self._layout.nodes[: len(head)], self._layout.nodes[len(head) :]
+        self.is_answer = REQUEST in self._layout.names
+
+    def read(self, text: str) -> tuple[M, str | None]:
+        """The typed message in a Vorgang's plain text, and the number of the request that it answers."""
+        job = Job([])
+        message = self._layout.read(text, 0, len(text), job)
+        self._check(message, job)
+        return message, job.request
+
+    def write(self, message: M, number: str = "", request: str | None = None) -> tuple[str, str]:
+        """Head and body as plain text. `number` is our own number for the Vorgang."""
+        job = Job([], request)
+        head = "".join([node.write(message, job) for node in self._head])
+        body = "".join([node.write(message, job) for node in self._body])
+        self._check(message, job)
+        if self.type in VORGANG_TYPES:
+            body = f"{SEGMENT}IDE{ELEMENT}24{ELEMENT}{number}{body}"
+        return head, body
+
+    def _check(self, message: Any, job: Job) -> None:
+        if self._rules and not job.findings:
+            job.findings.extend(self._rules(message))
+        if job.findings:
+            raise InvalidMessage(self.name, job.findings)

@@ -1,0 +1,221 @@
+"""Bytes to plain text, and the syntax of the envelope.
+
+The passes over the whole input are `bytes` methods and regular expressions. Python runs once per
+message and Vorgang, never per segment, and nothing is split before a caller asks for it.
+"""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from makoflow.formats.syntax import COMPONENT, ELEMENT, SEGMENT, VALUE, EdifactError, Header, segments
+
+MAX_INTERCHANGE_BYTES = 128 * 2**20
+HEADER_BYTES = 1024
+
+_BLANK = b" \t\r\n"
+_END_OF_FILE = b"\x1a"
+_ALLOWED = bytes([*range(0x20, 0x7F), *range(0xA0, 0x100)]) + _BLANK
+_STAND_INS = b"\x01\x02\x03\x04"
+_SEPARATORS = (COMPONENT + ELEMENT + SEGMENT).encode()
+_LAYOUT = re.compile(f"{SEGMENT}[ \t\r\n]+".encode())
+_BAD_TAG = re.compile(f"{SEGMENT}(?![A-Z]{{3}}(?:[{ELEMENT}{SEGMENT}]|$))")
+_UNH = re.compile(
+    f"{SEGMENT}UNH{ELEMENT}({VALUE}{{1,14}}){ELEMENT}({VALUE}+)(?:{COMPONENT}{VALUE}*){{3}}"
+    f"{COMPONENT}({VALUE}+)[^{SEGMENT}]*"
+    f"(?:{SEGMENT}BGM{ELEMENT}({VALUE}*)[^{SEGMENT}{ELEMENT}]*{ELEMENT}({VALUE}*))?"
+)
+_TRAILER = re.compile(f"{SEGMENT}(UN[THZ])(?:{ELEMENT}({VALUE}*))?(?:{ELEMENT}({VALUE}*))?")
+_IDE = re.compile(f"{SEGMENT}IDE{ELEMENT}{VALUE}+{ELEMENT}({VALUE}{{1,35}})(?!{VALUE})")
+_PID = re.compile(f"{SEGMENT}RFF{ELEMENT}Z13{COMPONENT}([0-9]{{5}})(?!{VALUE})")
+
+VORGANG_TYPES = ("UTILMD", "UTILTS")
+"""Message types that hold many Vorgänge, each from its IDE. Any other message is one Vorgang."""
+
+
+class Vorgang(Struct, frozen=True):
+    number: str | None
+    pid: int | None
+    text: str
+
+
+class Message(Struct, frozen=True):
+    reference: str
+    type: str
+    release: str
+    category: str
+    document: str
+    text: str
+    """From UNH up to, and without, UNT."""
+
+    @property
+    def head(self) -> str:
+        """What precedes the Vorgänge."""
+        return self.text[: self.text.find(SEGMENT + "IDE")] if self.type in VORGANG_TYPES else ""
+
+    def vorgaenge(self) -> Iterator[Vorgang]:
+        if self.type not in VORGANG_TYPES:
+            yield Vorgang(None, _pid(self.text), self.text)
+            return
+        start = self.text.find(SEGMENT + "IDE")
+        if start < 0:
+            raise EdifactError(13, f"message {self.reference} has no Vorgang (IDE)")
+        while start >= 0:
+            end = self.text.find(SEGMENT + "IDE", start + 1)
+            text = self.text[start:end] if end >= 0 else self.text[start:]
+            if not (ide := _IDE.match(text)):
+                raise EdifactError(12, f"an IDE of message {self.reference} needs a number of 1 to 35 characters")
+            yield Vorgang(ide[1], _pid(text), text)
+            start = end
+
+
+class Interchange(Struct, frozen=True):
+    header: Header
+    text: str
+
+    def messages(self) -> Iterator[Message]:
+        text, count = self.text, 0
+        start = text.find(SEGMENT, 1)
+        while start >= 0 and text.startswith("UNH", start + 1):
+            message, start = _read_message(text, start)
+            count += 1
+            yield message
+        if start < 0:
+            raise EdifactError(13, "UNZ is missing; the file is probably cut off")
+        unz = _TRAILER.match(text, start)
+        if not unz or unz[1] != "UNZ":
+            raise EdifactError(15, f"{_place(text, start)} stands outside a message")
+        _check_trailer(unz, count, "messages", self.header.reference)
+        if not count:
+            raise EdifactError(32, "the interchange holds no message")
+        if text.find(SEGMENT, start + 1) >= 0:
+            raise EdifactError(15, "something follows UNZ; send each interchange by itself")
+
+
+def read_interchange(data: bytes) -> Interchange:
+    """Checks the syntax of all of `data`, so iterating over the result raises nothing."""
+    if len(data) > MAX_INTERCHANGE_BYTES:
+        raise EdifactError(39, f"the interchange exceeds {MAX_INTERCHANGE_BYTES // 2**20} MiB")
+    header = read_header(data)
+    data, service = _after_una(data.rstrip(_BLANK + _END_OF_FILE))
+    _check_characters(data)
+    text = _plain(data, service)
+    for stray, name in (("\0", "a release character before an ordinary character"), *_BREAKS):
+        if (position := text.find(stray)) >= 0:
+            raise EdifactError(22 if stray == "\0" else 21, f"{_place(text, position)} contains {name}")
+    if not text.endswith(SEGMENT):
+        raise EdifactError(13, "the last segment has no terminator; the file is probably cut off")
+    text = text[:-1]
+    if bad := _BAD_TAG.search(text):
+        raise EdifactError(12, f"segment {text.count(SEGMENT, 0, bad.end())} does not start with a tag")
+    interchange = Interchange(header, text)
+    for message in interchange.messages():
+        for _ in message.vorgaenge():
+            pass
+    return interchange
+
+
+_BREAKS = (("\n", "a line break"), ("\r", "a line break"), ("\t", "a tab"))
+
+
+def read_header(data: bytes) -> Header:
+    """Reads UNB alone, from the first kilobyte."""
+    start, service = _after_una(data[:HEADER_BYTES])
+    if not start.startswith(b"UNB"):
+        raise EdifactError(13, "the data does not start with UNA or UNB; is it EDIFACT in ISO 8859-1?")
+    text = _plain(start, service)
+    unb = segments(text)[0]
+    if len(unb) < 6 or text.count(SEGMENT) < 2:
+        raise EdifactError(13, "UNB is incomplete")
+    if unb[1][0] not in ("UNOA", "UNOB", "UNOC"):
+        raise EdifactError(2, f"the character set {unb[1][0][:8]!r} is not supported; use UNOC")
+    sender, receiver, reference = unb[2][0], unb[3][0], unb[5][0]
+    if not re.fullmatch("[0-9]{13}:[0-9]{13}", f"{sender}:{receiver}"):
+        raise EdifactError(12, "UNB's sender and receiver must be MP-IDs of 13 digits")
+    if not re.fullmatch(r"[\x20-\x7e\xa0-\xff]{1,14}", reference):
+        raise EdifactError(12, "UNB needs a reference of 1 to 14 characters")
+    return Header(
+        sender=sender,
+        receiver=receiver,
+        reference=reference,
+        prepared=_prepared(":".join(unb[4])),
+        test=unb[11:12] == [["1"]],
+        decimal_mark=chr(service[2]),
+    )
+
+
+def _prepared(text: str) -> datetime:
+    try:
+        if match := re.fullmatch("(?:20)?([0-9]{6}):([0-9]{4})", text):
+            return datetime.fromisoformat(f"20{match[1]}T{match[2]}").replace(tzinfo=UTC)
+    except ValueError:
+        pass
+    raise EdifactError(12, "UNB's date and time must be YYMMDD:HHMM")
+
+
+def _after_una(data: bytes) -> tuple[bytes, bytes]:
+    """The data from UNB on, and the six service characters in UNA's order."""
+    data = data.removeprefix(BOM_UTF8).lstrip(_BLANK)
+    if not data.startswith(b"UNA"):
+        return data, b":+.? '"
+    service = data[3:9]
+    used = service[:4] + service[5:]
+    if len(set(used)) != 5 or not re.fullmatch(rb"[!-/:-@[-`{-~]{2}[.,][ -/:-@[-`{-~][!-/:-@[-`{-~]", used):
+        raise EdifactError(20, "UNA must name five different service characters")
+    return data[9:].lstrip(_BLANK), service
+
+
+def _check_characters(data: bytes) -> None:
+    # ISO 8859-1 decodes anything, so UTF-8 would pass as garbled names. German text in
+    # ISO 8859-1 does not contain these pairs, and in UTF-8 it cannot avoid them.
+    if not data.isascii() and re.search(rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\x9f]", data):
+        raise EdifactError(21, "the text is UTF-8, but UNOC means ISO 8859-1; save the file as ISO 8859-1")
+    if others := data.translate(None, _ALLOWED):
+        raise EdifactError(21, f"the byte 0x{others[0]:02X} is no character of ISO 8859-1 (UNOC)")
+
+
+def _plain(data: bytes, service: bytes) -> str:
+    """A release character that releases nothing comes out as NUL."""
+    separators, release = service[:2] + service[5:], service[3:4].strip()
+    source, target = separators, _SEPARATORS
+    if release and release in data:
+        released = release + separators
+        for character, stand_in in zip(released, _STAND_INS, strict=True):
+            data = data.replace(release + bytes([character]), bytes([stand_in]))
+        source, target = source + _STAND_INS + release, target + released + b"\0"
+    data = data.translate(bytes.maketrans(source, target))
+    return SEGMENT + _LAYOUT.sub(SEGMENT.encode(), data).decode("latin-1")
+
+
+def _read_message(text: str, start: int) -> tuple[Message, int]:
+    if not (unh := _UNH.match(text, start)):
+        raise EdifactError(13, f"{_place(text, start)} lacks its reference, type or release")
+    reference, kind, release, category, document = unh.groups("")
+    unt = _TRAILER.search(text, unh.end())
+    if not unt or unt[1] != "UNT":
+        raise EdifactError(13, f"message {reference} has no UNT; the file is probably cut off")
+    if len(document) > 70:
+        raise EdifactError(39, f"the BGM number of message {reference} exceeds 70 characters")
+    _check_trailer(unt, text.count(SEGMENT, start, unt.end()), "segments", reference)
+    message = Message(reference, kind, release, category, document, text[start : unt.start()])
+    return message, text.find(SEGMENT, unt.end())
+
+
+def _check_trailer(trailer: re.Match[str], count: int, counted: str, reference: str) -> None:
+    tag, stated, quoted = trailer.groups("")
+    if stated.lstrip("0") != str(count).lstrip("0"):
+        raise EdifactError(29, f"{tag} of {reference} counts {stated[:10]!r} {counted}, but there are {count}")
+    if quoted != reference:
+        raise EdifactError(28, f"{tag} quotes {quoted[:20]!r} instead of the reference {reference}")
+
+
+def _pid(text: str) -> int | None:
+    return int(match[1]) if (match := _PID.search(text)) else None
+
+
+def _place(text: str, position: int) -> str:
+    start = text.rfind(SEGMENT, 0, position + 1)
+    return f"segment {text.count(SEGMENT, 0, start + 1)} ({text[start + 1 : start + 4]})"

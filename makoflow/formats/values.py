@@ -1,0 +1,154 @@
+"""How one field's value stands on the wire. A field names its form in `Annotated`.
+
+The checks belong to the form and not to the type, so a rule that tightens later never makes a
+stored event unreadable.
+"""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from functools import lru_cache
+from typing import Annotated, Any
+from unicodedata import normalize
+
+from makoflow.formats import identifiers
+from makoflow.formats.syntax import NOT_UNOC
+from makoflow.fristen.calendar import berlin_day, berlin_time
+from makoflow.fristen.gas import GAS_DAY_START
+
+
+class BadValue(ValueError):
+    """`code` is the APERAK's: Z35 wrong format, Z39 code not allowed."""
+
+    def __init__(self, text: str, code: str = "Z35") -> None:
+        super().__init__(text)
+        self.code = code
+
+
+class Form:
+    def read(self, text: str) -> Any:
+        raise NotImplementedError
+
+    def write(self, value: Any) -> str:
+        raise NotImplementedError
+
+
+class Text(Form):
+    def __init__(self, max_length: int) -> None:
+        self._max_length = max_length
+
+    def read(self, text: str) -> str:
+        if len(text) > self._max_length:
+            raise BadValue(f"is longer than {self._max_length} characters")
+        return text
+
+    def write(self, value: str) -> str:
+        if NOT_UNOC.search(value):
+            value = normalize("NFC", value)
+            if bad := NOT_UNOC.search(value):
+                raise BadValue(f"has the character U+{ord(bad[0]):04X}, which ISO 8859-1 (UNOC) lacks")
+        return self.read(value)
+
+
+class Checked(Form):
+    def __init__(self, holds: Callable[[str], object], expected: str) -> None:
+        self._holds = holds
+        self._expected = expected
+
+    def read(self, text: str) -> str:
+        if not self._holds(text):
+            raise BadValue(f"is not {self._expected}")
+        return text
+
+    write = read
+
+
+class Codes(Form):
+    """Maps each code to the field's value: `Codes(Z15=True, Z18=False)`."""
+
+    def __init__(self, **values: object) -> None:
+        self._values = values
+        self._codes = {value: code for code, value in values.items()}
+
+    def read(self, text: str) -> object:
+        if text not in self._values:
+            raise BadValue(f"must be one of {', '.join(self._values)}", "Z39")
+        return self._values[text]
+
+    def write(self, value: object) -> str:
+        if value not in self._codes:
+            raise BadValue(f"must be one of {', '.join(map(str, self._codes))}", "Z39")
+        return self._codes[value]
+
+
+class Number(Form):
+    def __init__(self, kind: type[int] | type[Decimal]) -> None:
+        self._kind = kind
+        self._pattern = re.compile("[0-9]{1,10}" if kind is int else "-?[0-9]{1,35}([.,][0-9]{1,35})?")
+
+    def read(self, text: str) -> int | Decimal:
+        if not self._pattern.fullmatch(text):
+            raise BadValue("is not a number that EDIFACT can carry")
+        return self._kind(text.replace(",", "."))
+
+    def write(self, value: int | Decimal) -> str:
+        text = f"{Decimal(value):f}"
+        self.read(text)
+        return text
+
+
+class Instant(Form):
+    """Format 303, which the market always writes in UTC."""
+
+    def read(self, text: str) -> datetime:
+        try:
+            if re.fullmatch(r"[12][0-9]{11}\+00", text):
+                return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
+        except ValueError:
+            pass
+        raise BadValue("is not a time in format 303 (CCYYMMDDHHMM+00)")
+
+    def write(self, value: datetime) -> str:
+        if value.tzinfo is None or not 1000 < value.year < 3000:
+            raise BadValue("needs a UTC offset and a year from 1001 to 2999")
+        utc = value.astimezone(UTC)
+        return f"{utc.year * 10000 + utc.month * 100 + utc.day}{utc.hour * 100 + utc.minute:04}+00"
+
+
+INSTANT = Instant()
+
+
+class Day(Form):
+    """A date, sent as the instant at which that day begins in Berlin."""
+
+    def __init__(self, begins: time) -> None:
+        self._begins = begins
+
+    def read(self, text: str) -> date:
+        return _read_day(text, self._begins)
+
+    def write(self, value: date) -> str:
+        if not 1900 < value.year < 3000:
+            raise BadValue("needs a year from 1901 to 2999")
+        return INSTANT.write(berlin_time(value, self._begins))
+
+
+@lru_cache(maxsize=1024)
+def _read_day(text: str, begins: time) -> date:
+    instant = INSTANT.read(text)
+    day = berlin_day(instant)
+    if berlin_time(day, begins) != instant:
+        raise BadValue(f"is not {begins:%H:%M} Berlin time")
+    return day
+
+
+StromDay = Annotated[date, Day(time.min)]
+GasDay = Annotated[date, Day(GAS_DAY_START)]
+MaloId = Annotated[str, Checked(identifiers.is_malo, "a MaLo-ID of 11 digits with its check digit")]
+MeloId = Annotated[str, Checked(identifiers.is_melo, "a MeLo-ID of 33 characters")]
+MpId = Annotated[str, Checked(identifiers.is_mp_id, "an MP-ID of 13 digits")]
+Eic = Annotated[str, Checked(lru_cache(maxsize=1024)(identifiers.is_eic), "an EIC with its check character")]
+Text35 = Annotated[str, Text(35)]
+Text70 = Annotated[str, Text(70)]
+Text512 = Annotated[str, Text(512)]

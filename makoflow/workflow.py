@@ -1,0 +1,201 @@
+"""What a workflow's author sees. All of it is pure: time arrives in the context, effects leave as values."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from functools import cache
+from types import UnionType
+from typing import Any, ClassVar, Generic, Self, TypeVar, get_args, get_origin
+
+from msgspec import Struct
+
+from makoflow.errors import Refusal, SetupError
+from makoflow.formats import Declaration
+from makoflow.fristen import Calendar
+
+S = TypeVar("S")
+C = TypeVar("C")
+E = TypeVar("E")
+
+
+class Deadline(Struct, frozen=True):
+    """Fires once everything received before its due time has been processed, so it may consent or fail.
+
+    With `by_clock` it fires as soon as the time has passed. That is for warnings and escalations
+    only: a punctual answer may still be in the backlog.
+    """
+
+    label: str
+    by_clock: bool = False
+
+
+class Context(Struct, frozen=True, kw_only=True):
+    at: datetime
+    """When the command's cause was received, or when its deadline was due. Never the time of processing."""
+    process: str
+    party: str
+    partner: str
+    calendar: Calendar
+    settings: Any
+    """The family's settings."""
+
+
+class Decision(Struct, Generic[E]):
+    """Events and their effects, committed together. An effect without an event is refused."""
+
+    events: Sequence[E] = ()
+    messages: tuple[Struct, ...] = ()
+    deadlines: tuple[tuple[Deadline, datetime | None], ...] = ()
+    keys: tuple[tuple[str, str, bool], ...] = ()
+    commands: tuple[tuple[str, "type[Workflow[Any, Any, Any]]", Struct], ...] = ()
+
+    def send(self, message: Struct) -> Self:
+        """Sends a declared message to the process's partner."""
+        self.messages += (message,)
+        return self
+
+    def wake(self, deadline: Deadline, at: datetime) -> Self:
+        """Arms or moves a deadline; `at` is the last punctual instant."""
+        self.deadlines += ((deadline, at),)
+        return self
+
+    def cancel(self, *deadlines: Deadline) -> Self:
+        self.deadlines += tuple([(deadline, None) for deadline in deadlines])
+        return self
+
+    def claim(self, field: str, value: str) -> Self:
+        """Asks for the partner's messages that are `found_by` this value. A conflict returns as `KeyTaken`."""
+        self.keys += ((field, value, True),)
+        return self
+
+    def release(self, field: str, value: str) -> Self:
+        self.keys += ((field, value, False),)
+        return self
+
+    def tell(self, process: str, workflow: "type[Workflow[Any, Any, Any]]", command: Struct) -> Self:
+        """Sends a command to another process of the same party, and opens that process if need be."""
+        self.commands += ((process, workflow, command),)
+        return self
+
+
+def record(*events: Any) -> Decision[Any]:
+    """Starts a decision. Without events, nothing happens."""
+    return Decision(events)
+
+
+class Workflow(Generic[S, C, E]):
+    """One side of one process. The three type arguments are unions of msgspec structs."""
+
+    name: ClassVar[str]
+    role: ClassVar[str]
+    """The market role that a party needs to run this side."""
+    initial: ClassVar[Any]
+    version: ClassVar[int] = 1
+    """Raise it when the states or `apply` change. Snapshots are then folded again from the events."""
+    receives: ClassVar[Sequence[Declaration[Any]]] = ()
+    """Inbound messages. Each arrives as a command of its declared struct."""
+    calls: ClassVar[Mapping[str, type[Struct]]] = {}
+    """The ERP's commands by name. The one named "start" opens a process."""
+    deadlines: ClassVar[Sequence[Deadline]] = ()
+    upcasts: ClassVar[Mapping[type[Struct], Callable[[Any], Any]]] = {}
+    """For each retired event type, the function that turns it into its successor."""
+
+    @staticmethod
+    def handle(state: S, command: C, context: Context) -> Decision[E]:
+        """Decides, or raises a `Refusal`."""
+        raise NotImplementedError
+
+    @staticmethod
+    def apply(state: S, event: E) -> S:
+        raise NotImplementedError
+
+    @staticmethod
+    def on_deadline(state: S, deadline: Deadline) -> C | None:
+        return None
+
+    @staticmethod
+    def location(state: S) -> str | None:
+        """The ID under which `GET /v1/processes?location=` finds the process."""
+        return None
+
+    @classmethod
+    def fold(cls, state: S, event: Any) -> S:
+        """`apply` for a stored event, which may be of a retired type or the engine's own."""
+        if isinstance(event, Report):
+            return state
+        while type(event) in cls.upcasts:
+            event = cls.upcasts[type(event)](event)
+        return cls.apply(state, event)
+
+    @classmethod
+    def types(cls) -> tuple[tuple[type[Struct], ...], ...]:
+        """The members of its states, commands and events."""
+        for base in getattr(cls, "__orig_bases__", ()):
+            if get_origin(base) is Workflow:
+                return tuple(get_args(arg) if isinstance(arg, UnionType) else (arg,) for arg in get_args(base))
+        raise SetupError("catalogue_invalid", f"{cls.__name__} must derive from Workflow[State, Command, Event]")
+
+
+class Family(Struct, frozen=True, kw_only=True):
+    """Everything of one family, in one place. Users name theirs in the entry point group `makoflow.families`."""
+
+    name: str
+    workflows: Sequence[type[Workflow[Any, Any, Any]]]
+    messages: Sequence[Declaration[Any]] = ()
+    settings: type[Struct] | None = None
+    """The type of `[family.NAME]` in the configuration."""
+
+
+class NotAllowed(Refusal):
+    def __init__(self, command: object, state: object) -> None:
+        what = snake_name(type(command))
+        super().__init__("not_allowed", f"{what} is not allowed while the process is {status_of(state)}")
+
+
+class Report(Struct, frozen=True):
+    """News from the machinery. It always enters the timeline, and reaches `handle` if it is a command there."""
+
+
+class Delivered(Report, frozen=True):
+    """The partner has given its receipt, at `context.at`. That starts its Frist."""
+
+    message: str
+
+
+class Undeliverable(Report, frozen=True):
+    """The partner's endpoint refused the message for good. It is now a dead letter."""
+
+    message: str
+    reason: str
+
+
+class Acknowledged(Report, frozen=True):
+    """A positive APERAK."""
+
+    message: str
+
+
+class Refused(Report, frozen=True):
+    """A negative APERAK: the message counts as not received, and no answer will come."""
+
+    message: str
+    reason: str
+
+
+class KeyTaken(Report, frozen=True):
+    field: str
+    value: str
+    holder: str
+
+
+REPORTS = (Delivered, Undeliverable, Acknowledged, Refused, KeyTaken)
+
+
+def status_of(state: object) -> str:
+    """The state's `status` attribute if it has one, else its class's name."""
+    return getattr(state, "status", None) or snake_name(type(state))
+
+
+@cache
+def snake_name(kind: type) -> str:
+    return re.sub("(?<=[a-z0-9])(?=[A-Z])", "_", kind.__name__).lower()

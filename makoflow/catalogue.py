@@ -72,6 +72,8 @@ def _workflow_problems(workflow: AnyWorkflow, messages: Sequence[Declaration[Any
     for name in (getattr(workflow, "name", "unnamed"), *workflow.calls):
         if not re.fullmatch("[a-z0-9-]+", name):
             yield f"{who}: {name!r} may hold only lower-case letters, digits and hyphens"
+    if workflow.version < 1:
+        yield f"{who}'s version must be 1 or more"
     states, commands, _ = workflow.types()
     if hasattr(workflow, "initial") and type(workflow.initial) not in states:
         yield f"{who}'s initial state is not one of its states"

@@ -5,7 +5,7 @@ MakoflowError
 ├── Refusal        this input cannot be accepted; repeating it does not help
 ├── Unavailable    Kafka or the registry did not answer; repeating helps
 │   └── Aborted    the transaction was rolled back; the loop redoes it
-└── Fenced         this worker has lost its identity and must exit
+└── Fatal          this worker is fenced or its disk is broken; it must exit
 """
 
 from typing import ClassVar
@@ -15,6 +15,7 @@ class MakoflowError(Exception):
     """`code` is stable. `text` names the thing, the cause and the next step, but no customer."""
 
     retryable: ClassVar[bool] = False
+    exit_code: ClassVar[int] = 1
 
     def __init__(self, code: str, text: str) -> None:
         super().__init__(f"{code}: {text}")
@@ -23,7 +24,7 @@ class MakoflowError(Exception):
 
 
 class SetupError(MakoflowError):
-    pass
+    exit_code = 2
 
 
 class Refusal(MakoflowError):
@@ -38,5 +39,5 @@ class Aborted(Unavailable):
     pass
 
 
-class Fenced(MakoflowError):
+class Fatal(MakoflowError):
     pass

@@ -8,10 +8,12 @@ from types import UnionType
 from typing import Any, ClassVar, Generic, Self, TypeVar, get_args, get_origin
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from makoflow.errors import Refusal, SetupError
 from makoflow.formats import Declaration
 from makoflow.fristen import Calendar
+from makoflow.process_ids import ProcessId
 
 S = TypeVar("S")
 C = TypeVar("C")
@@ -47,7 +49,7 @@ class Decision(Struct, Generic[E]):
     messages: tuple[Struct, ...] = ()
     deadlines: tuple[tuple[Deadline, datetime | None], ...] = ()
     keys: tuple[tuple[str, str, bool], ...] = ()
-    commands: tuple[tuple[str, "type[Workflow[Any, Any, Any]]", Struct], ...] = ()
+    commands: tuple[tuple[ProcessId, "type[Workflow[Any, Any, Any]]", Struct], ...] = ()
 
     def send(self, message: Struct) -> Self:
         """Sends a declared message to the process's partner."""
@@ -64,7 +66,7 @@ class Decision(Struct, Generic[E]):
         return self
 
     def claim(self, field: str, value: str) -> Self:
-        """Asks for the partner's messages that are `found_by` this value. A conflict returns as `KeyTaken`."""
+        """Asks for the partner's messages `found_by` this value. A conflict returns as `KeyTaken`."""
         self.keys += ((field, value, True),)
         return self
 
@@ -72,7 +74,7 @@ class Decision(Struct, Generic[E]):
         self.keys += ((field, value, False),)
         return self
 
-    def tell(self, process: str, workflow: "type[Workflow[Any, Any, Any]]", command: Struct) -> Self:
+    def tell(self, process: ProcessId, workflow: "type[Workflow[Any, Any, Any]]", command: Struct) -> Self:
         """Sends a command to another process of the same party, and opens that process if need be."""
         self.commands += ((process, workflow, command),)
         return self
@@ -119,6 +121,32 @@ class Workflow(Generic[S, C, E]):
         return None
 
     @classmethod
+    def decide(cls, state: S, command: Any, context: Context) -> Decision[Any]:
+        """`handle`, held to the rules. A report is its own first event."""
+        is_report = isinstance(command, Report)
+        if type(command) in cls.types()[1]:
+            decision: Decision[Any] = cls.handle(state, command, context)
+        elif is_report:
+            decision = Decision()
+        else:
+            raise NotAllowed(command, state)
+        if not decision.events and (
+            decision.messages or decision.deadlines or decision.keys or decision.commands
+        ):
+            raise ValueError(f"{cls.name} decided on an effect without an event")
+        for deadline, _ in decision.deadlines:
+            if deadline not in cls.deadlines:
+                raise ValueError(f"{cls.name} does not own the deadline {deadline.label}")
+        return replace(decision, events=(command, *decision.events)) if is_report else decision
+
+    @classmethod
+    def deadline(cls, label: str) -> Deadline:
+        for deadline in cls.deadlines:
+            if deadline.label == label:
+                return deadline
+        raise ValueError(f"{cls.name} does not own the deadline {label}")
+
+    @classmethod
     def fold(cls, state: S, event: Any) -> S:
         """`apply` for a stored event, which may be of a retired type or the engine's own."""
         if isinstance(event, Report):
@@ -128,16 +156,21 @@ class Workflow(Generic[S, C, E]):
         return cls.apply(state, event)
 
     @classmethod
+    @cache
     def types(cls) -> tuple[tuple[type[Struct], ...], ...]:
         """The members of its states, commands and events."""
         for base in getattr(cls, "__orig_bases__", ()):
             if get_origin(base) is Workflow:
-                return tuple(get_args(arg) if isinstance(arg, UnionType) else (arg,) for arg in get_args(base))
-        raise SetupError("catalogue_invalid", f"{cls.__name__} must derive from Workflow[State, Command, Event]")
+                return tuple(
+                    get_args(arg) if isinstance(arg, UnionType) else (arg,) for arg in get_args(base)
+                )
+        raise SetupError(
+            "catalogue_invalid", f"{cls.__name__} must derive from Workflow[State, Command, Event]"
+        )
 
 
 class Family(Struct, frozen=True, kw_only=True):
-    """Everything of one family, in one place. Users name theirs in the entry point group `makoflow.families`."""
+    """One family's workflows and PIDs. An entry point names it, in the group `makoflow.families`."""
 
     name: str
     workflows: Sequence[type[Workflow[Any, Any, Any]]]
@@ -148,12 +181,12 @@ class Family(Struct, frozen=True, kw_only=True):
 
 class NotAllowed(Refusal):
     def __init__(self, command: object, state: object) -> None:
-        what = snake_name(type(command))
+        what = snake_name(type(command).__name__)
         super().__init__("not_allowed", f"{what} is not allowed while the process is {status_of(state)}")
 
 
 class Report(Struct, frozen=True):
-    """News from the machinery. It always enters the timeline, and reaches `handle` if it is a command there."""
+    """News from the machinery. It enters the timeline, and reaches `handle` if it is a command there."""
 
 
 class Delivered(Report, frozen=True):
@@ -193,9 +226,9 @@ REPORTS = (Delivered, Undeliverable, Acknowledged, Refused, KeyTaken)
 
 def status_of(state: object) -> str:
     """The state's `status` attribute if it has one, else its class's name."""
-    return getattr(state, "status", None) or snake_name(type(state))
+    return getattr(state, "status", None) or snake_name(type(state).__name__)
 
 
 @cache
-def snake_name(kind: type) -> str:
-    return re.sub("(?<=[a-z0-9])(?=[A-Z])", "_", kind.__name__).lower()
+def snake_name(name: str) -> str:
+    return re.sub("(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()

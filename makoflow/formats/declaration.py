@@ -15,9 +15,9 @@ M = TypeVar("M", bound=Struct)
 
 
 class InvalidMessage(Refusal):
-    def __init__(self, name: str, findings: list[Finding]) -> None:
+    def __init__(self, name: str, findings: list[Finding], code: str = "message_invalid") -> None:
         causes = "; ".join(f"{finding.text} ({finding.place})" for finding in findings[:10])
-        super().__init__("message_invalid", f"{name}: {causes}")
+        super().__init__(code, f"{name}: {causes}")
         self.findings = findings
 
 

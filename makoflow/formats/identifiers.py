@@ -15,7 +15,7 @@ _GS1 = ("14", "9")
 
 
 def check_digit(base: str, factor: int = 2) -> str:
-    """BDEW's with factor 2, GS1's with 3. Unlike Luhn, products are not reduced; a letter is its ASCII code."""
+    """BDEW's with factor 2, GS1's with 3. Products are not reduced; a letter is its ASCII code."""
     values = [code - 48 if code < 65 else code for code in base.encode()]
     return str(-(sum(values[::2]) + factor * sum(values[1::2])) % 10)
 

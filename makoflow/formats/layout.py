@@ -20,7 +20,12 @@ from makoflow.formats.syntax import COMPONENT, ELEMENT, SEGMENT, VALUE, trim
 from makoflow.formats.values import INSTANT, BadValue, Codes, Form, Number, Text
 
 REQUEST = "$request"
-_PLAIN_FORMS: dict[type, Form] = {str: Text(512), int: Number(int), Decimal: Number(Decimal), datetime: INSTANT}
+_PLAIN_FORMS: dict[type, Form] = {
+    str: Text(512),
+    int: Number(int),
+    Decimal: Number(Decimal),
+    datetime: INSTANT,
+}
 
 
 class Finding(Struct, frozen=True):
@@ -78,7 +83,9 @@ class _Segment:
         if self.scope_end and (limit := text.find(self.scope_end, start + 1, end)) >= 0:
             end = limit
         match = self.search(text, start, end)
-        for field, raw in zip(self.fields, match.groups() if match else [None] * len(self.fields), strict=True):
+        for field, raw in zip(
+            self.fields, match.groups() if match else [None] * len(self.fields), strict=True
+        ):
             if raw and not field.derived:
                 try:
                     values[field.name] = field.form.read(raw)

@@ -15,12 +15,19 @@ from makoflow.formats.syntax import COMPONENT, ELEMENT, SEGMENT, VALUE, EdifactE
 
 MAX_INTERCHANGE_BYTES = 128 * 2**20
 HEADER_BYTES = 1024
+_MAX_HEAD_CHARACTERS = 8192
 
 _BLANK = b" \t\r\n"
 _END_OF_FILE = b"\x1a"
 _ALLOWED = bytes([*range(0x20, 0x7F), *range(0xA0, 0x100)]) + _BLANK
 _STAND_INS = b"\x01\x02\x03\x04"
 _SEPARATORS = (COMPONENT + ELEMENT + SEGMENT).encode()
+_STRAYS = (
+    ("\0", 22, "a release character before an ordinary character"),
+    ("\n", 21, "a line break"),
+    ("\r", 21, "a line break"),
+    ("\t", 21, "a tab"),
+)
 _LAYOUT = re.compile(f"{SEGMENT}[ \t\r\n]+".encode())
 _BAD_TAG = re.compile(f"{SEGMENT}(?![A-Z]{{3}}(?:[{ELEMENT}{SEGMENT}]|$))")
 _UNH = re.compile(
@@ -63,11 +70,15 @@ class Message(Struct, frozen=True):
         start = self.text.find(SEGMENT + "IDE")
         if start < 0:
             raise EdifactError(13, f"message {self.reference} has no Vorgang (IDE)")
+        if start > _MAX_HEAD_CHARACTERS:
+            raise EdifactError(39, f"message {self.reference} has over 8 KiB before its first Vorgang")
         while start >= 0:
             end = self.text.find(SEGMENT + "IDE", start + 1)
             text = self.text[start:end] if end >= 0 else self.text[start:]
             if not (ide := _IDE.match(text)):
-                raise EdifactError(12, f"an IDE of message {self.reference} needs a number of 1 to 35 characters")
+                raise EdifactError(
+                    12, f"an IDE of message {self.reference} needs a number of 1 to 35 characters"
+                )
             yield Vorgang(ide[1], _pid(text), text)
             start = end
 
@@ -103,9 +114,9 @@ def read_interchange(data: bytes) -> Interchange:
     data, service = _after_una(data.rstrip(_BLANK + _END_OF_FILE))
     _check_characters(data)
     text = _plain(data, service)
-    for stray, name in (("\0", "a release character before an ordinary character"), *_BREAKS):
+    for stray, contrl, name in _STRAYS:
         if (position := text.find(stray)) >= 0:
-            raise EdifactError(22 if stray == "\0" else 21, f"{_place(text, position)} contains {name}")
+            raise EdifactError(contrl, f"{_place(text, position)} contains {name}")
     if not text.endswith(SEGMENT):
         raise EdifactError(13, "the last segment has no terminator; the file is probably cut off")
     text = text[:-1]
@@ -116,9 +127,6 @@ def read_interchange(data: bytes) -> Interchange:
         for _ in message.vorgaenge():
             pass
     return interchange
-
-
-_BREAKS = (("\n", "a line break"), ("\r", "a line break"), ("\t", "a tab"))
 
 
 def read_header(data: bytes) -> Header:
@@ -207,7 +215,9 @@ def _read_message(text: str, start: int) -> tuple[Message, int]:
 def _check_trailer(trailer: re.Match[str], count: int, counted: str, reference: str) -> None:
     tag, stated, quoted = trailer.groups("")
     if stated.lstrip("0") != str(count).lstrip("0"):
-        raise EdifactError(29, f"{tag} of {reference} counts {stated[:10]!r} {counted}, but there are {count}")
+        raise EdifactError(
+            29, f"{tag} of {reference} counts {stated[:10]!r} {counted}, but there are {count}"
+        )
     if quoted != reference:
         raise EdifactError(28, f"{tag} quotes {quoted[:20]!r} instead of the reference {reference}")
 

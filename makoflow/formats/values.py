@@ -61,7 +61,8 @@ class Checked(Form):
             raise BadValue(f"is not {self._expected}")
         return text
 
-    write = read
+    def write(self, value: str) -> str:
+        return self.read(value)
 
 
 class Codes(Form):

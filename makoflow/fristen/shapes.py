@@ -5,8 +5,16 @@ from datetime import UTC, date, datetime, time, timedelta
 from msgspec import Struct
 
 from makoflow.errors import Refusal
-from makoflow.fristen.calendar import DAY, SATURDAY, Calendar, berlin_day, berlin_time, end_of_day, in_berlin, month_end
-
+from makoflow.fristen.calendar import (
+    DAY,
+    SATURDAY,
+    Calendar,
+    berlin_day,
+    berlin_time,
+    end_of_day,
+    in_berlin,
+    month_end,
+)
 
 
 class UnknownFrist(Refusal):

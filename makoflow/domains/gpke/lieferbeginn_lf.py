@@ -98,7 +98,7 @@ class LieferbeginnLF(Workflow[State, Command, Event]):
                 if context.at > latest:
                     raise Refusal(
                         "lead_time_missed",
-                        f"a 55001 for {anmeldung.beginn} had to be sent by {latest.date()}; choose a later beginn",
+                        f"a 55001 for {anmeldung.beginn} was due by {latest.date()}; choose a later beginn",
                     )
                 return record(AnmeldungSent(anmeldung)).send(anmeldung)
             case Requested(due=None), Delivered("55001"):

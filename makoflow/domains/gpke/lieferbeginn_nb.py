@@ -166,7 +166,9 @@ def _bestaetigung(received: Received, confirm: Confirm) -> Bestaetigung:
         ergaenzung="ZAP" if received.ruhende_malo else "ZW6" if confirm.pauschal else "ZW7",
         ruhende_malo=received.ruhende_malo,
         paket=confirm.paket or received.paket,
-        msb=None if confirm.pauschal or received.ruhende_malo else confirm.msb or confirm.messlokationen[0].msb,
+        msb=None
+        if confirm.pauschal or received.ruhende_malo
+        else confirm.msb or confirm.messlokationen[0].msb,
         messlokationen=confirm.messlokationen,
     )
 

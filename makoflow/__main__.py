@@ -1,0 +1,3 @@
+from makoflow.cli import main
+
+main()

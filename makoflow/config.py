@@ -1,0 +1,166 @@
+"""The configuration file. Everything wrong with it is named before anything starts."""
+
+import os
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import httpx
+import msgspec
+from msgspec import Meta, Struct, field
+
+from makoflow.errors import SetupError
+from makoflow.formats.identifiers import is_mp_id
+from makoflow.fristen import Calendar, Sparte
+
+Role = Literal["LF", "NB", "ÜNB", "MSB", "BKV", "BIKO", "MGV", "TK", "KN", "ESA", "LPB", "BTR", "EIV", "DP"]
+Name = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{1,64}\Z")]
+
+# Any other client property could undo a guarantee.
+_CLIENT_PREFIXES = ("security.", "ssl.", "sasl.", "enable.ssl.", "enable.sasl.")
+
+
+class _Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+def _check_mp_id(mp_id: str) -> None:
+    if not is_mp_id(mp_id):
+        raise ValueError(f"mp_id {mp_id!r} is not 13 digits")
+
+
+def _check_url(url: str) -> None:
+    try:
+        parsed = httpx.URL(url)
+    except httpx.InvalidURL as error:
+        raise ValueError(f"the URL is invalid ({error})") from None
+    if parsed.scheme not in ("http", "https") or not parsed.host or not 0 < (parsed.port or 1) < 2**16:
+        raise ValueError("the URL must be http:// or https:// with a host and a valid port")
+
+
+class Party(_Section, frozen=True, kw_only=True):
+    mp_id: str
+    roles: Annotated[list[Role], Meta(min_length=1)]
+    tenant: Name = "default"
+    sparte: Sparte | None = None
+
+    def __post_init__(self) -> None:
+        _check_mp_id(self.mp_id)
+
+    @property
+    def serves(self) -> Sparte:
+        """DVGW issues the IDs that start with 98. Only a GLN needs `sparte` to be set."""
+        return self.sparte or ("gas" if self.mp_id.startswith("98") else "strom")
+
+
+class Partner(_Section, frozen=True, kw_only=True):
+    mp_id: str
+    transport: Literal["rest", "as4"] = "rest"
+    url: str
+    token: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_mp_id(self.mp_id)
+        _check_url(self.url)
+        if self.transport != "rest":
+            raise ValueError('this release has only transport = "rest"')
+        if self.token is not None and not re.fullmatch("[!-~]+", self.token):
+            raise ValueError("token must be ASCII without spaces")
+
+
+class Kafka(_Section, frozen=True, kw_only=True):
+    bootstrap: Annotated[str, Meta(min_length=1)] | None = None
+    prefix: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9._-]{0,100}\Z")] = ""
+    partitions: Annotated[int, Meta(ge=1, le=256)] | None = None
+    client: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        for name in self.client_properties():
+            if not name.startswith(_CLIENT_PREFIXES):
+                raise ValueError(f"client.{name} is no TLS or SASL setting")
+        if self.client and not self.bootstrap:
+            raise ValueError("client settings need bootstrap")
+
+    def partition_count(self) -> int:
+        return self.partitions or (24 if self.bootstrap else 4)
+
+    def client_properties(self) -> dict[str, Any]:
+        """TOML reads an unquoted `ssl.ca.location` as nested tables."""
+        return dict(_dotted(self.client))
+
+
+class Schemas(_Section, frozen=True, kw_only=True):
+    registry_url: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.registry_url is not None:
+            _check_url(self.registry_url)
+
+
+class Fristen(_Section, frozen=True, kw_only=True):
+    one_off_days: list[date] = []
+
+    def calendar(self) -> Calendar:
+        return Calendar(self.one_off_days)
+
+
+class Config(_Section, frozen=True, kw_only=True):
+    party: Annotated[list[Party], Meta(min_length=1)]
+    partner: list[Partner] = []
+    kafka: Kafka = field(default_factory=Kafka)
+    schemas: Schemas = field(default_factory=Schemas)
+    fristen: Fristen = field(default_factory=Fristen)
+    family: dict[str, dict[str, Any]] = {}
+
+    def __post_init__(self) -> None:
+        for name, entries in (("party", self.party), ("partner", self.partner)):
+            for mp_id, count in Counter(entry.mp_id for entry in entries).items():
+                if count > 1:
+                    raise ValueError(f"{name} {mp_id} is listed twice")
+
+
+def load_config(path: Path) -> Config:
+    with _tables(path) as tables:
+        return msgspec.convert(_from_environment(tables), Config)
+
+
+def load_fristen(path: Path) -> Fristen:
+    """Only that section, which needs none of the secrets."""
+    with _tables(path) as tables:
+        return msgspec.convert(tables.get("fristen", {}), Fristen)
+
+
+@contextmanager
+def _tables(path: Path) -> Iterator[dict[str, Any]]:
+    try:
+        yield tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise SetupError("config_invalid", f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise SetupError("config_invalid", f"{path} is not UTF-8; save it as UTF-8") from error
+    except ValueError as error:
+        raise SetupError("config_invalid", f"{path}: {error}") from error
+
+
+def _from_environment(value: Any) -> Any:
+    """Replaces each string `env:NAME`, so that secrets can stay out of the file."""
+    match value:
+        case dict():
+            return {key: _from_environment(each) for key, each in value.items()}
+        case list():
+            return [_from_environment(each) for each in value]
+        case str() if value.startswith("env:"):
+            if value[4:] not in os.environ:
+                raise ValueError(f"the environment variable {value[4:]} is not set")
+            return os.environ[value[4:]]
+    return value
+
+
+def _dotted(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        yield from _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]

@@ -1,0 +1,61 @@
+"""Follows `config` for the keys, and `outcomes` for the calls that are waiting."""
+
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from threading import Event
+
+import structlog
+
+from makoflow.errors import Unavailable
+from makoflow.gateway.api_keys import ApiKeys
+from makoflow.processors.records import OUTCOMES, Call, Outcome
+from makoflow.streams.task import Cluster
+from makoflow.streams.topics import CONFIG
+
+log = structlog.get_logger()
+
+
+class Follower:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._waiting: dict[Future[Outcome], Call] = {}
+        # The ends come first, so nothing falls between them and the keys as they are read now.
+        ends = cluster.broker.end_offsets([(CONFIG, 0), *((OUTCOMES, n) for n in range(cluster.partitions))])
+        self.keys = ApiKeys(cluster)
+        self._reader = cluster.broker.reader()
+        for partition, offset in ends.items():
+            self._reader.assign(partition, offset)
+
+    @contextmanager
+    def expecting(self, call: Call) -> Iterator["Future[Outcome]"]:
+        future: Future[Outcome] = Future()
+        future.set_running_or_notify_cancel()
+        self._waiting[future] = call
+        try:
+            yield future
+        finally:
+            del self._waiting[future]
+
+    def run(self, stop: Event) -> None:
+        while not stop.is_set():
+            try:
+                self._step()
+            except Unavailable as error:
+                log.warning("follow_failed", cause=error.text)
+                stop.wait(0.5)
+
+    def _step(self) -> None:
+        outcomes: dict[Call, Outcome] = {}
+        for record in self._reader.read(1000, 0.2):
+            if record.topic == CONFIG:
+                self.keys.observe(record)
+            elif self._waiting:
+                outcome: Outcome = self._cluster.codec.decode(self._cluster.blobs.resolve(record).value)
+                outcomes[Call(record.key.decode(), outcome.digest)] = outcome
+        for future, call in self._waiting.copy().items():
+            if call in outcomes and not future.done():
+                future.set_result(outcomes[call])
+
+    def close(self) -> None:
+        self._reader.close()

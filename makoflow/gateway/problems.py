@@ -1,0 +1,48 @@
+"""Errors as RFC 9457 problems."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+import msgspec
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from makoflow.errors import MakoflowError
+
+_STATUS = {
+    "body_invalid": 400,
+    "interchange_unreadable": 400,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "process_unknown": 404,
+    "idempotency_conflict": 409,
+    "not_allowed": 409,
+    "too_large": 413,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+
+
+def problem(code: str, detail: str, status: int = 0, headers: Mapping[str, str] | None = None) -> Response:
+    status = status or _STATUS.get(code, 422)
+    body = {"title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail}
+    return Response(
+        msgspec.json.encode(body), status, headers or _HEADERS.get(status), "application/problem+json"
+    )
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(MakoflowError)
+    async def ours(request: Request, error: MakoflowError) -> Response:
+        return problem(error.code, error.text, 503 if error.retryable else 0)
+
+    @app.exception_handler(RequestValidationError)
+    async def parameters(request: Request, error: RequestValidationError) -> Response:
+        causes = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
+        return problem("parameter_invalid", "; ".join(causes), 400)
+
+    @app.exception_handler(HTTPException)
+    async def routing(request: Request, error: HTTPException) -> Response:
+        return problem(
+            HTTPStatus(error.status_code).name.lower(), error.detail, error.status_code, error.headers
+        )

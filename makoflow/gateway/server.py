@@ -1,0 +1,62 @@
+"""The gateway as a role."""
+
+import socket
+from collections.abc import Callable
+from threading import Event, Thread
+
+import uvicorn
+from sqlalchemy import Engine
+
+from makoflow.errors import Fatal
+from makoflow.gateway.app import Gateway
+from makoflow.gateway.follower import Follower
+from makoflow.processors.installation import Installation
+from makoflow.streams.task import Cluster
+
+
+class Server:
+    def __init__(
+        self,
+        installation: Installation,
+        cluster: Cluster,
+        engine: Engine,
+        listener: socket.socket,
+        others_ready: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self._follower = Follower(cluster)
+        self.keys = self._follower.keys
+        app = Gateway(installation, cluster, self._follower, engine, others_ready).app
+        # An access log would hold locations and references.
+        self._server = uvicorn.Server(
+            uvicorn.Config(
+                app, access_log=False, log_config=None, lifespan="off", timeout_graceful_shutdown=6
+            )
+        )
+        self._listener = listener
+
+    @property
+    def ready(self) -> bool:
+        return self._server.started
+
+    def run(self, stop: Event) -> None:
+        ended = Event()
+
+        def serve() -> None:
+            try:
+                self._server.run([self._listener])
+            finally:
+                ended.set()
+
+        def end_on_stop() -> None:
+            stop.wait()
+            self._server.should_exit = True
+
+        for target in (serve, end_on_stop):
+            Thread(target=target, name="http", daemon=True).start()
+        # Calls that are under way when we stop still get their outcome.
+        self._follower.run(ended)
+        if not stop.is_set():
+            raise Fatal("gateway_failed", "the HTTP server ended by itself")
+
+    def close(self) -> None:
+        self._follower.close()

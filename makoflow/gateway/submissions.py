@@ -1,0 +1,153 @@
+"""Interchanges and ERP calls as records of `inbound`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from makoflow.catalogue import AnyWorkflow
+from makoflow.errors import Refusal
+from makoflow.formats import read_header
+from makoflow.formats.reader import HEADER_BYTES
+from makoflow.process_ids import VORGANG, ProcessId
+from makoflow.processors.installation import Installation
+from makoflow.processors.intake import interchange_key
+from makoflow.processors.records import (
+    CALL_PROCESS,
+    INBOUND,
+    INBOUND_BULK,
+    RECEIVED,
+    TRACEPARENT,
+    TRANSPORT,
+    Call,
+    Command,
+    digest,
+    own_number,
+)
+from makoflow.streams.broker import Record
+from makoflow.streams.task import Cluster
+
+START = "start"
+
+
+class _Addressed(Struct):
+    partner: str
+    party: str | None = None
+
+
+class Submissions:
+    """What one tenant may submit."""
+
+    def __init__(self, installation: Installation, cluster: Cluster, tenant: str) -> None:
+        self._installation = installation
+        self._cluster = cluster
+        self._tenant = tenant
+        self._parties = {
+            mp_id: party for mp_id, party in installation.parties.items() if party.tenant == tenant
+        }
+
+    def interchange(self, data: bytes, sender: str | None = None) -> Record:
+        """Not yet stamped. A large interchange's chunks are written here, which blocks."""
+        header = read_header(data)
+        if header.receiver not in self._parties:
+            raise Refusal("receiver_unknown", f"the receiver {header.receiver} is none of this key's parties")
+        if sender not in (None, header.sender):
+            raise Refusal("forbidden", f"this key may only deliver interchanges from {sender}")
+        topic = INBOUND_BULK if b"MSCONS" in data[:HEADER_BYTES].partition(b"BGM")[0] else INBOUND
+        return self._cluster.blobs.spill(Record(topic, interchange_key(header), data))
+
+    def stamped(self, record: Record, traceparent: str | None = None) -> Record:
+        """Append the result at once: the watermark allows for no more than an append's time."""
+        headers = {
+            **(record.headers or {}),
+            RECEIVED: self._cluster.clock().isoformat().encode(),
+            TRANSPORT: b"rest",
+        }
+        return replace(record, headers=headers | ({TRACEPARENT: traceparent.encode()} if traceparent else {}))
+
+    def call(
+        self,
+        workflow: AnyWorkflow,
+        name: str,
+        process: str | None,
+        fields: dict[str, Any],
+        key: str,
+        traceparent: str | None = None,
+    ) -> tuple[Record, Call, str]:
+        """Stamped. `fields` is the JSON body, which for `start` also names `partner` and `party`."""
+        if process is None:
+            target = self._new_process(
+                workflow,
+                _typed({k: fields[k] for k in fields.keys() & {"party", "partner"}}, _Addressed),
+                key,
+            )
+            fields = {k: value for k, value in fields.items() if k not in ("party", "partner")}
+        else:
+            target = self._own_process(process)
+        body = _typed(fields, workflow.calls[name])
+        content = msgspec.json.encode((workflow.name, name, str(target), body), order="deterministic")
+        call = Call(f"{self._tenant}/{key}", digest(content))
+        command = Command(
+            at=self._cluster.clock(),
+            cause=f"call {key}",
+            opens=workflow.name if process is None else None,
+            call=call,
+            traceparent=traceparent,
+            body=body,
+        )
+        record = Record(
+            INBOUND,
+            call.key.encode(),
+            self._cluster.codec.encode(command),
+            headers={CALL_PROCESS: target.key},
+        )
+        return record, call, str(target)
+
+    def _new_process(self, workflow: AnyWorkflow, addressed: _Addressed, key: str) -> ProcessId:
+        able = [mp_id for mp_id, party in self._parties.items() if workflow.role in party.roles]
+        able = [mp_id for mp_id in able if addressed.party in (None, mp_id)]
+        if len(able) != 1:
+            raise Refusal(
+                "party_unknown", f"`party` must name one of this key's parties with the role {workflow.role}"
+            )
+        if addressed.partner not in self._installation.partners:
+            raise Refusal(
+                "partner_unknown", f"{addressed.partner[:20]} has no endpoint; add it as a [[partner]]"
+            )
+        return ProcessId(able[0], addressed.partner, "own", VORGANG, own_number(self._tenant, able[0], key))
+
+    def _own_process(self, process: str) -> ProcessId:
+        try:
+            if (target := ProcessId.parse(process)).party in self._parties:
+                return target
+        except ValueError:
+            pass
+        raise Refusal("process_unknown", f"there is no process {process[:150]}")
+
+
+def _typed(fields: dict[str, Any], struct: type[Struct]) -> Any:
+    try:
+        body = msgspec.convert(fields, struct)
+        kept = msgspec.to_builtins(body)
+        # Stored types must tolerate unknown fields, but in a call one is a typo whose value would be lost.
+        if problem := next(_unusable(fields, kept, "$"), None):
+            raise ValueError(problem)
+    except ValueError as error:
+        raise Refusal("body_invalid", str(error)) from error
+    return body
+
+
+def _unusable(given: Any, kept: Any, path: str) -> Iterator[str]:
+    if isinstance(given, dict):
+        for name, value in given.items():
+            if name in kept:
+                yield from _unusable(value, kept[name], f"{path}.{name}")
+            else:
+                yield f"Object contains unknown field `{name[:50]}` - at `{path}`"
+    elif isinstance(given, list):
+        for index, pair in enumerate(zip(given, kept, strict=True)):
+            yield from _unusable(pair[0], pair[1], f"{path}[{index}]")
+    elif isinstance(kept, int) and abs(kept) >= 2**63:
+        yield f"Number is too large - at `{path}`"

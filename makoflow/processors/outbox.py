@@ -1,0 +1,186 @@
+"""The outbox: seals each message in one transaction, sends it after the commit, and reports in another.
+
+The bytes are committed before the first attempt, so every later attempt repeats them exactly.
+"""
+
+from base64 import b32encode
+from concurrent.futures import Future
+from datetime import datetime, timedelta
+from functools import partial
+from itertools import chain, islice
+from random import uniform
+
+import structlog
+from msgspec import Struct, field
+
+from makoflow.errors import Refusal
+from makoflow.formats import Header, write_interchange
+from makoflow.formats.writer import message_start, parties
+from makoflow.processors.courier import Courier, Trip
+from makoflow.processors.installation import Installation
+from makoflow.processors.records import (
+    COMMANDS,
+    OUTBOX,
+    OUTBOX_STATE,
+    Command,
+    Counter,
+    Outgoing,
+    Sealed,
+    digest,
+)
+from makoflow.streams.broker import Record
+from makoflow.streams.table import after
+from makoflow.streams.task import Handler, Processor, Task
+from makoflow.workflow import Delivered, Report, Undeliverable
+
+log = structlog.get_logger()
+
+_QUEUED, _COUNTER = b"q", b"n"
+_URGENT, _USUAL = b"0", b"1"
+_ACKNOWLEDGEMENTS = ("APERAK", "CONTRL")
+_TRIP_MESSAGES = 200
+_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 60
+
+
+def outbox(installation: Installation, courier: Courier) -> Processor:
+    return Processor(
+        name="outbox",
+        inputs=[OUTBOX],
+        tables=[OUTBOX_STATE],
+        handler=partial(Outbox, installation, courier),
+        trims_input=True,
+    )
+
+
+def retry_seconds(failures: int) -> float:
+    """Jitter keeps all queues from returning to a recovering partner at once."""
+    return float(min(_LAST_RETRY_SECONDS, _FIRST_RETRY_SECONDS * 2 ** min(failures - 1, 16))) * uniform(
+        0.5, 1
+    )
+
+
+class _Queue(Struct):
+    """One party's messages to one partner."""
+
+    cursors: dict[bytes, bytes]
+    """Per lane, where its rows begin. Seeking from the lane's start would cross every tombstone."""
+    failures: int = 0
+    not_before: datetime | None = None
+    trip: "Future[Trip] | None" = None
+    carried: list[tuple[bytes, Sealed]] = field(default_factory=list)
+
+
+class Outbox(Handler):
+    def __init__(self, installation: Installation, courier: Courier, task: Task) -> None:
+        self._partners = installation.partners
+        self._courier = courier
+        self._task = task
+        self._codec = task.cluster.codec
+        self._table = task.tables[OUTBOX_STATE]
+        self._count: int = self._codec.decode(data).value if (data := self._table.get(_COUNTER)) else 0
+        self._stored_count = self._count
+        self._queues: dict[bytes, _Queue] = {}
+        start = _QUEUED
+        while row := next(self._table.scan(start, after(_QUEUED), page=1), None):
+            key = row[0][1:-9]
+            self._open(key)
+            start = after(_QUEUED + key)
+
+    def _open(self, key: bytes) -> None:
+        if key not in self._queues:
+            self._queues[key] = _Queue({lane: _QUEUED + key + lane for lane in (_URGENT, _USUAL)})
+            if (partner := _parties(key)[1]) not in self._partners:
+                log.warning("partner_unknown", partner=partner, effect="its messages wait for a [[partner]]")
+
+    def process(self, record: Record) -> None:
+        self._count += 1
+        message: Outgoing | Sealed = self._codec.decode(record.value)
+        # A dead letter that is run again is sealed already.
+        sealed = self._seal(record.key, message) if isinstance(message, Outgoing) else message
+        lane = _URGENT if sealed.urgent else _USUAL
+        row = _QUEUED + record.key + lane + self._count.to_bytes(8)
+        self._table.put(row, self._codec.encode(sealed))
+        if record.key not in self._queues:
+            self._open(record.key)
+            cursors = self._queues[record.key].cursors
+            cursors.update({lane: start + row[-8:] for lane, start in cursors.items()})
+
+    def _seal(self, key: bytes, message: Outgoing) -> Sealed:
+        (party, partner), now = _parties(key), self._task.now
+        unique = f"{party}{partner}{self._count}{message.head}{message.body}"
+        reference = b32encode(digest(unique.encode())[:10])[:14].decode()
+        start = message_start(
+            message.type, message.release, message.category, message.number or reference, now
+        )
+        data = write_interchange(
+            Header(sender=party, receiver=partner, reference=reference, prepared=now),
+            [start + message.head + parties(party, partner) + message.body],
+        )
+        urgent = message.type in _ACKNOWLEDGEMENTS
+        return Sealed(message.name, reference, data, urgent, message.process, message.traceparent)
+
+    def tick(self) -> None:
+        if self._count != self._stored_count:
+            self._stored_count = self._count
+            self._table.put(_COUNTER, self._codec.encode(Counter(self._count)))
+        for key, queue in self._queues.items():
+            if queue.trip and queue.trip.done():
+                self._settle(key, queue, queue.trip.result())
+
+    def _settle(self, key: bytes, queue: _Queue, trip: Trip) -> None:
+        for (row, sealed), receipt in zip(queue.carried, trip.receipts, strict=False):
+            self._remove(queue, row, sealed, Delivered(sealed.name), receipt)
+        if trip.receipts or trip.final:
+            queue.failures = 0
+        if trip.failure and trip.final:
+            row, sealed = queue.carried[len(trip.receipts)]
+            self._remove(queue, row, sealed, Undeliverable(sealed.name, trip.failure), self._task.now)
+            error = Refusal(
+                "delivery_refused", f"{_parties(key)[1]} answered {sealed.name} with {trip.failure}"
+            )
+            record = Record(OUTBOX, key, self._codec.encode(sealed), self._task.partition)
+            self._task.dead_letter(record, error, sealed.process)
+        elif trip.failure:
+            queue.failures += 1
+            queue.not_before = self._task.now + timedelta(seconds=retry_seconds(queue.failures))
+            log.warning(
+                "delivery_failed", partner=_parties(key)[1], cause=trip.failure, failures=queue.failures
+            )
+        queue.trip, queue.carried = None, []
+
+    def _remove(self, queue: _Queue, row: bytes, sealed: Sealed, report: Report, at: datetime) -> None:
+        self._table.put(row, None)
+        queue.cursors[row[-9:-8]] = row + b"\0"
+        if sealed.process:
+            command = Command(
+                at=at, cause=f"delivery {sealed.reference}", traceparent=sealed.traceparent, body=report
+            )
+            self._task.send(COMMANDS, sealed.process.encode(), self._codec.encode(command))
+
+    def committed(self) -> None:
+        for key, queue in list(self._queues.items()):
+            partner = self._partners.get(_parties(key)[1])
+            if not partner or queue.trip or (queue.not_before and self._task.now < queue.not_before):
+                continue
+            lanes = (
+                self._table.scan(start, after(start[: len(key) + 2])) for start in queue.cursors.values()
+            )
+            rows = islice(chain.from_iterable(lanes), 1 if queue.failures else _TRIP_MESSAGES)
+            queue.carried = [(row, self._codec.decode(value)) for row, value in rows]
+            if queue.carried:
+                queue.trip = self._courier.deliver(partner, [sealed for _, sealed in queue.carried])
+            else:
+                del self._queues[key]
+
+    def patience(self) -> float:
+        return 0.005 if any(queue.trip for queue in self._queues.values()) else 1
+
+    def close(self) -> None:
+        for queue in self._queues.values():
+            if queue.trip:
+                queue.trip.cancel()
+
+
+def _parties(key: bytes) -> tuple[str, str]:
+    party, partner = key.decode().split(".")
+    return party, partner

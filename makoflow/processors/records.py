@@ -1,0 +1,204 @@
+"""The topics and what the processors store in them. docs/topics.md describes the public ones."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from hashlib import blake2b
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from makoflow.catalogue import Catalogue
+from makoflow.schemas import Envelope, RecordType
+from makoflow.streams.dead_letters import DeadLetter
+from makoflow.streams.topics import COMPACTED, EXPIRING, KEPT
+from makoflow.streams.watermarks import Mark
+from makoflow.workflow import REPORTS
+
+INBOUND, INBOUND_BULK, INTAKE_STATE = "inbound", "inbound-bulk", "intake-state"
+COMMANDS, EVENTS, STATE, DEADLINES = "commands", "events", "state", "deadlines"
+OUTBOX, OUTBOX_STATE, OUTCOMES = "outbox", "outbox-state", "outcomes"
+
+TOPICS = {
+    **dict.fromkeys([INBOUND, INBOUND_BULK, COMMANDS, EVENTS, OUTBOX], KEPT),
+    **dict.fromkeys([INTAKE_STATE, STATE, DEADLINES, OUTBOX_STATE], COMPACTED),
+    OUTCOMES: EXPIRING,
+}
+
+# Headers of `inbound`.
+RECEIVED = "received"
+TRANSPORT = "transport"
+TRACEPARENT = "traceparent"
+CALL_PROCESS = "process"
+"""Marks an ERP call. The value is then a `Command` for that process."""
+EXTRACT = "extract"
+"""Marks one Vorgang cut out of its interchange, whose reference is therefore no duplicate."""
+
+
+def digest(data: bytes) -> bytes:
+    return blake2b(data, digest_size=12).digest()
+
+
+def own_number(*cause: object) -> str:
+    """A reference of ours. It derives from its cause, so a retry makes the same one."""
+    return digest(repr(cause).encode()).hex().upper()
+
+
+class Origin(Struct, frozen=True):
+    """Where a Vorgang stood, which its APERAK quotes."""
+
+    name: str
+    interchange: str
+    prepared: datetime
+    message: str
+    document: str
+    vorgang: str | None
+    digest: bytes
+    aperak: Literal["always", "on-error", "never"]
+
+
+class Call(Struct, frozen=True):
+    key: str
+    """The tenant and the idempotency key."""
+    digest: bytes
+
+
+class Command(Envelope, kw_only=True):
+    at: datetime
+    cause: str
+    opens: str | None = None
+    """The workflow to start if the process does not exist."""
+    origin: Origin | None = None
+    call: Call | None = None
+    traceparent: str | None = None
+    body: Any
+
+
+class Wake(Struct, frozen=True):
+    label: str
+
+
+class Claim(Struct, frozen=True):
+    """As a command, it asks for a key. As a row, it forwards that key's commands to the holder."""
+
+    holder: str
+    message: str | None = None
+    """Set if the key is the number of a message that the holder sent."""
+
+
+class Release(Struct, frozen=True):
+    holder: str
+
+
+class Event(Envelope, kw_only=True):
+    sequence: int
+    workflow: str
+    version: int
+    format_version: str
+    tenant: str
+    at: datetime
+    cause: str
+    traceparent: str | None
+    status: str
+    location: str | None
+    due: datetime | None
+    received: str | None
+    sent: list[str]
+    body: Any
+
+
+class Stream(Envelope, kw_only=True):
+    """A process's row. Only the body, its snapshot, can be folded again from the events."""
+
+    workflow: str
+    version: int
+    sequence: int = 0
+    deadlines: dict[str, datetime] = field(default_factory=dict)
+    seen: dict[str, bytes] = field(default_factory=dict)
+    """The digest of each Vorgang that it accepted, by number."""
+    request: str | None = None
+    """The message that carried the process's own reference."""
+    body: Any
+
+
+class Hold(Struct):
+    """Exists while a process has parked commands or dead letters."""
+
+    letters: list[str] = []
+    parked_so_far: int = 0
+
+
+class Versions(Struct, frozen=True):
+    """The workflow versions of one partition's snapshots."""
+
+    versions: dict[str, int]
+
+
+class Outcome(Struct, frozen=True):
+    digest: bytes
+    process: str
+    status: str | None = None
+    code: str | None = None
+    """Set if the call was refused."""
+    text: str | None = None
+
+
+class Seen(Struct, frozen=True):
+    digest: bytes
+
+
+class Job(Struct, frozen=True):
+    """A large interchange that intake has accepted, and how many of its Vorgänge it has passed on."""
+
+    topic: str
+    key: bytes
+    headers: dict[str, bytes]
+    received: datetime
+    size: int
+    done: int = 0
+
+
+class Outgoing(Struct, frozen=True):
+    """A message without its envelope. `head` and `body` are plain text (`formats.syntax`)."""
+
+    name: str
+    type: str
+    release: str
+    category: str
+    number: str | None
+    head: str
+    body: str
+    process: str | None
+    """Who hears of the delivery."""
+    traceparent: str | None
+
+
+class Sealed(Struct, frozen=True):
+    name: str
+    reference: str
+    data: bytes
+    urgent: bool
+    process: str | None
+    traceparent: str | None
+
+
+class Counter(Struct, frozen=True):
+    value: int
+
+
+class ApiKey(Struct, frozen=True):
+    sha256: bytes
+    tenant: str
+    partner: str | None = None
+    """Set for a key that may only deliver this partner's interchanges."""
+
+
+def record_types(catalogue: Catalogue) -> Iterator[RecordType]:
+    plain = (ApiKey, Claim, Counter, DeadLetter, Hold, Job, Mark, Outcome, Outgoing, Sealed, Seen, Versions)
+    yield from ((struct, None) for struct in plain)
+    yield from ((Command, body) for body in (Wake, Claim, Release, *REPORTS))
+    yield from ((Event, body) for body in REPORTS)
+    for workflow in catalogue.workflows.values():
+        states, commands, events = workflow.types()
+        yield from ((Stream, body) for body in states)
+        yield from ((Command, body) for body in commands)
+        yield from ((Event, body) for body in (*events, *workflow.upcasts))

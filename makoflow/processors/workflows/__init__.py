@@ -1,0 +1,18 @@
+"""The workflow processor."""
+
+from functools import partial
+
+from makoflow.processors.installation import Installation
+from makoflow.processors.records import COMMANDS, DEADLINES, STATE
+from makoflow.processors.workflows.dispatch import Dispatcher
+from makoflow.streams.task import Processor
+
+
+def workflows(installation: Installation) -> Processor:
+    return Processor(
+        name="workflows",
+        inputs=[COMMANDS],
+        tables=[STATE, DEADLINES],
+        handler=partial(Dispatcher, installation),
+        trims_input=True,
+    )

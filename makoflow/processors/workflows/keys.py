@@ -1,0 +1,30 @@
+"""Correlation keys: small streams that forward to the process that holds them."""
+
+from msgspec.structs import replace
+
+from makoflow.process_ids import ProcessId
+from makoflow.processors.records import COMMANDS, STATE, Claim, Command, Release, Stream
+from makoflow.streams.task import Task
+from makoflow.workflow import Acknowledged, KeyTaken, Refused
+
+
+def takes_key(command: Command) -> bool:
+    return isinstance(command.body, Claim | Release)
+
+
+def run_on_key(task: Task, key: bytes, row: Stream | Claim | None, command: Command) -> None:
+    body, encode = command.body, task.cluster.codec.encode
+    holder = row.holder if isinstance(row, Claim) else row and key.decode()
+    if isinstance(body, Release):
+        if isinstance(row, Claim) and holder == body.holder:
+            task.tables[STATE].put(key, None)
+    elif isinstance(body, Claim):
+        if not holder:
+            task.tables[STATE].put(key, encode(body))
+        elif holder != body.holder:
+            taken = KeyTaken(*ProcessId.parse(key.decode())[3:], holder)
+            task.send(COMMANDS, body.holder.encode(), encode(replace(command, body=taken)))
+    elif isinstance(row, Claim):
+        if isinstance(body, Acknowledged | Refused):
+            command = replace(command, body=replace(body, message=row.message or ""))
+        task.send(COMMANDS, row.holder.encode(), encode(command))

@@ -1,0 +1,194 @@
+"""One command against one process: decide, then stage the events, their effects and the snapshot."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from makoflow.catalogue import AnyWorkflow
+from makoflow.clock import micros
+from makoflow.errors import Refusal
+from makoflow.formats import InvalidMessage
+from makoflow.process_ids import VORGANG, ProcessId
+from makoflow.processors import sending
+from makoflow.processors.installation import Installation
+from makoflow.processors.records import (
+    COMMANDS,
+    DEADLINES,
+    EVENTS,
+    STATE,
+    Claim,
+    Command,
+    Event,
+    Release,
+    Stream,
+    Wake,
+    own_number,
+)
+from makoflow.streams.task import Task
+from makoflow.streams.timers import Timers
+from makoflow.workflow import Context, Deadline, Decision, Report, status_of
+
+
+class Stepper:
+    def __init__(self, installation: Installation, task: Task) -> None:
+        self.by_clock = Timers(task.tables[DEADLINES], b"c")
+        self.by_watermark = Timers(task.tables[DEADLINES], b"w")
+        self._installation = installation
+        self._catalogue = installation.catalogue
+        self._task = task
+        self._encode = task.cluster.codec.encode
+        self._state = task.tables[STATE]
+
+    def workflow(self, name: str) -> AnyWorkflow:
+        if name not in self._catalogue.workflows:
+            raise Refusal("workflow_unknown", f"the workflow {name} is not installed")
+        return self._catalogue.workflows[name]
+
+    def run(self, key: bytes, stored: Stream, command: Command) -> Stream:
+        """Returns the process's new row, and leaves `stored` as it was."""
+        workflow, name = self.workflow(stored.workflow), key.decode()
+        process = ProcessId.parse(name)
+        stream = replace(stored, deadlines=dict(stored.deadlines))
+        body = command.body
+        if type(body) is Wake:
+            deadline = workflow.deadline(body.label)
+            self.set_deadline(key, stream, deadline, None)
+            body = workflow.on_deadline(stream.body, deadline)
+        context = Context(
+            at=command.at,
+            process=name,
+            party=process.party,
+            partner=process.partner,
+            calendar=self._installation.calendar,
+            settings=self._installation.settings.get(self._catalogue.family_of[workflow.name].name),
+        )
+        decision = Decision[Any]() if body is None else workflow.decide(stream.body, body, context)
+        for deadline, due in decision.deadlines:
+            if due and command.body == Wake(deadline.label) and due <= command.at:
+                raise ValueError(f"the deadline {deadline.label} may only be armed again for a later time")
+            self.set_deadline(key, stream, deadline, due)
+        exists = bool(stream.sequence or decision.events)
+        acknowledged: list[str] = []
+        if origin := command.origin:
+            stream.seen = {**stream.seen, seen_as(command): origin.digest}
+            report_to = name if exists else None
+            acknowledged = sending.acknowledge(
+                self._task, *process[:2], origin, report_to, command.traceparent
+            )
+        sent = [self._send(process, stream, command, each) for each in enumerate(decision.messages)]
+        if decision.keys or decision.commands:
+            self._tell_others(process, command, decision)
+        self._append(key, process, workflow, stream, command, decision.events, acknowledged, sent)
+        if exists:
+            self._state.put(key, self._encode(stream))
+        return stream
+
+    def set_deadline(self, key: bytes, stream: Stream, deadline: Deadline, due: datetime | None) -> None:
+        previous = stream.deadlines.pop(deadline.label, None)
+        if previous is None and due is None:
+            return
+        timers = self.by_clock if deadline.by_clock else self.by_watermark
+        name = b"%s %s" % (key, deadline.label.encode())
+        if previous is not None:
+            timers.cancel(micros(previous), name)
+        if due is not None:
+            timers.set(micros(due), name)
+            stream.deadlines[deadline.label] = due
+
+    def _send(self, process: ProcessId, stream: Stream, command: Command, each: tuple[int, Struct]) -> str:
+        index, message = each
+        declaration = self._catalogue.declarations[type(message)]
+        by_vorgang = process.kind == VORGANG
+        if by_vorgang and process.issuer == "own" and stream.request is None:
+            number, stream.request = process.reference, declaration.name
+        else:
+            # The partner's APERAK quotes only this number, so it must lead back here.
+            number = own_number(str(process), stream.sequence, index)
+            self._tell(
+                _key(process, VORGANG, number), process, command, Claim(str(process), declaration.name)
+            )
+        try:
+            sending.stage(
+                self._task,
+                *process[:2],
+                declaration,
+                message,
+                number=number,
+                request=process.reference if by_vorgang else None,
+                process=str(process),
+                traceparent=command.traceparent,
+            )
+        except InvalidMessage as error:
+            # Not an `InvalidMessage` any more: that would blame the partner's message.
+            raise Refusal("message_unsendable", f"cannot send {error.text}") from error
+        return declaration.name
+
+    def _tell_others(self, process: ProcessId, command: Command, decision: Decision[Any]) -> None:
+        for field, value, claimed in decision.keys:
+            body = Claim(str(process)) if claimed else Release(str(process))
+            self._tell(_key(process, field, value), process, command, body)
+        for target, workflow, told in decision.commands:
+            if target.party != process.party:
+                raise ValueError("a process may tell only processes of its own party")
+            self._tell(target, process, command, told, workflow.name)
+
+    def _tell(
+        self, target: ProcessId, sender: ProcessId, cause: Command, body: Struct, opens: str | None = None
+    ) -> None:
+        ProcessId.parse(str(target))
+        command = Command(
+            at=cause.at, cause=f"process {sender}", opens=opens, traceparent=cause.traceparent, body=body
+        )
+        self._task.send(COMMANDS, target.key, self._encode(command))
+
+    def _append(
+        self,
+        key: bytes,
+        process: ProcessId,
+        workflow: AnyWorkflow,
+        stream: Stream,
+        command: Command,
+        events: Sequence[Struct],
+        acknowledged: list[str],
+        sent: list[str],
+    ) -> None:
+        received = command.origin.name if command.origin else None
+        due = min(stream.deadlines.values()) if stream.deadlines else None
+        last = stream.sequence + len(events)
+        for body in events:
+            stream.sequence += 1
+            if not isinstance(body, Report):
+                stream.body = workflow.apply(stream.body, body)
+            event = Event(
+                sequence=stream.sequence,
+                workflow=workflow.name,
+                version=workflow.version,
+                format_version=sending.version_at(self._task.now).name,
+                tenant=self._installation.parties[process.party].tenant,
+                at=command.at,
+                cause=command.cause,
+                traceparent=command.traceparent,
+                status=status_of(stream.body),
+                location=workflow.location(stream.body),
+                due=due,
+                received=received,
+                sent=acknowledged + sent if stream.sequence == last else acknowledged,
+                body=body,
+            )
+            self._task.send(EVENTS, key, self._encode(event), self._task.partition)
+            received, acknowledged = None, []
+
+
+def seen_as(command: Command) -> str:
+    """Under which name a process remembers the command's Vorgang."""
+    assert command.origin
+    origin = command.origin
+    # Partners reuse the BGM numbers of APERAKs freely, and nothing answers to those.
+    return origin.digest.hex() if isinstance(command.body, Report) else origin.vorgang or origin.document
+
+
+def _key(process: ProcessId, kind: str, reference: str) -> ProcessId:
+    return ProcessId(process.party, process.partner, "own", kind, reference)

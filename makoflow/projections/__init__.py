@@ -1,0 +1,1 @@
+"""Downstream consumer groups. They read `events`, write the read model, and decide nothing."""

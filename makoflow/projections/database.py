@@ -1,0 +1,53 @@
+"""The read model's database. It may be deleted: the projections then fill it again."""
+
+import sqlite3
+from pathlib import Path
+
+from sqlalchemy import (
+    URL,
+    BigInteger,
+    Column,
+    Engine,
+    Integer,
+    MetaData,
+    StaticPool,
+    String,
+    Table,
+    create_engine,
+    event,
+)
+from sqlalchemy.schema import CreateIndex, CreateTable
+
+METADATA = MetaData()
+
+OFFSETS = Table(
+    "offsets",
+    METADATA,
+    Column("projection", String, primary_key=True),
+    Column("partition", Integer, primary_key=True),
+    # An offset means nothing in a topic that was restored or created anew.
+    Column("topic_id", String, nullable=False),
+    Column("next", BigInteger, nullable=False),
+)
+
+
+def open_database(path: Path | None) -> Engine:
+    """Without a path it lives in memory, for one thread."""
+    if path is None:
+        engine = create_engine("sqlite://", poolclass=StaticPool, hide_parameters=True)
+    else:
+        url = URL.create("sqlite", database=str(path))
+        engine = create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        # Losing the last commits to a power cut is harmless: their offsets go with them.
+        connection.execute("PRAGMA journal_mode=WAL")
+        connection.execute("PRAGMA synchronous=NORMAL")
+
+    with engine.begin() as connection:
+        for table in METADATA.sorted_tables:
+            connection.execute(CreateTable(table, if_not_exists=True))
+            for index in table.indexes:
+                connection.execute(CreateIndex(index, if_not_exists=True))
+    return engine

@@ -1,0 +1,173 @@
+"""Each process's current status, and its timeline."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import (
+    Column,
+    Connection,
+    Engine,
+    Index,
+    Integer,
+    LargeBinary,
+    String,
+    Table,
+    delete,
+    insert,
+    select,
+)
+from sqlalchemy.dialects.sqlite import insert as upsert
+
+from makoflow.fristen import in_berlin
+from makoflow.process_ids import ProcessId
+from makoflow.projections.database import METADATA
+from makoflow.projections.runner import Stored
+from makoflow.workflow import snake_name
+
+# The columns are what queries filter on. `view` is the JSON that they return.
+PROCESSES = Table(
+    "processes",
+    METADATA,
+    Column("id", String, primary_key=True),
+    Column("partition", Integer, nullable=False),
+    Column("tenant", String, nullable=False),
+    Column("location", String),
+    Column("status", String, nullable=False),
+    Column("view", LargeBinary, nullable=False),
+    Index("processes_by_location", "tenant", "location", "id"),
+    Index("processes_by_status", "tenant", "status", "id"),
+)
+TIMELINE = Table(
+    "timeline",
+    METADATA,
+    Column("process", String, primary_key=True),
+    Column("sequence", Integer, primary_key=True),
+    Column("partition", Integer, nullable=False),
+    Column("view", LargeBinary, nullable=False),
+)
+
+
+class Process(Struct, frozen=True, kw_only=True):
+    id: str
+    workflow: str
+    status: str
+    party: str
+    partner: str
+    reference: str
+    location: str | None
+    due: datetime | None
+    sequence: int
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    sequence: int
+    at: datetime
+    event: str
+    status: str
+    cause: str
+    received: str | None
+    sent: list[str]
+    data: dict[str, Any]
+
+
+class Page(Struct, frozen=True):
+    items: list[Process]
+    next: str | None
+
+
+class Processes:
+    name = "processes"
+
+    def apply(self, connection: Connection, partition: int, events: Sequence[Stored]) -> None:
+        connection.execute(
+            insert(TIMELINE),
+            [
+                {
+                    "process": each.process,
+                    "sequence": each.event.sequence,
+                    "partition": partition,
+                    "view": _entry(each),
+                }
+                for each in events
+            ],
+        )
+        latest = {each.process: each for each in events}.values()
+        rows = [
+            {
+                "id": each.process,
+                "partition": partition,
+                "tenant": each.event.tenant,
+                "location": each.event.location,
+                "status": each.event.status,
+                "view": _process(each),
+            }
+            for each in latest
+        ]
+        statement = upsert(PROCESSES)
+        changed = {name: statement.excluded[name] for name in ("tenant", "location", "status", "view")}
+        connection.execute(statement.on_conflict_do_update(index_elements=["id"], set_=changed), rows)
+
+    def forget(self, connection: Connection, partition: int) -> None:
+        for table in (PROCESSES, TIMELINE):
+            connection.execute(delete(table).where(table.c.partition == partition))
+
+
+def _entry(stored: Stored) -> bytes:
+    event = stored.event
+    entry = Entry(
+        sequence=event.sequence,
+        at=in_berlin(event.at),
+        event=snake_name(stored.type),
+        status=event.status,
+        cause=event.cause,
+        received=event.received,
+        sent=event.sent,
+        data=event.body,
+    )
+    return msgspec.json.encode(entry)
+
+
+def _process(stored: Stored) -> bytes:
+    event, process_id = stored.event, ProcessId.parse(stored.process)
+    process = Process(
+        id=stored.process,
+        workflow=event.workflow,
+        status=event.status,
+        party=process_id.party,
+        partner=process_id.partner,
+        reference=process_id.reference,
+        location=event.location,
+        due=event.due and in_berlin(event.due),
+        sequence=event.sequence,
+    )
+    return msgspec.json.encode(process)
+
+
+class ProcessQueries:
+    """Every query is confined to one tenant."""
+
+    def __init__(self, engine: Engine, tenant: str) -> None:
+        self._engine = engine
+        self._views = select(PROCESSES.c.view).where(PROCESSES.c.tenant == tenant)
+
+    def find(
+        self, *, location: str | None = None, status: str | None = None, after: str = "", limit: int = 100
+    ) -> Page:
+        query = self._views.where(PROCESSES.c.id > after).order_by(PROCESSES.c.id).limit(limit + 1)
+        for column, value in ((PROCESSES.c.location, location), (PROCESSES.c.status, status)):
+            query = query if value is None else query.where(column == value)
+        with self._engine.connect() as connection:
+            items = [msgspec.json.decode(view, type=Process) for view in connection.scalars(query)]
+        return Page(items[:limit], items[limit - 1].id if len(items) > limit else None)
+
+    def get(self, process: str) -> tuple[Process, list[Entry]] | None:
+        entries = select(TIMELINE.c.view).where(TIMELINE.c.process == process).order_by(TIMELINE.c.sequence)
+        with self._engine.connect() as connection:
+            if (view := connection.scalar(self._views.where(PROCESSES.c.id == process))) is None:
+                return None
+            found = msgspec.json.decode(view, type=Process)
+            views = connection.scalars(entries.where(TIMELINE.c.sequence <= found.sequence))
+            return found, [msgspec.json.decode(each, type=Entry) for each in views]

@@ -1,0 +1,80 @@
+"""What a process takes from its machine: a port, a directory, signals and a log."""
+
+import logging
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event, Thread
+
+import structlog
+from filelock import FileLock, Timeout
+
+from makoflow.errors import SetupError
+
+
+def listen(address: str) -> socket.socket:
+    host, _, port = address.rpartition(":")
+    if not host or not (port.isascii() and port.isdigit()) or int(port) >= 2**16:
+        raise SetupError("address_invalid", f"--http-addr must be HOST:PORT, not {address!r}")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host.strip("[]"), int(port)), family=family, backlog=1024)
+    except OSError as error:
+        raise SetupError("address_unusable", f"cannot listen on {address}: {error.strerror}") from error
+    # Connections inherit this. asyncio sets it itself only on sockets that it has made.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def make_directory(directory: Path) -> None:
+    """For its owner alone: it holds customers' data."""
+    try:
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise SetupError("directory_unusable", f"cannot create {directory}: {error.strerror}") from error
+
+
+@contextmanager
+def exclusive(directory: Path) -> Iterator[None]:
+    """The lock ends with the process, however that ends."""
+    make_directory(directory)
+    lock = FileLock(directory / "lock")
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        raise SetupError("directory_in_use", f"another makoflow is using {directory}") from None
+    except OSError as error:
+        raise SetupError("directory_unusable", f"cannot write to {directory}: {error.strerror}") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def stop_on(*signals: signal.Signals) -> Event:
+    stop = Event()
+    for each in signals:
+        # From a thread, because the handler may interrupt `stop.wait` while that holds its lock.
+        signal.signal(each, lambda *_: Thread(target=stop.set).start())
+    return stop
+
+
+def configure_logging(level: int = logging.INFO) -> None:
+    """JSON lines on stderr. Libraries log only their warnings."""
+    stamp: list[structlog.typing.Processor] = [
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper("iso"),
+    ]
+    render = structlog.processors.JSONRenderer()
+    structlog.configure(
+        [*stamp, render],
+        structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+    )
+    handler = logging.StreamHandler()
+    libraries: list[structlog.typing.Processor] = [*stamp, structlog.processors.format_exc_info]
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=libraries))
+    logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)

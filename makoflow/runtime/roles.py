@@ -1,0 +1,128 @@
+"""The roles, and running them as threads of this process."""
+
+import os
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from threading import Event, Thread
+from typing import TYPE_CHECKING, Protocol
+from uuid import uuid4
+
+from makoflow.processors.courier import RestCourier
+from makoflow.processors.installation import Installation
+from makoflow.processors.intake import intake
+from makoflow.processors.outbox import outbox
+from makoflow.processors.workflows import workflows
+from makoflow.runtime.host import exclusive
+from makoflow.streams.loop import Loop
+from makoflow.streams.store import RocksStore
+from makoflow.streams.task import Cluster
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
+
+    from makoflow.gateway.server import Server
+
+WORKERS = ("intake", "workflows", "outbox", "projections")
+
+
+class Role(Protocol):
+    @property
+    def ready(self) -> bool: ...
+
+    def run(self, stop: Event) -> None: ...
+
+
+@contextmanager
+def worker(name: str, installation: Installation, cluster: Cluster, data_dir: Path) -> Iterator[Role]:
+    """SQLAlchemy and FastAPI are imported only by the roles that use them."""
+    with ExitStack() as stack:
+        stack.enter_context(exclusive(data_dir / name))
+        if name == "projections":
+            from makoflow.projections.processes import Processes
+            from makoflow.projections.runner import Runner
+
+            yield stack.enter_context(
+                closing(Runner(Processes(), cluster, stack.enter_context(_read_model(data_dir))))
+            )
+            return
+        if name == "outbox":
+            processor = outbox(installation, stack.enter_context(closing(RestCourier(cluster.clock))))
+        else:
+            processor = {"intake": intake, "workflows": workflows}[name](installation)
+        store = RocksStore(data_dir / name / "rocksdb")
+        yield stack.enter_context(closing(Loop(processor, cluster, store, _worker_id(data_dir / name))))
+
+
+@contextmanager
+def gateway(
+    installation: Installation,
+    cluster: Cluster,
+    data_dir: Path,
+    listener: socket.socket,
+    others_ready: Callable[[], bool] = lambda: True,
+) -> Iterator["Server"]:
+    from makoflow.gateway.server import Server
+
+    with (
+        _read_model(data_dir) as engine,
+        closing(Server(installation, cluster, engine, listener, others_ready)) as server,
+    ):
+        yield server
+
+
+@contextmanager
+def _read_model(data_dir: Path) -> Iterator["Engine"]:
+    from makoflow.projections.database import open_database
+
+    engine = open_database(data_dir / "read-model.sqlite")
+    try:
+        yield engine
+    finally:
+        engine.dispose()
+
+
+def _worker_id(directory: Path) -> str:
+    """Kept with the worker's state, so a restart fences its predecessor at once."""
+    path = directory / "id"
+    if not path.exists() or not path.read_text():
+        path.write_text(uuid4().hex)
+    return path.read_text()
+
+
+def ready_file(data_dir: Path, name: str) -> Path:
+    """It holds the process id of the role once that has restored its partitions."""
+    return data_dir / name / "ready"
+
+
+def announce_when_ready(role: Role, path: Path, stop: Event) -> None:
+    while not stop.wait(0.05):
+        if role.ready:
+            path.write_text(str(os.getpid()))
+            return
+
+
+@contextmanager
+def running(roles: Sequence[Role], stop: Event) -> Iterator[None]:
+    """Each role in a thread. One that fails sets `stop`, and its error is raised at the end."""
+    errors: list[Exception] = []
+
+    def run(role: Role) -> None:
+        try:
+            role.run(stop)
+        except Exception as error:
+            errors.append(error)
+            stop.set()
+
+    threads = [Thread(target=run, args=[role], name=type(role).__name__) for role in roles]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()
+        if errors:
+            raise errors[0]

@@ -1,0 +1,130 @@
+"""`makoflow run` and `makoflow up`."""
+
+import gc
+import os
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from threading import Event
+from time import monotonic
+
+import structlog
+
+from makoflow.errors import SetupError
+from makoflow.gateway.api_keys import FIRST, ApiKeys, new_secret
+from makoflow.processors.installation import Installation
+from makoflow.runtime import host, roles
+from makoflow.runtime.cluster import KAFKA_DIRECTORY, connect, load_installation
+from makoflow.streams.embedded import EmbeddedKafka, child
+
+log = structlog.get_logger()
+
+_RESTART_SECONDS = 1
+
+
+def run_role(name: str, config: Path, data_dir: Path, http_addr: str) -> None:
+    installation = load_installation(config)
+    with ExitStack() as stack:
+        listener = stack.enter_context(host.listen(http_addr)) if name == "gateway" else None
+        host.make_directory(data_dir)
+        cluster = stack.enter_context(connect(installation, data_dir))
+        role: roles.Role
+        if listener:
+            role = server = stack.enter_context(roles.gateway(installation, cluster, data_dir, listener))
+            _set_first_key(server.keys, installation, create=False)
+        else:
+            role = stack.enter_context(roles.worker(name, installation, cluster, data_dir))
+        # A step holds many objects and makes few cycles, so frequent collections would find nothing.
+        gc.freeze()
+        gc.set_threshold(50_000)
+        # Under `up`, Ctrl-C is ignored here: `up` stops its children in order.
+        interruptible = signal.getsignal(signal.SIGINT) != signal.SIG_IGN
+        stop = host.stop_on(signal.SIGTERM, *[signal.SIGINT] * interruptible)
+        with roles.running([role], stop):
+            if not listener:
+                roles.announce_when_ready(role, roles.ready_file(data_dir, name), stop)
+            stop.wait()
+
+
+def up(config: Path, data_dir: Path, http_addr: str) -> None:
+    installation = load_installation(config)
+    with ExitStack() as stack:
+        listener = stack.enter_context(host.listen(http_addr))
+        stack.enter_context(host.exclusive(data_dir))
+        # Until everything runs, SIGTERM unwinds like Ctrl-C.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        kafka = None
+        if not installation.config.kafka.bootstrap:
+            kafka = stack.enter_context(EmbeddedKafka(data_dir / KAFKA_DIRECTORY))
+        cluster = stack.enter_context(connect(installation, data_dir))
+        workers = _Workers(config, data_dir, kafka)
+        stack.callback(workers.stop)
+        workers.supervise()
+        server = stack.enter_context(roles.gateway(installation, cluster, data_dir, listener, workers.ready))
+        _set_first_key(server.keys, installation, create=True)
+        stop = host.stop_on(signal.SIGTERM, signal.SIGINT)
+        url = f"http://{http_addr.rpartition(':')[0]}:{listener.getsockname()[1]}"
+        with roles.running([server], stop):
+            _watch(workers, server, stop, url)
+
+
+def _watch(workers: "_Workers", server: roles.Role, stop: Event, url: str) -> None:
+    announced = False
+    while not stop.wait(0.25 if announced else 0.05):
+        workers.supervise()
+        if not announced and server.ready and workers.ready():
+            announced = True
+            print(f"makoflow is ready at {url}", flush=True)
+
+
+def _set_first_key(keys: ApiKeys, installation: Installation, *, create: bool) -> None:
+    tenant = installation.config.party[0].tenant
+    if secret := os.environ.get("MAKOFLOW_API_KEY", "").strip():
+        keys.put(FIRST, secret, tenant)
+    elif create and not keys.by_name:
+        secret = new_secret()
+        keys.put(FIRST, secret, tenant)
+        print(f"API key, shown only this once: {secret}", flush=True)
+
+
+class _Workers:
+    """Each worker role is a child process, because one Python process uses only one core."""
+
+    def __init__(self, config: Path, data_dir: Path, kafka: EmbeddedKafka | None) -> None:
+        self._options = ["--config", str(config), "--data-dir", str(data_dir)]
+        self._data_dir = data_dir
+        self._kafka = kafka
+        self._children: dict[str, subprocess.Popen[bytes]] = {}
+        self._started: dict[str, float] = {}
+
+    def supervise(self) -> None:
+        """Starts whatever is not running."""
+        if self._kafka and not self._kafka.is_running():
+            log.warning("restarting", role="kafka")
+            self._kafka.start()
+        for name in roles.WORKERS:
+            if process := self._children.get(name):
+                if process.poll() is None or monotonic() < self._started[name] + _RESTART_SECONDS:
+                    continue
+                if process.returncode == SetupError.exit_code:
+                    raise SetupError("role_failed", f"{name} cannot run, for the reason above")
+                log.warning("restarting", role=name, exit_code=process.returncode)
+            roles.ready_file(self._data_dir, name).unlink(missing_ok=True)
+            self._children[name] = child.spawn(
+                [sys.executable, "-P", "-m", "makoflow", "run", name, *self._options]
+            )
+            self._started[name] = monotonic()
+
+    def ready(self) -> bool:
+        with suppress(FileNotFoundError):
+            return all(
+                process.poll() is None
+                and roles.ready_file(self._data_dir, name).read_text() == str(process.pid)
+                for name, process in list(self._children.items())
+            )
+        return False
+
+    def stop(self) -> None:
+        child.stop(list(self._children.values()), grace_seconds=10)

@@ -1,0 +1,77 @@
+"""Structs to Confluent's wire format (a zero byte, the schema's id, Avro) and back."""
+
+import json
+from collections.abc import Iterable
+from datetime import date, datetime
+from io import BytesIO
+from typing import Any
+
+import msgspec
+from fastavro import parse_schema, schemaless_reader, schemaless_writer
+from msgspec import Struct
+
+from makoflow.errors import Refusal, SetupError
+from makoflow.schemas.derive import Envelope, avro_schema
+from makoflow.schemas.registry import Registry
+
+RecordType = tuple[type[Struct], type[Struct] | None]
+"""A struct and, for an `Envelope`, the type of its body."""
+
+_NATIVE = (bytes, date, datetime)
+
+
+class Codec:
+    """Registers all of `types` at once, so that no step waits for the registry."""
+
+    def __init__(self, registry: Registry, types: Iterable[RecordType]) -> None:
+        self._registry = registry
+        self._types: dict[str, RecordType] = {}
+        schemas = {each: avro_schema(*each) for each in types}
+        for each, schema in schemas.items():
+            if self._types.setdefault(schema["name"], each) != each:
+                raise SetupError("schema_invalid", f"two structs are named {schema['name']}; rename one")
+        ids = registry.register([json.dumps(schema, separators=(",", ":")) for schema in schemas.values()])
+        self._writers: dict[RecordType, tuple[bytes, Any]] = {}
+        self._readers: dict[bytes, tuple[Any, RecordType | None]] = {}
+        for (each, schema), schema_id in zip(schemas.items(), ids, strict=True):
+            prefix, parsed = b"\0" + schema_id.to_bytes(4), parse_schema(schema)
+            self._writers[each] = prefix, parsed
+            self._readers[prefix] = parsed, each
+
+    def encode(self, record: Any) -> bytes:
+        body = type(record.body) if isinstance(record, Envelope) and record.body is not None else None  # type: ignore[attr-defined]
+        try:
+            prefix, schema = self._writers[type(record), body]
+        except KeyError:
+            name = (body or type(record)).__name__
+            raise TypeError(f"{name} is not declared as a {type(record).__name__.lower()}") from None
+        buffer = BytesIO()
+        schemaless_writer(buffer, schema, msgspec.to_builtins(record, builtin_types=_NATIVE))
+        return prefix + buffer.getvalue()
+
+    def decode(self, data: bytes | None) -> Any:
+        """Reads with the writer's schema. Fields added since take their defaults; removed ones drop out."""
+        fields, schema, record_type = self._read(data)
+        if record_type is None:
+            raise Refusal(
+                "schema_unknown", f"{schema['name']} is unknown here; install or upgrade its family"
+            )
+        struct, body = record_type
+        if body:
+            fields["body"] = msgspec.convert(fields["body"], body, builtin_types=_NATIVE)
+        return msgspec.convert(fields, struct, builtin_types=_NATIVE)
+
+    def decode_envelope(self, data: bytes | None, envelope: type[Envelope]) -> tuple[Any, str]:
+        """The envelope with its body as a dict, and the body's class name. That class need not exist."""
+        fields, schema, _ = self._read(data)
+        return msgspec.convert(fields, envelope, builtin_types=_NATIVE), schema["name"].rpartition(".")[2]
+
+    def _read(self, data: bytes | None) -> tuple[Any, Any, RecordType | None]:
+        if not data or data[0] or len(data) < 5:
+            raise Refusal("record_unreadable", "the record is not in Confluent's wire format")
+        prefix = data[:5]
+        if prefix not in self._readers:
+            written = json.loads(self._registry.schema(int.from_bytes(prefix)))
+            self._readers[prefix] = parse_schema(written), self._types.get(written["name"])
+        schema, record_type = self._readers[prefix]
+        return schemaless_reader(BytesIO(data[5:]), schema, None), schema, record_type

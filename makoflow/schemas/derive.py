@@ -1,0 +1,101 @@
+"""Avro schemas from msgspec structs.
+
+A record is named after its class and that class's package, so moving it between the modules of a
+package changes nothing. After any other move, pin the old name in a class variable `avro_name`.
+"""
+
+import sys
+from typing import Any
+
+import msgspec
+from msgspec import Struct, inspect
+
+from makoflow.errors import SetupError
+
+Schema = dict[str, Any]
+
+_SCALARS: dict[type, Any] = {
+    inspect.NoneType: "null",
+    inspect.BoolType: "boolean",
+    inspect.IntType: "long",
+    inspect.FloatType: "double",
+    inspect.StrType: "string",
+    inspect.BytesType: "bytes",
+    # Avro's decimal fixes a scale, and a change of scale passes its compatibility check.
+    inspect.DecimalType: "string",
+    inspect.DateType: {"type": "int", "logicalType": "date"},
+    inspect.DateTimeType: {"type": "long", "logicalType": "timestamp-micros"},
+}
+
+
+class Envelope(Struct):
+    """A struct whose field `body: Any` holds another. Each body type makes a record type of its own."""
+
+
+def record_name(struct: type[Struct], body: type[Struct] | None = None) -> str:
+    if body:
+        namespace, _, name = record_name(body).rpartition(".")
+        return f"{namespace}.{struct.__name__.lower()}.{name}"
+    package = getattr(sys.modules[struct.__module__], "__package__", None) or struct.__module__
+    return str(vars(struct).get("avro_name", f"{package}.{struct.__name__}"))
+
+
+def avro_schema(struct: type[Struct], body: type[Struct] | None = None) -> Schema:
+    schema: Schema = _Deriver(body).record(inspect.type_info(struct), record_name(struct, body))
+    return schema
+
+
+class _Deriver:
+    def __init__(self, body: type[Struct] | None) -> None:
+        self._body = body
+        self._defined: dict[str, type] = {}
+
+    def record(self, info: Any, name: str) -> Any:
+        if name in self._defined:
+            if self._defined[name] is not info.cls:
+                raise SetupError("schema_invalid", f"two structs are named {name}; rename one")
+            return name
+        self._defined[name] = info.cls
+        if info.array_like or info.tag is not None:
+            raise SetupError("schema_invalid", f"{name} must be neither tagged nor array-like")
+        return {
+            "type": "record",
+            "name": name,
+            "fields": [self._field(each, info.cls) for each in info.fields],
+        }
+
+    def _field(self, field: inspect.Field, owner: type) -> Schema:
+        kind = field.type
+        if field.name == "body" and issubclass(owner, Envelope):
+            kind = inspect.type_info(self._body or None)
+        schema = {"name": field.encode_name, "type": self._type(kind, f"{owner.__name__}.{field.name}")}
+        if not field.required:
+            default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+            # A union's default must be of its first branch, and dates have no default in JSON's terms.
+            if default is None or not (
+                isinstance(schema["type"], list) or "logicalType" in str(schema["type"])
+            ):
+                schema["default"] = msgspec.to_builtins(default)
+            elif default in ([], (), {}):
+                schema["default"] = msgspec.json.decode(msgspec.json.encode(default))
+        return schema
+
+    def _type(self, info: inspect.Type, where: str) -> Any:
+        match info:
+            case inspect.Metadata():
+                return self._type(info.type, where)
+            case inspect.StructType():
+                return self.record(info, record_name(info.cls))
+            case inspect.LiteralType(values=values) if all(isinstance(value, str) for value in values):
+                # Not an enum: a new code would break older readers.
+                return "string"
+            case inspect.ListType() | inspect.VarTupleType():
+                return {"type": "array", "items": self._type(info.item_type, where)}
+            case inspect.DictType(key_type=inspect.StrType()):
+                return {"type": "map", "values": self._type(info.value_type, where)}
+            case inspect.UnionType(types=types) if len(types) == 2 and info.includes_none:
+                (other,) = (each for each in types if not isinstance(each, inspect.NoneType))
+                return ["null", self._type(other, where)]
+            case _ if type(info) in _SCALARS:
+                return _SCALARS[type(info)]
+        raise SetupError("schema_invalid", f"{where} has a type that cannot be stored: {info}")

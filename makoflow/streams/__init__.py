@@ -1,0 +1,1 @@
+"""Exactly-once stream processing on Kafka. Nothing here knows the energy market."""

@@ -1,0 +1,193 @@
+"""Topics, offsets and plain appends, and the factory for the other clients."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from functools import cached_property
+from threading import Event, Lock, Thread
+from typing import Any
+
+from confluent_kafka import (
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
+from confluent_kafka.cimpl import NewTopic
+
+from makoflow.errors import SetupError, Unavailable
+from makoflow.streams.broker import APPEND_TIMEOUT_SECONDS, Member, Partition, Reader, Record, Topic, Writer
+from makoflow.streams.kafka.clients import (
+    PRODUCER,
+    REQUEST_SECONDS,
+    KafkaMember,
+    KafkaReader,
+    KafkaWriter,
+    translated,
+    unavailable,
+)
+
+
+class KafkaBroker:
+    """`client` holds librdkafka's properties for TLS and SASL."""
+
+    def __init__(self, bootstrap: str, prefix: str = "", client: Mapping[str, Any] | None = None) -> None:
+        self._prefix = prefix
+        self._bootstrap = bootstrap
+        self._last_error = ""
+        self._settings: dict[str, Any] = {
+            **(client or {}),
+            "bootstrap.servers": bootstrap,
+            "client.id": "makoflow",
+            "reconnect.backoff.max.ms": 500,
+            "socket.nagle.disable": True,
+            "enable.metrics.push": False,
+            "logger": logging.getLogger("makoflow.kafka"),
+        }
+        try:
+            self._admin = AdminClient({**self._settings, "error_cb": self._on_error})
+        except KafkaException as error:
+            raise SetupError("config_invalid", f"[kafka.client]: {error.args[0].str()}") from error
+        self._closed = Event()
+        self._lock = Lock()
+        self._reports = Thread(target=self._serve_reports, name="kafka-appends", daemon=True)
+
+    def _on_error(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self._last_error = error.str()
+
+    def size(self, timeout: float = REQUEST_SECONDS) -> int:
+        """The number of brokers. Says why if none can be reached."""
+        try:
+            return len(self._admin.list_topics(timeout=timeout).brokers)
+        except KafkaException as error:
+            self._admin.poll(0)
+            cause = self._last_error or error.args[0].str()
+            raise Unavailable(
+                "kafka_unavailable", f"cannot reach Kafka at {self._bootstrap}: {cause}"
+            ) from error
+
+    def topics(self, names: Sequence[str]) -> dict[str, Topic]:
+        wanted = TopicCollection([self._prefix + name for name in names])
+        with translated():
+            described = self._admin.describe_topics(wanted, request_timeout=REQUEST_SECONDS)
+            found = {
+                name: future.result()
+                for name, future in described.items()
+                if not _failed_with(future, KafkaError.UNKNOWN_TOPIC_OR_PART)
+            }
+            resources = [ConfigResource(ResourceType.TOPIC, name) for name in found]
+            configs = (
+                self._admin.describe_configs(resources, request_timeout=REQUEST_SECONDS) if found else {}
+            )
+            return {
+                resource.name[len(self._prefix) :]: Topic(
+                    len(found[resource.name].partitions),
+                    {key: entry.value for key, entry in future.result().items()},
+                    str(found[resource.name].topic_id),
+                )
+                for resource, future in configs.items()
+                if not _failed_with(future, KafkaError.UNKNOWN_TOPIC_OR_PART)
+            }
+
+    def create(self, topics: Mapping[str, Topic]) -> None:
+        replicas = min(3, self.size())
+        durable = {
+            "min.insync.replicas": str(max(1, replicas - 1)),
+            "unclean.leader.election.enable": "false",
+        }
+        new = [
+            NewTopic(self._prefix + name, topic.partitions, replicas, config={**durable, **topic.config})
+            for name, topic in topics.items()
+        ]
+        with translated():
+            for future in self._admin.create_topics(new, request_timeout=3 * REQUEST_SECONDS).values():
+                if not _failed_with(future, KafkaError.TOPIC_ALREADY_EXISTS):
+                    future.result()
+
+    @cached_property
+    def _producer(self) -> Producer:
+        return Producer({**self._settings, **PRODUCER, "message.timeout.ms": APPEND_TIMEOUT_SECONDS * 1000})
+
+    def _serve_reports(self) -> None:
+        while not self._closed.is_set():
+            self._producer.poll(0.2)
+
+    def append(self, record: Record, timestamp_ms: int = 0) -> "Future[Partition]":
+        with self._lock:
+            producer = self._producer
+            if self._reports.ident is None:
+                self._reports.start()
+        future: Future[Partition] = Future()
+        future.set_running_or_notify_cancel()
+
+        def delivered(error: KafkaError | None, message: Any) -> None:
+            if error:
+                future.set_exception(unavailable(error))
+            else:
+                future.set_result((record.topic, message.partition()))
+
+        try:
+            with translated():
+                producer.produce(
+                    self._prefix + record.topic,
+                    record.value,
+                    record.key,
+                    record.partition,
+                    on_delivery=delivered,
+                    timestamp=timestamp_ms,
+                    headers=record.headers,  # type: ignore[arg-type]
+                )
+        except BufferError:
+            raise Unavailable("kafka_unavailable", "too much is waiting to be written") from None
+        return future
+
+    def _offsets(self, partitions: Sequence[Partition], spec: Any) -> dict[Partition, int]:
+        wanted = {TopicPartition(self._prefix + topic, number): spec for topic, number in partitions}
+        with translated():
+            futures = self._admin.list_offsets(
+                wanted, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=REQUEST_SECONDS
+            )
+            return {
+                (each.topic[len(self._prefix) :], each.partition): future.result().offset
+                for each, future in futures.items()
+            }
+
+    def start_offsets(self, partitions: Sequence[Partition]) -> dict[Partition, int]:
+        return self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
+
+    def end_offsets(self, partitions: Sequence[Partition]) -> dict[Partition, int]:
+        return self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+
+    def offset_at(self, partition: Partition, timestamp_ms: int) -> int:
+        offset = self._offsets([partition], OffsetSpec.for_timestamp(timestamp_ms))[partition]
+        return offset if offset >= 0 else self.end_offsets([partition])[partition]
+
+    def trim(self, offsets: Mapping[Partition, int]) -> None:
+        before = [TopicPartition(self._prefix + topic, number, at) for (topic, number), at in offsets.items()]
+        with translated():
+            for future in self._admin.delete_records(before, request_timeout=REQUEST_SECONDS).values():
+                future.result()
+
+    def reader(self, *, brief: bool = False) -> Reader:
+        return KafkaReader(self._settings, self._prefix, brief)
+
+    def join(self, group: str, topic: str) -> Member:
+        return KafkaMember(self._settings, self._prefix, group, topic)
+
+    def writer(self, name: str) -> Writer:
+        return KafkaWriter(self._settings, self._prefix, name)
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._reports.ident is not None:
+            self._reports.join()
+            self._producer.flush(APPEND_TIMEOUT_SECONDS)
+
+
+def _failed_with(future: "Future[Any]", code: int) -> bool:
+    error = future.exception()
+    return isinstance(error, KafkaException) and error.args[0].code() == code

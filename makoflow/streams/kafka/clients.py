@@ -1,0 +1,251 @@
+"""The consumers and the transactional producer behind `Reader`, `Member` and `Writer`.
+
+Group membership and fetching use separate consumers. So a partition is never paused or sought
+around a rebalance (librdkafka #4059), and co-partitioned topics always go to the same worker.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+
+from makoflow.errors import Aborted, Fatal, Unavailable
+from makoflow.streams.broker import Member, Partition, Record
+
+REQUEST_SECONDS = 10
+
+PRODUCER = {
+    "enable.idempotence": True,
+    "partitioner": "murmur2_random",  # Java's, so that foreign producers agree with us
+    "compression.type": "lz4",
+    "linger.ms": 1,
+    "retry.backoff.ms": 10,
+    "queue.buffering.max.kbytes": 65536,
+}
+_CONSUMER = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "isolation.level": "read_committed",
+}
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise unavailable(error.args[0]) from error
+
+
+def unavailable(error: KafkaError) -> Unavailable:
+    return Unavailable("kafka_unavailable", f"{error.name()}: {error.str()}")
+
+
+def produce(producer: Any, topic: str, record: Record, **options: Any) -> None:
+    while True:
+        try:
+            producer.produce(
+                topic, record.value, record.key, record.partition, headers=record.headers, **options
+            )
+            return
+        except BufferError:
+            # The queue drains, or its messages time out.
+            producer.poll(0.05)
+
+
+class KafkaReader:
+    def __init__(self, settings: Mapping[str, Any], prefix: str, brief: bool) -> None:
+        self._prefix = prefix
+        self._positions: dict[Partition, int] = {}
+        self._consumer = Consumer(
+            {
+                **settings,
+                **_CONSUMER,
+                "group.id": f"{prefix}makoflow-reader",  # required, but never joined
+                "auto.offset.reset": "error",
+                "enable.partition.eof": True,
+                "fetch.wait.max.ms": 20 if brief else 500,
+                "fetch.queue.backoff.ms": 10,
+                "queued.max.messages.kbytes": 8192,
+                "queued.min.messages": 20000,
+                "fetch.max.bytes": 4 * 2**20,
+                "max.partition.fetch.bytes": 2**19,
+            }
+        )
+
+    def assign(self, partition: Partition, offset: int) -> None:
+        self._consumer.incremental_assign([TopicPartition(self._prefix + partition[0], partition[1], offset)])
+        self._positions[partition] = offset
+
+    def unassign(self, partition: Partition) -> None:
+        if self._positions.pop(partition, None) is not None:
+            self._consumer.incremental_unassign([TopicPartition(self._prefix + partition[0], partition[1])])
+
+    def read(self, limit: int, timeout: float) -> list[Record]:
+        # `consume` with a timeout would wait for a full batch.
+        first = self._consumer.poll(timeout)
+        if first is None:
+            return []
+        messages: list[Any] = [first, *self._consumer.consume(limit - 1, 0)]
+        records, positions, cut = [], self._positions, len(self._prefix)
+        for message in messages:
+            if (error := message.error()) is not None:
+                self._on_error(message, error)
+                continue
+            partition = message.topic()[cut:], message.partition()
+            if partition in positions:
+                headers, offset = message.headers(), message.offset()
+                positions[partition] = offset + 1
+                records.append(
+                    Record(
+                        partition[0],
+                        message.key() or b"",
+                        message.value(),
+                        partition[1],
+                        headers and dict(headers),
+                        offset,
+                    )
+                )
+        return records
+
+    def _on_error(self, message: Any, error: KafkaError) -> None:
+        if error.code() != KafkaError._PARTITION_EOF:
+            raise unavailable(error)
+        # Unlike `Consumer.position`, this event cannot stem from an earlier assignment.
+        partition = message.topic()[len(self._prefix) :], message.partition()
+        if partition in self._positions:
+            self._positions[partition] = max(self._positions[partition], message.offset())
+
+    def position(self, partition: Partition) -> int:
+        return self._positions[partition]
+
+    def close(self) -> None:
+        self._consumer.close()
+
+
+class KafkaMember:
+    def __init__(self, settings: Mapping[str, Any], prefix: str, group: str, topic: str) -> None:
+        self.owned: dict[int, int] = {}
+        self.joined = False
+        self.generation: Any = None
+        self._assignments = 0
+        self._prefix = prefix
+        self._consumer = Consumer(
+            {
+                **settings,
+                **_CONSUMER,
+                "group.id": f"{prefix}makoflow-{group}",
+                # Under KIP-848 the broker would set the timeout, to 45 s by default.
+                "group.protocol": "classic",
+                "partition.assignment.strategy": "cooperative-sticky",
+                "session.timeout.ms": 6000,
+                "heartbeat.interval.ms": 500,
+            }
+        )
+        self._consumer.subscribe(
+            [prefix + topic], on_assign=self._on_assign, on_revoke=self._on_revoke, on_lost=self._on_revoke
+        )
+
+    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        consumer.incremental_assign([])
+        self._assignments += 1
+        self.owned.update({each.partition: self._assignments for each in partitions})
+        # Taken here and not at commit: an expelled client forgets its member id, and the broker
+        # accepts transactional offsets that name no member without any check.
+        self.generation = consumer.consumer_group_metadata()
+        self.joined = True
+
+    def _on_revoke(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        consumer.incremental_unassign([])
+        for each in partitions:
+            self.owned.pop(each.partition, None)
+
+    def poll(self) -> None:
+        message = self._consumer.poll(0)
+        if message is not None and (error := message.error()) is not None:
+            raise Fatal("group_failed", error.str()) if error.fatal() else unavailable(error)
+
+    def committed(self, partitions: Sequence[Partition]) -> dict[Partition, int]:
+        wanted = [TopicPartition(self._prefix + topic, number) for topic, number in partitions]
+        with translated():
+            found = self._consumer.committed(wanted, timeout=0.5)
+        for each in found:
+            if each.error:
+                raise unavailable(each.error)
+        return {
+            (each.topic[len(self._prefix) :], each.partition): each.offset
+            for each in found
+            if each.offset >= 0
+        }
+
+    def close(self) -> None:
+        self._consumer.close()
+
+
+class KafkaWriter:
+    def __init__(self, settings: Mapping[str, Any], prefix: str, name: str) -> None:
+        self._prefix = prefix
+        self._producer = Producer(
+            {
+                **settings,
+                **PRODUCER,
+                "linger.ms": 20,  # the commit flushes, so this only makes batches larger
+                "transactional.id": f"{prefix}makoflow-{name}",
+                # A crashed worker's open transaction blocks all readers for this long.
+                "transaction.timeout.ms": 10_000,
+            }
+        )
+        with translated():
+            self._producer.init_transactions(6 * REQUEST_SECONDS)
+
+    def commit(
+        self,
+        outputs: Sequence[Record],
+        changes: Sequence[Sequence[Record]],
+        offsets: Mapping[Partition, int],
+        member: Member,
+    ) -> list[int]:
+        assert isinstance(member, KafkaMember)
+        producer, prefix, ends = self._producer, self._prefix, [-1] * len(changes)
+
+        def delivered(index: int, error: KafkaError | None, message: Message) -> None:
+            ends[index] = (message.offset() or 0) + 1
+
+        consumed = [TopicPartition(prefix + topic, number, at) for (topic, number), at in offsets.items()]
+        try:
+            producer.begin_transaction()
+            for record in outputs:
+                produce(producer, prefix + record.topic, record)
+            for index, (*first, last) in enumerate(changes):
+                topic = prefix + last.topic
+                for record in first:
+                    produce(producer, topic, record)
+                produce(producer, topic, last, on_delivery=partial(delivered, index))
+            # Sent even if only timers ran: this is what fences a worker that lost its partitions.
+            _repeat(partial(producer.send_offsets_to_transaction, consumed, member.generation))
+            _repeat(producer.commit_transaction)
+        except KafkaException as error:
+            self._abort(error.args[0])
+        return ends
+
+    def _abort(self, cause: KafkaError) -> None:
+        try:
+            _repeat(self._producer.abort_transaction)
+        except KafkaException as error:
+            raise Fatal("fenced", f"this worker can no longer commit: {cause.str()}") from error
+        raise Aborted("transaction_aborted", f"{cause.name()}: {cause.str()}")
+
+    def close(self) -> None:
+        del self._producer
+
+
+def _repeat(call: Callable[[float], None]) -> None:
+    """After a timeout the outcome is open, and only the same call can settle it."""
+    while True:
+        try:
+            return call(REQUEST_SECONDS)
+        except KafkaException as error:
+            if not error.args[0].retriable():
+                raise

@@ -1,0 +1,207 @@
+"""The one transactional loop. Intake, workflows and outbox are handlers on it.
+
+A step stages everything in memory and only then opens its transaction. So no transaction is open
+while a handler runs or the group rebalances, and each lasts only as long as its writes take.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from threading import Event
+from time import monotonic
+
+import structlog
+from msgspec import Struct
+
+from makoflow.errors import Unavailable
+from makoflow.streams.blobs import CHUNK_BYTES
+from makoflow.streams.broker import Record
+from makoflow.streams.restore import Restorer
+from makoflow.streams.store import Change, Store
+from makoflow.streams.task import Cluster, Handler, Processor, Task
+
+log = structlog.get_logger()
+
+BATCH_RECORDS = 2000
+SLICE_SECONDS = 0.2
+"""The most that one step spends on each input, and on ticks."""
+_IDLE_SECONDS = 0.1
+_TRIM_SECONDS = 60
+
+
+class _Running(Struct):
+    task: Task
+    handler: Handler
+    preparing: Iterator[None] | None
+
+
+class Loop:
+    """`name` is this worker's transactional id: unique among workers, and the same after a restart."""
+
+    def __init__(self, processor: Processor, cluster: Cluster, store: Store, name: str) -> None:
+        self._processor = processor
+        self._cluster = cluster
+        self._store = store
+        # Before joining: this ends the transaction that our previous run may have left open.
+        self._writer = cluster.broker.writer(f"{processor.name}-{name}")
+        self.member = cluster.broker.join(processor.name, processor.inputs[0])
+        self._restorer = Restorer(processor, cluster, store)
+        self._readers = {topic: cluster.broker.reader() for topic in processor.inputs}
+        self._buffers: dict[str, deque[Record]] = {topic: deque() for topic in processor.inputs}
+        self._epochs: dict[int, int] = {}
+        self._running: dict[int, _Running] = {}
+        self._trimmed = monotonic()
+        self._busy = False
+
+    @property
+    def ready(self) -> bool:
+        running = list(self._running.values())
+        return (
+            self.member.joined
+            and len(running) == len(self.member.owned)
+            and not any(each.preparing for each in running)
+        )
+
+    def run(self, stop: Event) -> None:
+        while not stop.is_set():
+            if not self.step(_IDLE_SECONDS) and not self._epochs:
+                stop.wait(0.02)
+
+    def step(self, timeout: float = 0) -> bool:
+        """One transaction at most. True if it did anything or has more to do."""
+        try:
+            self._rebalance()
+            self._restore(timeout)
+            self._process(0 if self._busy or self._restorer.active else timeout)
+            self._tick()
+            committed = self._commit()
+            for each in self._running.values():
+                if not each.preparing:
+                    each.handler.committed()
+            self._trim()
+        except Unavailable as error:
+            # Overlays, caches and positions may all be ahead of Kafka, so start from what it has.
+            log.warning("step_undone", processor=self._processor.name, code=error.code, cause=error.text)
+            for number in list(self._epochs):
+                self._drop(number)
+            return False
+        return committed or self._busy or not self.ready
+
+    def _rebalance(self) -> None:
+        self.member.poll()
+        owned = self.member.owned
+        for number in [number for number, epoch in self._epochs.items() if owned.get(number) != epoch]:
+            self._drop(number)
+        if new := [number for number in owned if number not in self._epochs]:
+            tasks = [Task(self._processor, number, self._cluster, self._store) for number in new]
+            try:
+                self._restorer.begin(tasks, self.member)
+            except Unavailable as error:
+                # The running tasks go on meanwhile.
+                log.info("takeover_waits", processor=self._processor.name, cause=error.text)
+            else:
+                self._epochs.update({number: owned[number] for number in new})
+
+    def _drop(self, number: int) -> None:
+        del self._epochs[number]
+        self._restorer.cancel(number)
+        if running := self._running.pop(number, None):
+            running.handler.close()
+        for topic, reader in self._readers.items():
+            reader.unassign((topic, number))
+            self._buffers[topic] = deque(each for each in self._buffers[topic] if each.partition != number)
+
+    def _restore(self, timeout: float) -> None:
+        if self._restorer.active:
+            for task in self._restorer.step(min(timeout, 0.02)):
+                handler = self._processor.handler(task)
+                self._running[task.partition] = _Running(task, handler, handler.prepare())
+                self._busy = True
+
+    def _process(self, timeout: float) -> None:
+        timeout = min([timeout, *(each.handler.patience() for each in self._running.values())])
+        for topic, reader in self._readers.items():
+            buffer = self._buffers[topic]
+            if not buffer:
+                buffer.extend(reader.read(BATCH_RECORDS, timeout))
+            timeout, now, stop_at = 0, self._cluster.clock(), monotonic() + SLICE_SECONDS
+            for each in self._running.values():
+                each.task.now = now
+            while buffer and monotonic() < stop_at:
+                record = buffer.popleft()
+                each = self._running[record.partition]
+                each.task.run(each.handler, record)
+            if not buffer:
+                for number, each in self._running.items():
+                    if not each.preparing:
+                        each.task.positions[topic] = reader.position((topic, number))
+
+    def _tick(self) -> None:
+        self._busy = any(self._buffers.values())
+        for each in self._running.values():
+            task = each.task
+            task.stop_at = monotonic() + SLICE_SECONDS / len(self._running)
+            if each.preparing:
+                self._prepare(each, each.preparing)
+            else:
+                each.handler.tick()
+            self._busy |= task.out_of_time()
+
+    def _prepare(self, running: _Running, steps: Iterator[None]) -> None:
+        for _ in steps:
+            if running.task.out_of_time():
+                return
+        running.preparing = None
+        for partition in running.task.inputs:
+            self._readers[partition[0]].assign(partition, running.task.positions[partition[0]])
+
+    def _commit(self) -> bool:
+        tasks = [each.task for each in self._running.values() if each.task.dirty]
+        if not tasks:
+            return False
+        # 1. Large values go to `blobs`, before the records that refer to them.
+        outputs = self._spilled([record for task in tasks for record in task.outputs])
+        written = [
+            (task, name, table) for task in tasks for name, table in task.tables.items() if table.staged
+        ]
+        changes = [
+            self._spilled([Record(name, key, value, task.partition) for key, value in table.staged.items()])
+            for task, name, table in written
+        ]
+        # 2. Outputs, changelogs and input offsets commit together or not at all.
+        offsets = {each: task.positions[each[0]] for task in tasks for each in task.inputs}
+        ends = self._writer.commit(outputs, changes, offsets, self.member)
+        # 3. Only now may the store see the rows. A crash before this leaves it behind, which a restore mends.
+        rows: list[Change] = []
+        for (task, name, table), end in zip(written, ends, strict=True):
+            rows += [(table.prefix + key, value) for key, value in table.staged.items()]
+            self._restorer.checkpoints[task.partition].offsets[name] = end
+        for task in tasks:
+            checkpoint = self._restorer.checkpoints[task.partition]
+            checkpoint.at = task.now
+            rows.append(checkpoint.row(task))
+            task.clear()
+        self._store.write(rows)
+        return True
+
+    def _spilled(self, records: list[Record]) -> list[Record]:
+        spill = self._cluster.blobs.spill
+        return [spill(each) if each.value and len(each.value) > CHUNK_BYTES else each for each in records]
+
+    def _trim(self) -> None:
+        """Inputs never expire by age, which could take unprocessed records."""
+        if self._processor.trims_input and self._running and monotonic() - self._trimmed > _TRIM_SECONDS:
+            self._trimmed = monotonic()
+            inputs = [partition for each in self._running.values() for partition in each.task.inputs]
+            try:
+                if committed := self.member.committed(inputs):
+                    self._cluster.broker.trim(committed)
+            except Unavailable as error:
+                log.warning("trim_failed", processor=self._processor.name, cause=error.text)
+
+    def close(self) -> None:
+        for number in list(self._epochs):
+            self._drop(number)
+        for reader in self._readers.values():
+            reader.close()
+        for client in (self.member, self._restorer, self._writer, self._store):
+            client.close()

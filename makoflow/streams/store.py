@@ -1,0 +1,124 @@
+"""A worker's local copy of its tables. It holds committed data only, and may be deleted at any time."""
+
+import shutil
+from bisect import bisect_left, insort
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Protocol
+
+from rocksdict import BlockBasedOptions, Cache, DBCompressionType, Options, Rdict, ReadOptions, WriteBatch
+
+from makoflow.errors import Fatal
+
+Change = tuple[bytes, bytes | None]
+
+
+class Store(Protocol):
+    def get(self, key: bytes) -> bytes | None: ...
+
+    def scan(self, start: bytes, end: bytes, limit: int) -> list[tuple[bytes, bytes]]: ...
+
+    def write(self, changes: Iterable[Change]) -> None:
+        """All or nothing. None deletes."""
+
+    def wipe(self, start: bytes, end: bytes) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class RocksStore:
+    """The caller makes sure that no other process has the directory."""
+
+    def __init__(self, directory: Path) -> None:
+        self._damaged = directory / "DAMAGED"
+        if self._damaged.exists():
+            shutil.rmtree(directory)
+        directory.mkdir(parents=True, exist_ok=True)
+        blocks = BlockBasedOptions()
+        blocks.set_bloom_filter(10, False)
+        blocks.set_block_cache(Cache(48 * 2**20))
+        blocks.set_cache_index_and_filter_blocks(True)
+        blocks.set_pin_l0_filter_and_index_blocks_in_cache(True)
+        options = Options(raw_mode=True)
+        options.set_block_based_table_factory(blocks)
+        options.set_write_buffer_size(16 * 2**20)
+        options.set_memtable_prefix_bloom_ratio(0.05)
+        options.set_memtable_whole_key_filtering(True)
+        options.set_compression_type(DBCompressionType.lz4())
+        options.set_keep_log_file_num(2)
+        # rocksdict raises plain `Exception` for everything.
+        try:
+            self._db = Rdict(str(directory), options)
+        except Exception:
+            shutil.rmtree(directory)
+            self._db = Rdict(str(directory), options)
+
+    def get(self, key: bytes) -> bytes | None:
+        try:
+            return self._db.get(key)
+        except Exception as error:
+            raise self._broken(error) from error
+
+    def scan(self, start: bytes, end: bytes, limit: int) -> list[tuple[bytes, bytes]]:
+        rows: list[tuple[bytes, bytes]] = []
+        try:
+            iterator = self._db.iter(ReadOptions())
+            iterator.seek(start)
+            while len(rows) < limit and iterator.valid() and (key := iterator.key()) < end:
+                rows.append((key, iterator.value()))
+                iterator.next()
+            iterator.status()
+        except Exception as error:
+            raise self._broken(error) from error
+        return rows
+
+    def write(self, changes: Iterable[Change]) -> None:
+        batch = WriteBatch(raw_mode=True)
+        for key, value in changes:
+            if value is None:
+                batch.delete(key)
+            else:
+                batch.put(key, value)
+        try:
+            self._db.write(batch)
+        except Exception as error:
+            raise self._broken(error) from error
+
+    def wipe(self, start: bytes, end: bytes) -> None:
+        self._db.delete_range(start, end)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _broken(self, error: Exception) -> Fatal:
+        if "Corruption" in str(error):
+            self._damaged.touch()
+        return Fatal("store_broken", f"RocksDB failed: {error}")
+
+
+class MemoryStore:
+    def __init__(self) -> None:
+        self._values: dict[bytes, bytes] = {}
+        self._keys: list[bytes] = []
+
+    def get(self, key: bytes) -> bytes | None:
+        return self._values.get(key)
+
+    def scan(self, start: bytes, end: bytes, limit: int) -> list[tuple[bytes, bytes]]:
+        first = bisect_left(self._keys, start)
+        return [(key, self._values[key]) for key in self._keys[first : first + limit] if key < end]
+
+    def write(self, changes: Iterable[Change]) -> None:
+        for key, value in changes:
+            if value is not None:
+                if key not in self._values:
+                    insort(self._keys, key)
+                self._values[key] = value
+            elif self._values.pop(key, None) is not None:
+                del self._keys[bisect_left(self._keys, key)]
+
+    def wipe(self, start: bytes, end: bytes) -> None:
+        self.write([(key, None) for key, _ in self.scan(start, end, len(self._keys))])
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,45 @@
+"""Timers as rows of a table, ordered by due time."""
+
+from collections.abc import Iterator
+
+from makoflow.streams.table import Table
+
+_NEVER = b"\xff"
+_VERSION = b"\x01"
+
+
+class Timers:
+    """Times are microseconds since 1970. Several queues can share a table under different prefixes."""
+
+    def __init__(self, table: Table, prefix: bytes) -> None:
+        self._table = table
+        self._prefix = prefix
+        # No timer lies before this key. Seeking from the start would cross every tombstone.
+        self._cursor = prefix
+
+    def set(self, due: int, name: bytes) -> None:
+        key = self._prefix + due.to_bytes(8) + name
+        self._table.put(key, _VERSION)
+        if key < self._cursor:
+            self._cursor = key
+
+    def cancel(self, due: int, name: bytes) -> None:
+        self._table.put(self._prefix + due.to_bytes(8) + name, None)
+
+    def pop_before(self, time: int) -> Iterator[bytes]:
+        """Removes and yields the name of each timer due before `time`. The caller may stop at any point."""
+        limit, end = self._prefix + time.to_bytes(8), self._prefix + _NEVER
+        if self._cursor >= limit:
+            return
+        # From here on the cursor follows only what `set` adds, which the scan may miss.
+        start, self._cursor = self._cursor, end
+        try:
+            for key, _ in self._table.scan(start, end):
+                start = key
+                if key >= limit:
+                    return
+                self._table.put(key, None)
+                yield key[len(self._prefix) + 8 :]
+            start = end
+        finally:
+            self._cursor = min(self._cursor, start)

@@ -1,0 +1,98 @@
+"""Creating topics, and refusing those whose settings would lose or misroute data."""
+
+import json
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+from time import monotonic, sleep
+
+from makoflow.errors import SetupError, Unavailable
+from makoflow.streams.broker import Broker, Record, Topic, read_topic
+
+BLOBS, CONFIG, DEAD_LETTERS, SCHEMAS = "blobs", "config", "dead-letters", "schemas"
+
+TOMBSTONE_RETENTION = timedelta(days=7)
+_WEEK_MS = str(TOMBSTONE_RETENTION // timedelta(milliseconds=1))
+
+KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+COMPACTED = {"cleanup.policy": "compact", "delete.retention.ms": _WEEK_MS}
+EXPIRING = {"cleanup.policy": "delete"}
+
+_LAYOUT_KEY = b"layout"
+_PROPAGATION_SECONDS = 20
+
+
+def ensure_topics(
+    broker: Broker, configs: Mapping[str, Mapping[str, str]], partitions: int, schema_ids: str
+) -> None:
+    """Creates and checks `configs` and the topics of `streams` itself. `schema_ids` names the ids' source."""
+    wanted = {name: Topic(partitions, config) for name, config in configs.items()} | {
+        # Blobs are found by their timestamp.
+        BLOBS: Topic(partitions, KEPT | {"message.timestamp.type": "CreateTime"}),
+        DEAD_LETTERS: Topic(1, COMPACTED),
+        CONFIG: Topic(1, COMPACTED),
+        SCHEMAS: Topic(1, KEPT),
+    }
+    found = broker.topics(list(wanted))
+    _refuse(_differences(wanted, found))
+    # In this order: another role that is starting writes the layout before any data.
+    used = _topics_with_data(broker, found)
+    layout = {"partitions": partitions, "schema_ids": schema_ids}
+    stored = _stored_layout(broker) if CONFIG in found else None
+    if stored is None and used:
+        _refuse(iter([f"{used[0]} holds data that is not makoflow's; set [kafka] prefix"]))
+    if stored is not None:
+        _refuse(
+            f"{key} was {stored[key]} and cannot become {layout[key]}"
+            for key in layout
+            if stored[key] != layout[key]
+        )
+    if lost := [name for name in wanted if stored and name not in found]:
+        _refuse(iter([f"{', '.join(lost)} of this installation no longer exists; restore it"]))
+    if stored is None:
+        broker.create(wanted)
+        _await_topics(broker, wanted)
+        broker.append(Record(CONFIG, _LAYOUT_KEY, json.dumps(layout).encode())).result()
+
+
+def _refuse(problems: Iterator[str]) -> None:
+    if text := "; ".join(problems):
+        raise SetupError("topics_invalid", text)
+
+
+def _differences(wanted: Mapping[str, Topic], found: Mapping[str, Topic]) -> Iterator[str]:
+    for name, topic in found.items():
+        if topic.partitions != wanted[name].partitions:
+            yield (
+                f"{name} has {topic.partitions} partitions instead of {wanted[name].partitions}, "
+                "and a changed partition count would separate keys from their state"
+            )
+        for key, value in wanted[name].config.items():
+            if topic.config.get(key) != value:
+                yield f"{name} has {key}={topic.config.get(key)} instead of {value}"
+
+
+def _topics_with_data(broker: Broker, found: Mapping[str, Topic]) -> list[str]:
+    partitions = [(name, number) for name, topic in found.items() for number in range(topic.partitions)]
+    ends = broker.end_offsets(partitions) if partitions else {}
+    return sorted({name for (name, _), end in ends.items() if end})
+
+
+def _stored_layout(broker: Broker) -> dict[str, object] | None:
+    values = [record.value for record in read_topic(broker, CONFIG) if record.key == _LAYOUT_KEY]
+    return json.loads(values[-1]) if values and values[-1] else None
+
+
+def _await_topics(broker: Broker, wanted: Mapping[str, Topic]) -> None:
+    """A cluster confirms a new topic before all of its brokers serve it."""
+    give_up = monotonic() + _PROPAGATION_SECONDS
+    while True:
+        try:
+            if len(found := broker.topics(list(wanted))) == len(wanted):
+                _refuse(_differences(wanted, found))
+                _topics_with_data(broker, found)
+                return
+        except Unavailable:
+            pass
+        if monotonic() > give_up:
+            raise Unavailable("kafka_unavailable", "the new topics do not come online")
+        sleep(0.05)

@@ -1,0 +1,126 @@
+"""Given, when, then for one workflow, on a clock that the test moves."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Self
+
+from msgspec import Struct
+
+from makoflow.catalogue import AnyWorkflow, Catalogue
+from makoflow.errors import Refusal
+from makoflow.fristen import BERLIN, Calendar, in_berlin
+from makoflow.process_ids import VORGANG, ProcessId
+from makoflow.workflow import Context, Deadline, Family, Report, status_of
+
+_PROCESS = ProcessId("9900259000002", "9900357000003", "partner", VORGANG, "V1")
+
+
+def berlin(text: str) -> datetime:
+    """`berlin("2027-01-05 10:00")`"""
+    return in_berlin(datetime.fromisoformat(text).replace(tzinfo=BERLIN))
+
+
+def given(
+    workflow: AnyWorkflow,
+    *events: Struct,
+    settings: Struct | None = None,
+    calendar: Calendar | None = None,
+    family: Family | None = None,
+) -> "Scenario":
+    """A process that has these events behind it. `family` is needed only if the workflow is not installed."""
+    family = family or Catalogue.installed().family_of.get(workflow.name)
+    if settings is None and family and family.settings:
+        settings = family.settings()
+    return Scenario(workflow, events, settings, calendar or Calendar(), family)
+
+
+class Scenario:
+    """Each `then` checks everything that happened since the previous one."""
+
+    def __init__(
+        self,
+        workflow: AnyWorkflow,
+        events: Sequence[Struct],
+        settings: Struct | None,
+        calendar: Calendar,
+        family: Family | None,
+    ) -> None:
+        self.state = workflow.initial
+        self.deadlines: dict[Deadline, datetime] = {}
+        self._workflow = workflow
+        self._settings = settings
+        self._calendar = calendar
+        self._declarations = {message.struct: message for message in (family.messages if family else ())}
+        self._now = berlin("2027-01-04 10:00")
+        self._events: list[Struct] = []
+        self._sent: list[Struct] = []
+        self._refusal: Refusal | None = None
+        for event in events:
+            self.state = workflow.fold(self.state, event)
+
+    def when(self, command: Struct, *, at: datetime | None = None) -> Self:
+        """With `at`, the clock moves there first. It starts on Monday, 4 January 2027, at 10:00."""
+        self.when_clock_reaches(at or self._now)
+        try:
+            self._run(command, self._now)
+        except Refusal as refusal:
+            self._refusal = refusal
+        return self
+
+    def when_clock_reaches(self, time: datetime) -> Self:
+        self._raise_refusal()
+        self._now = time
+        while passed := [(due, deadline) for deadline, due in self.deadlines.items() if due < time]:
+            due, deadline = min(passed, key=lambda pair: (pair[0], pair[1].label))
+            del self.deadlines[deadline]
+            if (command := self._workflow.on_deadline(self.state, deadline)) is not None:
+                self._run(command, due)
+        return self
+
+    def _run(self, command: Any, at: datetime) -> None:
+        context = Context(
+            at=at,
+            process=str(_PROCESS),
+            party=_PROCESS.party,
+            partner=_PROCESS.partner,
+            calendar=self._calendar,
+            settings=self._settings,
+        )
+        decision = self._workflow.decide(self.state, command, context)
+        for message in decision.messages:
+            if declaration := self._declarations.get(type(message)):
+                declaration.write(message, "N1", _PROCESS.reference)
+        for event in decision.events:
+            self.state = self._workflow.fold(self.state, event)
+        for deadline, due in decision.deadlines:
+            self.deadlines.pop(deadline, None)
+            if due:
+                self.deadlines[deadline] = due
+        self._events += [event for event in decision.events if not isinstance(event, Report)]
+        self._sent += decision.messages
+
+    def then(self, *events: Struct, sends: Sequence[Struct] = (), status: str | None = None) -> Self:
+        self._raise_refusal()
+        _expect("events", self._events, list(events))
+        _expect("messages", self._sent, list(sends))
+        if status:
+            _expect("status", status_of(self.state), status)
+        self._events, self._sent = [], []
+        return self
+
+    def then_nothing(self) -> Self:
+        return self.then()
+
+    def then_refused(self, code: str) -> Self:
+        refusal, self._refusal = self._refusal, None
+        _expect("refusal", refusal and refusal.code, code)
+        return self
+
+    def _raise_refusal(self) -> None:
+        if self._refusal:
+            raise AssertionError(f"the command was refused: {self._refusal}") from self._refusal
+
+
+def _expect(what: str, actual: object, expected: object) -> None:
+    if actual != expected:
+        raise AssertionError(f"{what}:\n  expected {expected!r}\n  but got  {actual!r}")

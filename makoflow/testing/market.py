@@ -1,0 +1,202 @@
+"""Several installations that exchange real wire bytes, with the real processors, in one thread."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from time import monotonic
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from makoflow.catalogue import Catalogue
+from makoflow.config import Config, Partner
+from makoflow.errors import Refusal
+from makoflow.gateway.submissions import START, Submissions
+from makoflow.processors.courier import Trip
+from makoflow.processors.installation import Installation
+from makoflow.processors.intake import intake
+from makoflow.processors.outbox import outbox
+from makoflow.processors.records import OUTCOMES, Call, Outcome, Sealed
+from makoflow.processors.workflows import workflows
+from makoflow.projections.database import open_database
+from makoflow.projections.processes import Entry, Process, Processes, ProcessQueries
+from makoflow.projections.runner import Runner
+from makoflow.runtime.cluster import prepare
+from makoflow.streams.broker import Broker, read_topic
+from makoflow.streams.dead_letters import DeadLetter, Order, open_letters
+from makoflow.streams.loop import Loop
+from makoflow.streams.memory import MemoryBroker
+from makoflow.streams.store import MemoryStore
+from makoflow.workflow import Family
+
+_WAIT_SECONDS = 60
+
+
+class Market:
+    """`parties` gives each installation's MP-ID its roles. Any `outsiders` only collect what they are sent.
+
+    `config` is merged into every installation's configuration. `broker` makes each one's broker.
+    """
+
+    def __init__(
+        self,
+        parties: Mapping[str, Sequence[str]],
+        *,
+        now: datetime,
+        outsiders: Sequence[str] = (),
+        config: Mapping[str, Any] | None = None,
+        families: Sequence[Family] | None = None,
+        broker: Callable[[], Broker] = MemoryBroker,
+    ) -> None:
+        self.now = now.astimezone(UTC)
+        self.inbox: dict[str, list[bytes]] = {mp_id: [] for mp_id in (*parties, *outsiders)}
+        """Every interchange that was delivered, by receiver."""
+        self.down: set[str] = set()
+        """Receivers whose endpoint fails."""
+        catalogue = Catalogue.installed() if families is None else Catalogue(families)
+        self._participants: dict[str, Participant] = {}
+        for mp_id, roles in parties.items():
+            tables = {
+                "party": [{"mp_id": mp_id, "roles": roles}],
+                "partner": [{"mp_id": other, "url": "http://market.invalid"} for other in self.inbox],
+                "kafka": {"partitions": 2},
+                **(config or {}),
+            }
+            installation = Installation(msgspec.convert(tables, Config), catalogue)
+            self._participants[mp_id] = Participant(self, installation, broker())
+
+    def __getitem__(self, mp_id: str) -> "Participant":
+        return self._participants[mp_id]
+
+    def deliver(self, partner: Partner, messages: Sequence[Sealed]) -> "Future[Trip]":
+        trip: Future[Trip] = Future()
+        if partner.mp_id in self.down:
+            trip.set_result(Trip(failure="ConnectError"))
+            return trip
+        for message in messages:
+            self.inbox[partner.mp_id].append(message.data)
+            if partner.mp_id in self._participants:
+                self[partner.mp_id].store(message.data)
+        trip.set_result(Trip([self.now] * len(messages)))
+        return trip
+
+    def step(self) -> bool:
+        return any([role.step() for each in self._participants.values() for role in each.active_roles()])  # noqa: C419
+
+    def settle(self) -> None:
+        """Runs until nothing is left to do at this instant. Only the in-memory broker can tell that."""
+        while self.step() | self.step():
+            pass
+
+    def run_until(self, condition: Callable[[], object]) -> None:
+        give_up = monotonic() + _WAIT_SECONDS
+        while not condition():
+            if monotonic() > give_up:
+                raise TimeoutError(f"the condition did not come true within {_WAIT_SECONDS} s")
+            self.settle()
+
+    def advance(self, time: datetime | timedelta) -> None:
+        """Moves the clock to or by `time`, and lets everything happen that is then due."""
+        self.now = self.now + time if isinstance(time, timedelta) else time.astimezone(UTC)
+        self.settle()
+
+    def close(self) -> None:
+        for each in self._participants.values():
+            each.close()
+
+
+class Participant:
+    """One installation, as its ERP and its operator see it."""
+
+    def __init__(self, market: Market, installation: Installation, broker: Broker) -> None:
+        self.paused: set[str] = set()
+        """Roles that do no work, so that a backlog builds up."""
+        self.roles: dict[str, Loop | Runner] = {}
+        self._market = market
+        self._broker = broker
+        self._keys = count(1)
+        self._boot(installation)
+
+    def _boot(self, installation: Installation) -> None:
+        self.installation = installation
+        self.cluster = prepare(installation, self._broker, lambda: self._market.now)
+        for processor in (intake(installation), workflows(installation), outbox(installation, self._market)):
+            self.roles[processor.name] = Loop(processor, self.cluster, MemoryStore(), "market")
+        engine, tenant = open_database(None), installation.config.party[0].tenant
+        self.roles["projections"] = Runner(Processes(), self.cluster, engine)
+        self._queries = ProcessQueries(engine, tenant)
+        self._submissions = Submissions(installation, self.cluster, tenant)
+
+    def restart(self, families: Sequence[Family] | None = None) -> None:
+        """With empty disks and, given `families`, other code."""
+        self.close()
+        catalogue = self.installation.catalogue if families is None else Catalogue(families)
+        self._boot(Installation(self.installation.config, catalogue))
+        self._market.settle()
+
+    def active_roles(self) -> list[Loop | Runner]:
+        return [role for name, role in self.roles.items() if name not in self.paused]
+
+    def store(self, interchange: bytes) -> None:
+        """What the gateway does before it answers 202."""
+        self._broker.append(self._submissions.stamped(self._submissions.interchange(interchange))).result()
+
+    def receive(self, interchange: bytes) -> None:
+        self.store(interchange)
+        self._market.settle()
+
+    def start(self, workflow: str, partner: str, body: Struct, *, key: str | None = None) -> str:
+        """Returns the new process's id, or raises the `Refusal`."""
+        return self._call(workflow, START, None, {**msgspec.to_builtins(body), "partner": partner}, key)
+
+    def call(self, process: str, name: str, body: Struct, *, key: str | None = None) -> None:
+        self._call(self.process(process).workflow, name, process, msgspec.to_builtins(body), key)
+
+    def _call(
+        self, workflow: str, name: str, process: str | None, fields: dict[str, Any], key: str | None
+    ) -> str:
+        record, call, target = self._submissions.call(
+            self.installation.catalogue.workflows[workflow],
+            name,
+            process,
+            msgspec.json.decode(msgspec.json.encode(fields)),
+            key or f"call-{next(self._keys)}",
+        )
+        self._broker.append(record).result()
+        self._market.settle()
+        # Like the gateway's 202, no outcome yet is no error.
+        if (outcome := self._outcome(call)) and outcome.code:
+            raise Refusal(outcome.code, outcome.text or "")
+        return target
+
+    def _outcome(self, call: Call) -> Outcome | None:
+        records = (each for each in read_topic(self._broker, OUTCOMES) if each.key == call.key.encode())
+        outcomes: list[Outcome] = [self.cluster.codec.decode(each.value) for each in records]
+        return next((each for each in outcomes if each.digest == call.digest), None)
+
+    def processes(self, *, location: str | None = None, status: str | None = None) -> list[Process]:
+        return self._queries.find(location=location, status=status, limit=2**31).items
+
+    def process(self, process: str) -> Process:
+        return self._get(process)[0]
+
+    def timeline(self, process: str) -> list[Entry]:
+        return self._get(process)[1]
+
+    def _get(self, process: str) -> tuple[Process, list[Entry]]:
+        if (found := self._queries.get(process)) is None:
+            raise KeyError(process)
+        return found
+
+    def dead_letters(self) -> list[DeadLetter]:
+        return open_letters(self._broker, self.cluster.codec, self.cluster.blobs)
+
+    def order(self, letter: DeadLetter, order: Order) -> None:
+        self._broker.append(letter.order(order)).result()
+        self._market.settle()
+
+    def close(self) -> None:
+        while self.roles:
+            self.roles.popitem()[1].close()

@@ -124,7 +124,8 @@ class Workflow(Generic[S, C, E]):
     def decide(cls, state: S, command: Any, context: Context) -> Decision[Any]:
         """`handle`, held to the rules. A report is its own first event."""
         is_report = isinstance(command, Report)
-        if type(command) in cls.types()[1]:
+        _, commands, events = cls.types()
+        if type(command) in commands:
             decision: Decision[Any] = cls.handle(state, command, context)
         elif is_report:
             decision = Decision()
@@ -134,6 +135,9 @@ class Workflow(Generic[S, C, E]):
             decision.messages or decision.deadlines or decision.keys or decision.commands
         ):
             raise ValueError(f"{cls.name} decided on an effect without an event")
+        for event in decision.events:
+            if type(event) not in events:
+                raise ValueError(f"{type(event).__name__} is not declared as an event of {cls.name}")
         for deadline, _ in decision.deadlines:
             if deadline not in cls.deadlines:
                 raise ValueError(f"{cls.name} does not own the deadline {deadline.label}")

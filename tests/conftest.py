@@ -1,5 +1,6 @@
 import os
-from contextlib import closing
+from contextlib import ExitStack, closing
+from itertools import count
 from uuid import uuid4
 
 import pytest
@@ -7,6 +8,10 @@ from hypothesis import settings
 
 from makoflow.streams.embedded import EmbeddedKafka
 from makoflow.streams.kafka import KafkaBroker
+from makoflow.streams.memory import MemoryBroker
+from makoflow.testing import Market, berlin
+from tests import sample_family
+from tests.samples import LF, NB, OTHER_LF
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -47,3 +52,29 @@ def prefix():
 def kafka(bootstrap, prefix):
     with closing(KafkaBroker(bootstrap, prefix)) as broker:
         yield broker
+
+
+@pytest.fixture(params=["memory", "kafka"])
+def new_broker(request):
+    """Makes brokers that share no topics. A test that takes it runs on the twin and on Kafka."""
+    if request.param == "memory":
+        yield MemoryBroker
+        return
+    address, numbers = request.getfixturevalue("bootstrap"), count()
+    prefix = request.getfixturevalue("prefix")
+    with ExitStack() as stack:
+        yield lambda: stack.enter_context(closing(KafkaBroker(address, f"{prefix}{next(numbers)}.")))
+
+
+@pytest.fixture
+def new_market():
+    """The clock starts on Monday, 4 January 2027, at 10:00. Whoever is no party only collects."""
+    with ExitStack() as stack:
+
+        def make(parties, **options):
+            outsiders = [mp_id for mp_id in (LF, NB, OTHER_LF) if mp_id not in parties]
+            market = Market(parties, now=berlin("2027-01-04 10:00"), outsiders=outsiders, **options)
+            return stack.enter_context(closing(market))
+
+        yield make
+    sample_family.FAULTS.clear()

@@ -100,7 +100,7 @@ class Intake(Handler):
     def _receipt_time(self, record: Record) -> datetime:
         try:
             received = datetime.fromisoformat((record.header(RECEIVED) or b"").decode())
-            if received.tzinfo:
+            if received.tzinfo and received.year >= 2000:
                 # A time ahead of ours would fire deadlines that are not yet due.
                 return min(received.astimezone(UTC), self._task.now)
         except ValueError:
@@ -137,6 +137,10 @@ class Intake(Handler):
             yield
 
     def tick(self) -> None:
+        self._run_jobs()
+        self._watermarks.tick(min((micros(job.received) for job in self._jobs.values()), default=None))
+
+    def _run_jobs(self) -> None:
         while self._jobs:
             # Smallest first, so that one huge file delays nobody else's acknowledgement.
             key, job = min(self._jobs.items(), key=lambda item: item[1].size)
@@ -146,7 +150,6 @@ class Intake(Handler):
                 self._task.dead_letter(_record_of(job, self._task), error)
             if self._task.out_of_time():
                 break
-        self._watermarks.tick(min((micros(job.received) for job in self._jobs.values()), default=None))
 
     def _run_slice(self, key: bytes, job: Job) -> None:
         if key not in self._open:

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Engine, delete, insert, select
 from makoflow.errors import Unavailable
 from makoflow.processors.records import EVENTS, Event
 from makoflow.projections.database import OFFSETS
-from makoflow.streams.broker import Record
+from makoflow.streams.broker import Record, lag
 from makoflow.streams.task import Cluster
 
 log = structlog.get_logger()
@@ -46,7 +46,11 @@ class Runner:
 
     @property
     def ready(self) -> bool:
-        return self.member.joined
+        return self.member.joined and len(self._offsets) == len(self.member.owned)
+
+    def lag(self) -> int:
+        partitions = [(EVENTS, number) for number in self._offsets]
+        return lag(self._cluster.broker, {each: self._reader.position(each) for each in partitions})
 
     def run(self, stop: Signal) -> None:
         while not stop.is_set():

@@ -71,13 +71,12 @@ class _Deriver:
         schema = {"name": field.encode_name, "type": self._type(kind, f"{owner.__name__}.{field.name}")}
         if not field.required:
             default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
-            # A union's default must be of its first branch, and dates have no default in JSON's terms.
-            if default is None or not (
-                isinstance(schema["type"], list) or "logicalType" in str(schema["type"])
-            ):
-                schema["default"] = msgspec.to_builtins(default)
-            elif default in ([], (), {}):
-                schema["default"] = msgspec.json.decode(msgspec.json.encode(default))
+            default = msgspec.json.decode(msgspec.json.encode(default))
+            # A union's default must be of its first branch, and Avro spells a date's unlike JSON.
+            # Without a default in the schema, we still read older records; stock readers may not.
+            unspellable = isinstance(schema["type"], list) or "logicalType" in str(schema["type"])
+            if default in (None, [], {}) or not unspellable:
+                schema["default"] = default
         return schema
 
     def _type(self, info: inspect.Type, where: str) -> Any:

@@ -134,6 +134,11 @@ def batches_to_end(broker: Broker, starts: Mapping[Partition, int]) -> Iterator[
             progress = monotonic() if batch else progress
 
 
+def lag(broker: Broker, positions: Mapping[Partition, int]) -> int:
+    ends = broker.end_offsets(list(positions)) if positions else {}
+    return sum(end - positions[partition] for partition, end in ends.items())
+
+
 def read_topic(broker: Broker, name: str) -> Iterator[Record]:
     partitions = [(name, number) for number in range(broker.topics([name])[name].partitions)]
     for batch in batches_to_end(broker, broker.start_offsets(partitions)):

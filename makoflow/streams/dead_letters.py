@@ -40,7 +40,9 @@ class DeadLetter(Struct, frozen=True, kw_only=True):
     @classmethod
     def of(cls, record: Record, error: Exception, subject: str | None, at: datetime) -> "DeadLetter":
         headers = {name: value or b"" for name, value in (record.headers or {}).items()}
-        origin = msgspec.msgpack.encode((record.topic, record.key, record.value, sorted(headers.items())))
+        origin = msgspec.msgpack.encode(
+            (record.topic, record.partition, record.key, record.value, sorted(headers.items()))
+        )
         code, reason = _explain(error)
         return cls(
             id=blake2b(origin, digest_size=10).hexdigest(),

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from makoflow.errors import Unavailable
 from makoflow.streams.blobs import CHUNK_BYTES
-from makoflow.streams.broker import Record
+from makoflow.streams.broker import Record, lag
 from makoflow.streams.restore import Restorer
 from makoflow.streams.store import Change, Store
 from makoflow.streams.task import Cluster, Handler, Processor, Task
@@ -60,6 +60,12 @@ class Loop:
             and len(running) == len(self.member.owned)
             and not any(each.preparing for each in running)
         )
+
+    def lag(self) -> int:
+        """How many offsets of the running tasks' inputs are not yet processed."""
+        tasks = [each.task for each in self._running.values()]
+        positions = {each: task.positions[each[0]] for task in tasks for each in task.inputs}
+        return lag(self._cluster.broker, positions)
 
     def run(self, stop: Event) -> None:
         while not stop.is_set():
@@ -115,7 +121,6 @@ class Loop:
             for task in self._restorer.step(min(timeout, 0.02)):
                 handler = self._processor.handler(task)
                 self._running[task.partition] = _Running(task, handler, handler.prepare())
-                self._busy = True
 
     def _process(self, timeout: float) -> None:
         timeout = min([timeout, *(each.handler.patience() for each in self._running.values())])
@@ -150,7 +155,7 @@ class Loop:
         for _ in steps:
             if running.task.out_of_time():
                 return
-        running.preparing = None
+        running.preparing, self._busy = None, True
         for partition in running.task.inputs:
             self._readers[partition[0]].assign(partition, running.task.positions[partition[0]])
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 import msgspec
@@ -31,7 +31,7 @@ from makoflow.streams.memory import MemoryBroker
 from makoflow.streams.store import MemoryStore
 from makoflow.workflow import Family
 
-_WAIT_SECONDS = 60
+_SETTLE_SECONDS = 120
 
 
 class Market:
@@ -66,6 +66,7 @@ class Market:
             }
             installation = Installation(msgspec.convert(tables, Config), catalogue)
             self._participants[mp_id] = Participant(self, installation, broker())
+        self.settle()
 
     def __getitem__(self, mp_id: str) -> "Participant":
         return self._participants[mp_id]
@@ -82,20 +83,21 @@ class Market:
         trip.set_result(Trip([self.now] * len(messages)))
         return trip
 
-    def step(self) -> bool:
-        return any([role.step() for each in self._participants.values() for role in each.active_roles()])  # noqa: C419
-
     def settle(self) -> None:
-        """Runs until nothing is left to do at this instant. Only the in-memory broker can tell that."""
-        while self.step() | self.step():
-            pass
-
-    def run_until(self, condition: Callable[[], object]) -> None:
-        give_up = monotonic() + _WAIT_SECONDS
-        while not condition():
+        """Runs until nothing is left to do at this instant."""
+        roles = [role for each in self._participants.values() for role in each.active_roles()]
+        give_up, quiet_rounds = monotonic() + _SETTLE_SECONDS, 0
+        # Twice, because the last step of a quiet round may have sent something.
+        while quiet_rounds < 2:
             if monotonic() > give_up:
-                raise TimeoutError(f"the condition did not come true within {_WAIT_SECONDS} s")
-            self.settle()
+                raise TimeoutError(f"the market did not come to rest within {_SETTLE_SECONDS} s")
+            if sum(role.step() for role in roles):
+                quiet_rounds = 0
+            elif all(role.ready and not role.lag() for role in roles):
+                quiet_rounds += 1
+            else:
+                quiet_rounds = 0
+                sleep(0.01)
 
     def advance(self, time: datetime | timedelta) -> None:
         """Moves the clock to or by `time`, and lets everything happen that is then due."""

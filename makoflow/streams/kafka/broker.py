@@ -47,8 +47,9 @@ class KafkaBroker:
             "enable.metrics.push": False,
             "logger": logging.getLogger("makoflow.kafka"),
         }
+        reporting: dict[str, Any] = {"error_cb": self._on_error}
         try:
-            self._admin = AdminClient({**self._settings, "error_cb": self._on_error})
+            self._admin = AdminClient(self._settings | reporting)
         except KafkaException as error:
             raise SetupError("config_invalid", f"[kafka.client]: {error.args[0].str()}") from error
         self._closed = Event()

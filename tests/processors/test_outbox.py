@@ -1,0 +1,106 @@
+import socket
+from concurrent.futures import Future
+from contextlib import closing
+from datetime import timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from makoflow.clock import system_clock
+from makoflow.config import Partner
+from makoflow.processors.courier import RestCourier, Trip
+from makoflow.processors.outbox import retry_seconds
+from makoflow.processors.records import Sealed
+from tests.partner import Inbox
+from tests.samples import CONFIRM, LF, NB, anmeldung, events, interchange, seen
+
+
+def test_acknowledgements_go_first_and_each_lane_keeps_its_order(new_market):
+    market = new_market({NB: ["NB"]})
+    market.down.add(LF)
+    for number in ("V1", "V2", "V3"):
+        market[NB].receive(interchange(number, anmeldung(number)))
+        market[NB].call(market[NB].processes(status="received")[0].id, "confirm", CONFIRM)
+
+    market.down.clear()
+    market.advance(timedelta(minutes=1))
+
+    assert seen(market, LF) == [(kind, number) for kind in ("312", "55002") for number in ("V1", "V2", "V3")]
+
+
+def test_a_failing_partner_is_not_tried_again_before_its_back_off_ends(new_market):
+    market = new_market({NB: ["NB"]})
+    market.down.add(LF)
+    market[NB].receive(interchange("R1", anmeldung()))
+    market.down.clear()
+
+    market.advance(timedelta(seconds=0.2))
+    assert market.inbox[LF] == []
+    market.advance(timedelta(seconds=0.4))
+    assert len(market.inbox[LF]) == 1
+
+
+@given(st.integers(1, 10**6))
+def test_the_back_off_doubles_up_to_a_minute_and_is_spread(failures):
+    ceiling = [0.5, 1, 2, 4, 8, 16, 32, 60][min(failures, 8) - 1]
+    delays = {retry_seconds(failures) for _ in range(5)}
+
+    assert ceiling / 2 <= min(delays) < max(delays) <= ceiling
+
+
+def test_a_message_for_a_partner_without_an_endpoint_waits_for_one(new_market):
+    market = new_market({NB: ["NB"]}, config={"partner": []})
+    market[NB].receive(interchange("R1", anmeldung()))
+    assert (market.inbox[LF], market[NB].dead_letters()) == ([], [])
+
+    market[NB].installation.config.partner.append(Partner(mp_id=LF, url="http://market.invalid"))
+    market[NB].restart()
+
+    assert seen(market, LF) == [("312", "V1")]
+
+
+def test_a_message_refused_for_good_frees_the_queue_and_can_be_sent_again_unchanged(new_market, monkeypatch):
+    market, refused = new_market({NB: ["NB"]}), []
+
+    def refuse(partner, messages):
+        refused.append(messages[0].data)
+        monkeypatch.undo()
+        (trip := Future()).set_result(Trip(failure="HTTP 400", final=True))
+        return trip
+
+    monkeypatch.setattr(market, "deliver", refuse)
+    for number in ("V1", "V2"):
+        market[NB].receive(interchange(number, anmeldung(number)))
+    (letter,) = market[NB].dead_letters()
+    assert (letter.code, seen(market, LF)) == ("delivery_refused", [("312", "V2")])
+
+    market[NB].order(letter, "rerun")
+
+    assert market.inbox[LF][1:] == refused
+    assert events(market[NB], letter.subject) == ["anmeldung_received", "undeliverable", "delivered"]
+
+
+def deliver(url, count, token=None):
+    messages = [Sealed("55001", "R", b"%d" % n, False, None, None) for n in range(count)]
+    with closing(RestCourier(system_clock)) as courier:
+        return courier.deliver(Partner(mp_id=LF, url=url, token=token), messages).result()
+
+
+@pytest.mark.parametrize(
+    ("status", "final"), [(400, True), (302, False), (401, False), (429, False), (503, False)]
+)
+def test_only_a_2xx_is_a_receipt(status, final):
+    with Inbox(lambda data: status) as inbox:
+        trip = deliver(inbox.url, 2, token="secret")
+
+    assert trip == Trip([], f"HTTP {status}", final)
+    assert (inbox.received, inbox.authorization) == ([b"0"], "Bearer secret")
+
+
+def test_a_refused_connection_is_worth_another_try():
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        trip = deliver(f"http://127.0.0.1:{not_listening.getsockname()[1]}/", 1)
+
+    assert trip == Trip([], "ConnectError", final=False)

@@ -1,0 +1,1 @@
+"""The seven promises of docs/architecture.md, each on real Kafka."""

@@ -1,0 +1,150 @@
+"""A family as a user would write it. It uses what Lieferbeginn does not: consent, keys, tells, faults."""
+
+from datetime import timedelta
+from typing import ClassVar
+
+from msgspec import Struct
+
+from makoflow.formats import Declaration
+from makoflow.process_ids import ProcessId
+from makoflow.workflow import Deadline, Family, KeyTaken, NotAllowed, Workflow, record
+from tests.samples import interchange
+
+SILENCE = Deadline("silence")
+FOREIGN = Deadline("foreign")
+
+FAULTS = set()
+"""The texts on which `handle` raises, as a bug would. "silence" stands for the deadline."""
+
+
+class Report(Struct, frozen=True):
+    place: str
+    text: str
+
+
+class Ask(Struct, frozen=True):
+    place: str
+    seconds: int = 3600
+
+
+class Misbehave(Struct, frozen=True):
+    how: str
+
+
+class Consent(Struct, frozen=True):
+    pass
+
+
+class Asked(Struct, frozen=True):
+    place: str
+
+
+class Heard(Struct, frozen=True):
+    text: str
+
+
+class Consented(Struct, frozen=True):
+    pass
+
+
+class Talk(Struct, frozen=True):
+    status: str = "new"
+    place: str | None = None
+    heard: tuple[str, ...] = ()
+
+
+REPORT = Declaration(
+    Report, pid=99001, type="IFTSTA", category="Z09", found_by="place",
+    body=["RFF+Z13:99001", "LOC+172+{place}", "FTX+ACB+++{text}"],
+)  # fmt: skip
+
+
+class Asking(Workflow[Talk, Ask | Report | Consent | Misbehave | KeyTaken, Asked | Heard | Consented]):
+    """Waits for a report about its place. A report of "no" objects; silence consents."""
+
+    name = "asking"
+    role = "NB"
+    initial = Talk()
+    receives = (REPORT,)
+    calls: ClassVar = {"start": Ask, "misbehave": Misbehave}
+    deadlines = (SILENCE,)
+
+    @staticmethod
+    def handle(state, command, context):
+        match command:
+            case Ask(place, seconds):
+                due = context.at + timedelta(seconds=seconds)
+                return record(Asked(place)).claim("place", place).wake(SILENCE, due)
+            case Report(text=text) if text in FAULTS:
+                raise ZeroDivisionError(text)
+            case Report(text="again") if state.heard:
+                raise NotAllowed(command, state)
+            case Report(text="no") if state.status == "open":
+                return record(Heard("no")).cancel(SILENCE)
+            case Report(text=text):
+                return record(Heard(text))
+            case Consent() if "silence" in FAULTS:
+                raise ZeroDivisionError("silence")
+            case Consent():
+                tally = ProcessId(context.party, context.partner, "own", "tally", "all")
+                return record(Consented()).release("place", state.place).tell(tally, Tally, Consent())
+            case KeyTaken():
+                return record(Heard("no")).cancel(SILENCE)
+            case Misbehave("effect without event"):
+                return record().wake(SILENCE, context.at)
+            case Misbehave("foreign deadline"):
+                return record(Heard("")).wake(FOREIGN, context.at)
+            case Misbehave("undeclared event"):
+                return record(Consent())
+            case Misbehave(how):
+                return record(Heard("")).send(Report(state.place, how))
+
+    @staticmethod
+    def apply(state, event):
+        match event:
+            case Asked(place):
+                return Talk("open", place)
+            case Heard("no") if state.status == "open":
+                return Talk("objected", state.place, (*state.heard, "no"))
+            case Heard(text):
+                return Talk(state.status, state.place, (*state.heard, text))
+            case Consented():
+                return Talk("consented", state.place, state.heard)
+
+    @staticmethod
+    def on_deadline(state, deadline):
+        return Consent()
+
+    @staticmethod
+    def location(state):
+        return state.place
+
+
+class Count(Struct, frozen=True):
+    total: int = 0
+
+    @property
+    def status(self):
+        return f"counted-{self.total}"
+
+
+class Tally(Workflow[Count, Consent, Consented]):
+    name = "tally"
+    role = "NB"
+    initial = Count()
+
+    @staticmethod
+    def handle(state, command, context):
+        return record(Consented())
+
+    @staticmethod
+    def apply(state, event):
+        return Count(state.total + 1)
+
+
+SAMPLE = Family(name="sample", workflows=[Asking, Tally], messages=[REPORT])
+
+
+def report(reference, place, text):
+    body = f"RFF+Z13:99001'LOC+172+{place}'FTX+ACB+++{text}'"
+    return interchange(reference, body, kind="IFTSTA:D:18A:UN:2.1", bgm="Z09")

@@ -1,0 +1,79 @@
+"""Parties and messages for the tests. The wire bytes are written out, independent of our writer."""
+
+import re
+from datetime import date
+
+from makoflow.domains.gpke.lieferbeginn_nb import Confirm
+from makoflow.domains.gpke.messages import Anmeldung, Anschrift, Kunde, Messlokation, Msb
+
+LF, NB, OTHER_LF, MSB = "9900357000003", "9900259000002", "9900111000009", "9900123000005"
+MALO, MELO = "41373559241", "DE00056266802AO6G56M11SN51G21M24S"
+
+ANMELDUNG = Anmeldung(
+    malo=MALO,
+    beginn=date(2027, 2, 1),
+    bilanzkreis="11XBEISPIEL-BK-Q",
+    haushaltskunde=True,
+    kunde=Kunde(name="Muster"),
+    anschrift=Anschrift(name="Muster", strasse="Hauptstraße 1", plz="10115", ort="Berlin"),
+)
+CONFIRM = Confirm(messlokationen=[Messlokation(melo=MELO, msb=Msb(mp_id=MSB), gmsb=MSB)])
+
+
+def interchange(reference, body, sender=LF, receiver=NB, kind="UTILMD:D:11A:UN:S2.2", bgm="E01", head=""):
+    message = (
+        f"UNH+1+{kind}'BGM+{bgm}+D{reference}'DTM+137:202701040900?+00:303'{head}"
+        f"NAD+MS+{sender}::293'NAD+MR+{receiver}::293'{body}"
+    )
+    segments = message.count("'") - message.count("?'") + 1
+    unb = f"UNB+UNOC:3+{sender}:500+{receiver}:500+270104:0900+{reference}'"
+    return f"{unb}{message}UNT+{segments}+1'UNZ+1+{reference}'".encode("latin-1")
+
+
+def anmeldung(number="V1", malo=MALO, name="Muster", pid=55001):
+    return (
+        f"IDE+24+{number}'DTM+92:202701312300?+00:303'STS+7++E03+ZW4'LOC+Z16+{malo}'RFF+Z13:{pid}'"
+        "SEQ+Z79+1'PIA+5+9991000002082:Z11'CCI+Z66'CAV+ZV4:::11XBEISPIEL-BK-Q'SEQ+ZH0+1'CCI+Z65+++Z01'"
+        "SEQ+Z01'CCI+++Z15'SEQ+Z75'CCI+Z61++ZG1'"
+        f"NAD+Z09+++{name}:::::Z01'NAD+Z04+++{name}:::::Z01+Hauptstraße 1+Berlin++10115+DE'"
+    )
+
+
+def bestaetigung(reference, request, number="A1", malo=MALO):
+    body = (
+        f"IDE+24+{number}'DTM+92:202701312300?+00:303'STS+7++E03+ZW6'STS+E01++A51:E_0623'"
+        f"LOC+Z16+{malo}'RFF+Z13:55002'RFF+TN:{request}'RFF+Z60:1'"
+    )
+    return interchange(reference, body, NB, LF)
+
+
+def negative_aperak(reference, number, sender, receiver):
+    body = f"ERC+Z10'FTX+ABO+++{MALO}'RFF+ACW:1'RFF+AGO:{number}'RFF+TN:{number}'"
+    head = "RFF+ACE:X'DTM+171:202701040900?+00:303'"
+    return interchange(reference, body, sender, receiver, "APERAK:D:07B:UN:2.2", "313", head)
+
+
+def summary(data):
+    """What a partner sees in an interchange of ours: `("312", "V1")`, `("313 Z33", "A1")`, `("55002", "V1")`."""
+    text = data.decode("latin-1")
+    kind = re.search(r"RFF\+Z13:(\d+)", text.partition("FTX")[0] if "APERAK" in text else text)
+    kind = kind[1] if kind else " ".join(re.findall(r"'(?:BGM|ERC)\+(\w+)", text))
+    number = re.search(r"RFF\+TN:((?:\?.|[^'])+)", text) or re.search(r"IDE\+24\+([^']+)", text)
+    return kind, number and number[1]
+
+
+def seen(market, receiver):
+    return [summary(data) for data in market.inbox[receiver]]
+
+
+def events(participant, process):
+    return [entry.event for entry in participant.timeline(process)]
+
+
+def delivered(inbox):
+    """What a partner has after its duplicate check, which fails if a reference came with two contents."""
+    by_reference = {}
+    for data in list(inbox.received):
+        reference = re.search(rb"UNZ\+1\+(\w+)'", data)[1]
+        assert by_reference.setdefault(reference, data) == data
+    return sorted(map(summary, by_reference.values()))

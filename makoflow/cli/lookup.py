@@ -21,8 +21,12 @@ def _instant(text: str) -> datetime:
 
 
 def _day(text: str) -> date:
-    if not 2000 <= (day := date.fromisoformat(text)).year < 3000:
-        raise ValueError(text)
+    try:
+        day = date.fromisoformat(text)
+    except ValueError:
+        day = None
+    if day is None or not 2000 <= day.year < 3000:
+        raise typer.BadParameter("give an ISO 8601 date, such as 2027-01-29")
     return day
 
 

@@ -36,6 +36,9 @@ class Calendar:
         self._one_off = frozenset([*_ONE_OFF, *one_off_days])
 
     def is_werktag(self, day: date) -> bool:
+        # A datetime passes for a date, also with mypy, but equals none and would miss every holiday.
+        if isinstance(day, datetime):
+            raise TypeError(f"{day.isoformat()} is an instant; pass its berlin_day()")
         return day.weekday() < SATURDAY and day not in _holidays(day.year) and day not in self._one_off
 
     def after(self, day: date, werktage: int) -> date:

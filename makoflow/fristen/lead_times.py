@@ -34,12 +34,27 @@ class Retroactive(Struct, frozen=True):
         return end_of_day(calendar.after(day + 7 * self.weeks * DAY, self.werktage))
 
 
+class Waiting(Struct, frozen=True):
+    """Counted forward from the ÜT, which differs from `Lead` when either day is no Werktag."""
+
+    werktage: int
+
+    def earliest(self, uet: date, calendar: Calendar) -> date:
+        return calendar.after(uet, self.werktage)
+
+    def latest(self, day: date, calendar: Calendar) -> datetime:
+        return end_of_day(calendar.before(day + DAY, self.werktage) - DAY)
+
+
+_Cases = Mapping[str | None, Lead | Retroactive | Waiting]
+
+_GERAETEWECHSEL = Waiting(4)
 _DAY_BEFORE_LAST_WERKTAG = Lead(werktage=1, days=1)
 _A_MONTH = Lead(months=1, first_of_month=True)
-_GAS_MOVE: Mapping[str | None, Lead | Retroactive] = {"move-slp": Retroactive(6, 3), "move-rlm": Lead(days=1)}
+_GAS_MOVE: _Cases = {"move-slp": Retroactive(6, 3), "move-rlm": Lead(days=1)}
 
 # The case None is the usual one. A PID without it has no usual case.
-_LEAD_TIMES: Mapping[tuple[int, ...], Mapping[str | None, Lead | Retroactive]] = {
+_LEAD_TIMES: Mapping[tuple[int, ...], _Cases] = {
     # GPKE Teil 2
     (55001, 55007): {None: _DAY_BEFORE_LAST_WERKTAG},
     (55004,): {None: _DAY_BEFORE_LAST_WERKTAG, "eeg": _A_MONTH},
@@ -52,9 +67,9 @@ _LEAD_TIMES: Mapping[tuple[int, ...], Mapping[str | None, Lead | Retroactive]] =
     (44004,): {None: Lead(werktage=7), **_GAS_MOVE},
     # WiM
     (55042, 44042): {None: Lead(werktage=15), "first-installation": Lead(werktage=7)},
-    (55051, 44051): {None: Lead(werktage=20)},
+    (55051, 44051): {None: Lead(werktage=20)},  # does not hold for a Stilllegung
     (55168, 44168): {None: Lead(werktage=5), "aufforderung": Lead(werktage=4)},
-    (17009,): {None: Lead(werktage=4)},
+    (17009,): {None: _GERAETEWECHSEL},
     (17011,): {None: Lead(werktage=20)},
     (21029,): {None: Lead(months=3, werktage=3), "to-lf": Lead(months=3), "to-nb": Lead(months=3)},
     (27002,): {"to-lf": Lead(months=3), "to-nb": Lead(werktage=20)},
@@ -81,4 +96,4 @@ def earliest_verpflichtungsanfrage(end: date, calendar: Calendar) -> date:
 
 def earliest_geraetewechsel(announced: date, calendar: Calendar) -> date:
     """The first day on which a meter may be changed after 17009."""
-    return calendar.after(announced, 4)
+    return _GERAETEWECHSEL.earliest(announced, calendar)

@@ -6,9 +6,12 @@ from typing import Literal
 from msgspec import Struct
 
 from makoflow.fristen.calendar import Calendar, month_end
+from makoflow.fristen.shapes import UnknownFrist
 
 Series = Literal["BG-SZR", "BK-SZR", "AAÜZ", "LF-AASZR", "DZÜ"]
 Run = Literal["BKA", "KBKA"]
+
+_LAST_ERSTAUFSCHLAG = {"BG-SZR": 10, "BK-SZR": 12, "AAÜZ": 12, "LF-AASZR": 12}
 
 
 class Days(Struct, frozen=True):
@@ -51,8 +54,10 @@ class Bilanzierungsmonat:
                 return Days(self.werktag(1, month=8), self.werktag(8, month=8))
             case _, "BKA":
                 return Days(self.werktag(_last_erstaufschlag(series) + 1), self.werktag(30))
-            case _:
+            case _, "KBKA" if series in _LAST_ERSTAUFSCHLAG:
                 return Days(self.werktag(31), self.end_of(7))
+            case _:
+                raise UnknownFrist(f"no clearing window is known for {series} in the {run}")
 
     def preliminary(self, run: Run) -> Result:
         if run == "BKA":
@@ -66,4 +71,6 @@ class Bilanzierungsmonat:
 
 
 def _last_erstaufschlag(series: Series) -> int:
-    return 10 if series == "BG-SZR" else 12
+    if series not in _LAST_ERSTAUFSCHLAG:
+        raise UnknownFrist(f"no window is known for the series {series}")
+    return _LAST_ERSTAUFSCHLAG[series]

@@ -30,10 +30,15 @@ class Rule(Struct, frozen=True):
 _BEGINN_NOT_IN_FUTURE = {"beginn-not-in-future": At(1, time(15))}
 _BESTELLUNG = {"bestellung": End(10)}
 
-_STROM_STAMMDATEN = (
-    55110, 55136, 55137, 55173, 55175, 55177, 55180, 55225, 55227, 55232, 55553, 55559,
-    *range(55615, 55631), *range(55632, 55637), 55638, *range(55644, 55668), 55669, 55670, 55671,
-    *range(55684, 55690), 55691, 55692, 55694,
+_STROM_AENDERUNGEN = (
+    55110, 55173, 55175, 55225, 55553, *range(55615, 55621), *range(55627, 55631), 55632,
+    *range(55649, 55654), *range(55659, 55664), 55670, 55684, 55686, 55688, 55691,
+)  # fmt: skip
+# Only the PID of a Rückmeldung can be sent as a Bestellung (BGM+Z88).
+_STROM_RUECKMELDUNGEN = (
+    55136, 55137, 55177, 55180, 55227, 55232, 55559, *range(55621, 55627), *range(55633, 55637), 55638,
+    *range(55644, 55649), *range(55654, 55659), *range(55664, 55668), 55669, 55671, 55685, 55687, 55689,
+    55692, 55694,
 )  # fmt: skip
 _GAS_STAMMDATEN = (
     44109, 44112, 44113, 44116, 44117, 44120, 44123, 44137, 44139, 44140, 44143, 44147, 44148, 44150,
@@ -51,7 +56,7 @@ _ANSWERS: Mapping[tuple[int, ...], Rule] = {
     (55013,): Rule(Same(time(15)), "GPKE Teil 2, 2.3.2.2", _BEGINN_NOT_IN_FUTURE),
     (55607,): Rule(Same(time(15)), "GPKE Teil 2, 2.4.2.2 to 2.4.2.5", _BEGINN_NOT_IN_FUTURE),
     (55016,): Rule(End(1), "GPKE Teil 2, Kündigung"),
-    (55600, 55601): Rule(At(61, time(0)), "GPKE Teil 2, 2.2.2"),
+    (55600, 55601): Rule(At(61, time(0)), "GPKE Teil 2, 2.2.2, Neuanlage"),
     (17115,): Rule(End(1), "GPKE Teil 2, 3.5.1.2"),
     (17116,): Rule(End(3), "GPKE Teil 2, 3.5.1.2"),
     (17117,): Rule(End(1), "GPKE Teil 2, 3.5.2.2"),
@@ -59,8 +64,10 @@ _ANSWERS: Mapping[tuple[int, ...], Rule] = {
     (55156, 55673): Rule(End(2), "GPKE Teil 2, 3.1.2.2 and 3.1.3.2"),
     (55220,): Rule(End(2), "GPKE Teil 2, 3.1.1.2 and 3.1.3.2"),
     (55126, 55218, 55613, 55614, 55672, 55674, 55675): Rule(End(2), "GPKE Teil 2, Abrechnungsdaten"),
-    (55109, 55230, 55555, 55557, *range(55639, 55644), 55693): Rule(End(2), "GPKE Teil 4, 1.4", _BESTELLUNG),
-    _STROM_STAMMDATEN: Rule(End(2), "GPKE Teil 4, Stammdatenänderung", _BESTELLUNG),
+    (55109, 55230, 55557, *range(55639, 55644), 55693): Rule(End(2), "GPKE Teil 4, 1.4"),
+    (55555,): Rule(End(2), "GPKE Teil 4, 1.4", _BESTELLUNG),
+    _STROM_AENDERUNGEN: Rule(End(2), "GPKE Teil 4, Stammdatenänderung"),
+    _STROM_RUECKMELDUNGEN: Rule(End(2), "GPKE Teil 4, Stammdatenänderung", _BESTELLUNG),
     (35004,): Rule(End(2), "GPKE Teil 3, 3.1 and 3.2"),
     (17120,): Rule(End(1), "GPKE Teil 3, Prognosegrundlage"),
     # The source counts one Werktag from the instant of receipt, which may be tighter.
@@ -105,12 +112,13 @@ _ANSWERS: Mapping[tuple[int, ...], Rule] = {
     (55203, 55206, 55209, 55212): Rule(End(1), "MaBiS, 17.3"),
     (55062, 55063, 55235, 55236): Rule(End(1), "MaBiS, Zählpunkt"),
     # Invoices
-    (*range(31001, 31009), 31010, 31011): Rule(_ZAHLUNGSZIEL, "REMADV"),
+    (*range(31001, 31009), 31010, 31011): Rule(_ZAHLUNGSZIEL, "DTM+265 of the INVOIC"),
     (31009,): Rule(
         _FOUR_BEFORE_ZAHLUNGSZIEL,
         "WiM Strom Teil 1 and 2, REMADV from an NB or ESA",
-        {"payer-lf": _ZAHLUNGSZIEL, "after-comdis": _ZAHLUNGSZIEL},
+        {"payer-lf": _ZAHLUNGSZIEL},
     ),
+    (29001,): Rule(_ZAHLUNGSZIEL, "DTM+265 of the INVOIC, second REMADV"),
 }
 
 ANSWER_FRISTEN: Mapping[int, Rule] = {pid: rule for pids, rule in _ANSWERS.items() for pid in pids}

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from makoflow.formats.declaration import Declaration
 from makoflow.formats.layout import Group
-from makoflow.formats.values import Text, Text70, Text512
+from makoflow.formats.values import FtxText, Text, Text70
 
 
 class Anerkennung(Struct, frozen=True, kw_only=True):
@@ -19,12 +19,14 @@ class Anerkennung(Struct, frozen=True, kw_only=True):
 
 class Fehler(Struct, frozen=True, kw_only=True):
     code: Annotated[str, Text(8)]
-    value: Text512 | None = None
+    value: FtxText | None = None
     message: Text70 | None = None
     document: Text70
     vorgang: Text70 | None = None
-    text: Text512 | None = None
-    place: Text512 | None = None
+    text: FtxText | None = None
+    place: FtxText | None = None
+    new_nb: Text70 | None = None
+    """With Z16, the grid operator that now has the object."""
 
 
 class Fehlermeldung(Struct, frozen=True, kw_only=True):
@@ -53,6 +55,7 @@ FEHLERMELDUNG = Declaration(
             *_VORGANG,
             "FTX+AAO+++{text}",
             "FTX+Z02+++{place}",
+            "RFF+Z08:{new_nb}",
             into="errors",
         )
     ],

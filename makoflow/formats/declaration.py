@@ -5,13 +5,16 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
-from makoflow.errors import Refusal
+from makoflow.errors import Refusal, SetupError
 from makoflow.formats.layout import REQUEST, Finding, Group, Job, Layout
 from makoflow.formats.reader import VORGANG_TYPES
 from makoflow.formats.syntax import ELEMENT, SEGMENT
+from makoflow.formats.values import BadValue, Text
 from makoflow.fristen import Sparte
+from makoflow.fristen.format_versions import DIRECTORIES
 
 M = TypeVar("M", bound=Struct)
+_NUMBER = Text(35)
 
 
 class InvalidMessage(Refusal):
@@ -25,8 +28,9 @@ class Declaration(Generic[M]):
     """`head` stands before the NAD segments of sender and receiver, `body` after them.
 
     UNH, BGM, DTM+137, those NAD segments and a Vorgang's IDE are the machinery's and appear in
-    neither. `rules` yields what the fields' own forms cannot see. `found_by` names the field by
-    whose value the process has claimed this message, for one that quotes no `{$request}`.
+    neither. `rules` yields what the fields' own forms cannot see; `write_rules` yields what we must not
+    send but can tolerate from a partner. `found_by` names the field by whose value the process has
+    claimed this message, for one that quotes no `{$request}`.
     """
 
     def __init__(
@@ -41,7 +45,12 @@ class Declaration(Generic[M]):
         sparte: Sparte = "strom",
         rules: Callable[[M], Iterable[Finding]] | None = None,
         found_by: str | None = None,
+        write_rules: Callable[[M], Iterable[Finding]] | None = None,
     ) -> None:
+        if type not in DIRECTORIES:
+            raise SetupError("layout_invalid", f"{type!r} is none of the types {', '.join(DIRECTORIES)}")
+        if found_by and not hasattr(struct, found_by):
+            raise SetupError("layout_invalid", f"found_by names {found_by}, which is no field")
         self.struct = struct
         self.pid = pid
         self.type = type
@@ -51,6 +60,7 @@ class Declaration(Generic[M]):
         self.name = str(pid) if pid else f"{type} {category}"
         self.format = f"{type} {sparte.title()}" if type == "UTILMD" else type
         self._rules = rules
+        self._write_rules = write_rules
         self._layout = Layout([*head, *body], struct)
         self._layout.check_complete()
         self._head, self._body = self._layout.nodes[: len(head)], self._layout.nodes[len(head) :]
@@ -68,9 +78,14 @@ class Declaration(Generic[M]):
         job = Job([], request)
         head = "".join([node.write(message, job) for node in self._head])
         body = "".join([node.write(message, job) for node in self._body])
-        self._check(message, job)
         if self.type in VORGANG_TYPES:
-            body = f"{SEGMENT}IDE{ELEMENT}24{ELEMENT}{number}{body}"
+            try:
+                body = f"{SEGMENT}IDE{ELEMENT}24{ELEMENT}{_NUMBER.write(number)}{body}"
+            except BadValue as error:
+                job.findings.append(Finding(error.code, f"the Vorgang's number {error}", "IDE+24"))
+        self._check(message, job)
+        if self._write_rules and (findings := list(self._write_rules(message))):
+            raise InvalidMessage(self.name, findings)
         return head, body
 
     def _check(self, message: Any, job: Job) -> None:

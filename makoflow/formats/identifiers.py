@@ -1,6 +1,7 @@
 """Forms and check digits of the market's identifiers."""
 
 import re
+from functools import lru_cache
 
 _EIC_ALPHABET = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ-"
 _MALO = re.compile("[1-9][0-9]{10}")
@@ -20,6 +21,7 @@ def check_digit(base: str, factor: int = 2) -> str:
     return str(-(sum(values[::2]) + factor * sum(values[1::2])) % 10)
 
 
+@lru_cache(maxsize=1024)
 def eic_check_character(base: str) -> str:
     total = sum(_EIC_ALPHABET.index(character) * (16 - index) for index, character in enumerate(base))
     return _EIC_ALPHABET[36 - (total - 1) % 37]

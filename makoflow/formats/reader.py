@@ -16,6 +16,7 @@ from makoflow.formats.syntax import COMPONENT, ELEMENT, SEGMENT, VALUE, EdifactE
 MAX_INTERCHANGE_BYTES = 128 * 2**20
 HEADER_BYTES = 1024
 _MAX_HEAD_CHARACTERS = 8192
+_SLICE_BYTES = 2**20
 
 _BLANK = b" \t\r\n"
 _END_OF_FILE = b"\x1a"
@@ -31,10 +32,12 @@ _STRAYS = (
 _LAYOUT = re.compile(f"{SEGMENT}[ \t\r\n]+".encode())
 _BAD_TAG = re.compile(f"{SEGMENT}(?![A-Z]{{3}}(?:[{ELEMENT}{SEGMENT}]|$))")
 _UNH = re.compile(
-    f"{SEGMENT}UNH{ELEMENT}({VALUE}{{1,14}}){ELEMENT}({VALUE}+)(?:{COMPONENT}{VALUE}*){{3}}"
+    f"{SEGMENT}UNH{ELEMENT}({VALUE}+){ELEMENT}({VALUE}+)(?:{COMPONENT}{VALUE}*){{3}}"
     f"{COMPONENT}({VALUE}+)[^{SEGMENT}]*"
-    f"(?:{SEGMENT}BGM{ELEMENT}({VALUE}*)[^{SEGMENT}{ELEMENT}]*{ELEMENT}({VALUE}*))?"
+    f"(?:{SEGMENT}BGM{ELEMENT}({VALUE}*)[^{SEGMENT}{ELEMENT}]*(?:{ELEMENT}({VALUE}*))?)?"
 )
+_LENGTHS = {"UNH reference": 14, "UNH type": 6, "UNH release": 6, "BGM category": 3, "BGM number": 70}
+_UTF_8 = re.compile(rb"[\xc2-\xc5][\xa0-\xbf]")
 _TRAILER = re.compile(f"{SEGMENT}(UN[THZ])(?:{ELEMENT}({VALUE}*))?(?:{ELEMENT}({VALUE}*))?")
 _IDE = re.compile(f"{SEGMENT}IDE{ELEMENT}{VALUE}+{ELEMENT}({VALUE}{{1,35}})(?!{VALUE})")
 _PID = re.compile(f"{SEGMENT}RFF{ELEMENT}Z13{COMPONENT}([0-9]{{5}})(?!{VALUE})")
@@ -112,11 +115,9 @@ def read_interchange(data: bytes) -> Interchange:
         raise EdifactError(39, f"the interchange exceeds {MAX_INTERCHANGE_BYTES // 2**20} MiB")
     header = read_header(data)
     data, service = _after_una(data.rstrip(_BLANK + _END_OF_FILE))
-    _check_characters(data)
+    _check_characters(data, service)
     text = _plain(data, service)
-    for stray, contrl, name in _STRAYS:
-        if (position := text.find(stray)) >= 0:
-            raise EdifactError(contrl, f"{_place(text, position)} contains {name}")
+    _check_strays(text)
     if not text.endswith(SEGMENT):
         raise EdifactError(13, "the last segment has no terminator; the file is probably cut off")
     text = text[:-1]
@@ -132,12 +133,16 @@ def read_interchange(data: bytes) -> Interchange:
 def read_header(data: bytes) -> Header:
     """Reads UNB alone, from the first kilobyte."""
     start, service = _after_una(data[:HEADER_BYTES])
+    if not start:
+        raise EdifactError(13, "the data is empty, or its first kilobyte holds no UNB")
     if not start.startswith(b"UNB"):
         raise EdifactError(13, "the data does not start with UNA or UNB; is it EDIFACT in ISO 8859-1?")
     text = _plain(start, service)
-    unb = segments(text)[0]
-    if len(unb) < 6 or text.count(SEGMENT) < 2:
-        raise EdifactError(13, "UNB is incomplete")
+    text = text[: text.find(SEGMENT, 1) + 1]
+    _check_strays(text)
+    unb = segments(text)[0] if text else []
+    if len(unb) < 6:
+        raise EdifactError(13, "UNB is incomplete, or its separators are not those of UNA (by default :+')")
     if unb[1][0] not in ("UNOA", "UNOB", "UNOC"):
         raise EdifactError(2, f"the character set {unb[1][0][:8]!r} is not supported; use UNOC")
     sender, receiver, reference = unb[2][0], unb[3][0], unb[5][0]
@@ -176,13 +181,30 @@ def _after_una(data: bytes) -> tuple[bytes, bytes]:
     return data[9:].lstrip(_BLANK), service
 
 
-def _check_characters(data: bytes) -> None:
-    # ISO 8859-1 decodes anything, so UTF-8 would pass as garbled names. German text in
-    # ISO 8859-1 does not contain these pairs, and in UTF-8 it cannot avoid them.
-    if not data.isascii() and re.search(rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\x9f]", data):
+def _check_characters(data: bytes, service: bytes) -> None:
+    others = data.translate(None, _ALLOWED)
+    # ISO 8859-1 decodes anything, so UTF-8 would pass as garbled names. One suspicious pair proves
+    # nothing: it is also valid ISO 8859-1, which any real umlaut in the file then shows.
+    if not data.isascii() and (others or _UTF_8.search(data)) and _is_utf_8(data):
         raise EdifactError(21, "the text is UTF-8, but UNOC means ISO 8859-1; save the file as ISO 8859-1")
-    if others := data.translate(None, _ALLOWED):
-        raise EdifactError(21, f"the byte 0x{others[0]:02X} is no character of ISO 8859-1 (UNOC)")
+    if others:
+        before = _plain(data[: data.index(others[0])], service)
+        place = _place(before, len(before))
+        raise EdifactError(21, f"{place} has the byte 0x{others[0]:02X}, no character of ISO 8859-1 (UNOC)")
+
+
+def _is_utf_8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _check_strays(text: str) -> None:
+    for stray, contrl, name in _STRAYS:
+        if (position := text.find(stray)) >= 0:
+            raise EdifactError(contrl, f"{_place(text, position)} contains {name}")
 
 
 def _plain(data: bytes, service: bytes) -> str:
@@ -195,18 +217,27 @@ def _plain(data: bytes, service: bytes) -> str:
             data = data.replace(release + bytes([character]), bytes([stand_in]))
         source, target = source + _STAND_INS + release, target + released + b"\0"
     data = data.translate(bytes.maketrans(source, target))
-    return SEGMENT + _LAYOUT.sub(SEGMENT.encode(), data).decode("latin-1")
+    # In slices, because `sub` holds an object per match, which is many times the size of a segment.
+    parts, start, terminator = [SEGMENT], 0, SEGMENT.encode()
+    while start < len(data):
+        end = data.find(terminator, start + _SLICE_BYTES)
+        end = len(data) if end < 0 else end
+        parts.append(_LAYOUT.sub(terminator, data[start:end]).decode("latin-1"))
+        start = end
+    del data
+    return "".join(parts)
 
 
 def _read_message(text: str, start: int) -> tuple[Message, int]:
     if not (unh := _UNH.match(text, start)):
         raise EdifactError(13, f"{_place(text, start)} lacks its reference, type or release")
-    reference, kind, release, category, document = unh.groups("")
+    reference, kind, release, category, document = values = unh.groups("")
+    for value, (name, length) in zip(values, _LENGTHS.items(), strict=True):
+        if len(value) > length:
+            raise EdifactError(39, f"the {name} of message {reference[:14]} exceeds {length} characters")
     unt = _TRAILER.search(text, unh.end())
     if not unt or unt[1] != "UNT":
         raise EdifactError(13, f"message {reference} has no UNT; the file is probably cut off")
-    if len(document) > 70:
-        raise EdifactError(39, f"the BGM number of message {reference} exceeds 70 characters")
     _check_trailer(unt, text.count(SEGMENT, start, unt.end()), "segments", reference)
     message = Message(reference, kind, release, category, document, text[start : unt.start()])
     return message, text.find(SEGMENT, unt.end())
@@ -228,4 +259,5 @@ def _pid(text: str) -> int | None:
 
 def _place(text: str, position: int) -> str:
     start = text.rfind(SEGMENT, 0, position + 1)
-    return f"segment {text.count(SEGMENT, 0, start + 1)} ({text[start + 1 : start + 4]})"
+    tag = re.sub("[^A-Z]", "", text[start + 1 : start + 4])
+    return f"segment {text.count(SEGMENT, 0, start + 1)}" + (f" ({tag})" if len(tag) == 3 else "")

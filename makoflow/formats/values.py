@@ -13,7 +13,7 @@ from typing import Annotated, Any
 from unicodedata import normalize
 
 from makoflow.formats import identifiers
-from makoflow.formats.syntax import NOT_UNOC
+from makoflow.formats.syntax import COMPONENT, NOT_UNOC
 from makoflow.fristen.calendar import berlin_day, berlin_time
 from makoflow.fristen.gas import GAS_DAY_START
 
@@ -51,6 +51,18 @@ class Text(Form):
         return self.read(value)
 
 
+class FreeText(Text):
+    """An FTX text. A partner may continue it over five components; we write one."""
+
+    def read(self, text: str) -> str:
+        parts = text.split(COMPONENT, 5)
+        if len(parts) > 5:
+            raise BadValue("has more than 5 parts")
+        # A full part was cut wherever it ended, so the next one follows without a space.
+        *start, last = [Text.read(self, part) for part in parts if part] or [""]
+        return "".join([part if len(part) == self._max_length else part + " " for part in start]) + last
+
+
 class Checked(Form):
     def __init__(self, holds: Callable[[str], object], expected: str) -> None:
         self._holds = holds
@@ -84,17 +96,30 @@ class Codes(Form):
 
 
 class Number(Form):
-    def __init__(self, kind: type[int] | type[Decimal]) -> None:
+    def __init__(self, kind: type[int] | type[Decimal], minimum: int | None = None) -> None:
         self._kind = kind
-        self._pattern = re.compile("[0-9]{1,10}" if kind is int else "-?[0-9]{1,35}([.,][0-9]{1,35})?")
+        self._minimum = minimum
+        if kind is int:
+            self._pattern = re.compile("[0-9]{1,10}")
+            self._problem = "is not a whole number of up to 10 digits without a sign"
+        else:
+            self._pattern = re.compile("-?[0-9]{1,35}([.,][0-9]{1,35})?")
+            self._problem = "is not a number with up to 35 digits on either side of the decimal mark"
 
     def read(self, text: str) -> int | Decimal:
         if not self._pattern.fullmatch(text):
-            raise BadValue("is not a number that EDIFACT can carry")
-        return self._kind(text.replace(",", "."))
+            raise BadValue(self._problem)
+        value = self._kind(text.replace(",", "."))
+        if self._minimum is not None and value < self._minimum:
+            raise BadValue(f"is less than {self._minimum}")
+        return value
 
     def write(self, value: int | Decimal) -> str:
-        text = f"{Decimal(value):f}"
+        number = Decimal(value)
+        # Before formatting, which would spell out every zero of 1E+999999999.
+        if abs(number.adjusted()) > 35:
+            raise BadValue(self._problem)
+        text = f"{number:f}"
         self.read(text)
         return text
 
@@ -121,26 +146,39 @@ INSTANT = Instant()
 
 
 class Day(Form):
-    """A date, sent as the instant at which that day begins in Berlin."""
+    """A date, sent as the instant at which that day begins in Berlin.
 
-    def __init__(self, begins: time) -> None:
+    With `exact=False`, any instant of the day is read as that day.
+    """
+
+    def __init__(self, begins: time, *, exact: bool = True) -> None:
         self._begins = begins
+        self._exact = exact
 
     def read(self, text: str) -> date:
-        return _read_day(text, self._begins)
+        return _read_day(text, self._begins if self._exact else None)
 
     def write(self, value: date) -> str:
-        if not 1900 < value.year < 3000:
-            raise BadValue("needs a year from 1901 to 2999")
-        return INSTANT.write(berlin_time(value, self._begins))
+        return _write_day(value, self._begins)
 
 
 @lru_cache(maxsize=1024)
-def _read_day(text: str, begins: time) -> date:
+def _read_day(text: str, begins: time | None) -> date:
     instant = INSTANT.read(text)
-    day = berlin_day(instant)
-    if berlin_time(day, begins) != instant:
+    day = _in_range(berlin_day(instant))
+    if begins is not None and berlin_time(day, begins) != instant:
         raise BadValue(f"is not {begins:%H:%M} Berlin time")
+    return day
+
+
+@lru_cache(maxsize=1024)
+def _write_day(day: date, begins: time) -> str:
+    return INSTANT.write(berlin_time(_in_range(day), begins))
+
+
+def _in_range(day: date) -> date:
+    if not 1900 < day.year < 3000:
+        raise BadValue("needs a year from 1901 to 2999")
     return day
 
 
@@ -148,8 +186,10 @@ StromDay = Annotated[date, Day(time.min)]
 GasDay = Annotated[date, Day(GAS_DAY_START)]
 MaloId = Annotated[str, Checked(identifiers.is_malo, "a MaLo-ID of 11 digits with its check digit")]
 MeloId = Annotated[str, Checked(identifiers.is_melo, "a MeLo-ID of 33 characters")]
+ResourceId = Annotated[str, Checked(identifiers.is_resource, "an ID of 11 characters with its check digit")]
 MpId = Annotated[str, Checked(identifiers.is_mp_id, "an MP-ID of 13 digits")]
-Eic = Annotated[str, Checked(lru_cache(maxsize=1024)(identifiers.is_eic), "an EIC with its check character")]
+Eic = Annotated[str, Checked(identifiers.is_eic, "an EIC with its check character")]
 Text35 = Annotated[str, Text(35)]
 Text70 = Annotated[str, Text(70)]
 Text512 = Annotated[str, Text(512)]
+FtxText = Annotated[str, FreeText(512)]

@@ -1,39 +1,73 @@
 """Plain text to bytes, and the envelope around it."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from makoflow.formats.identifiers import nad_agency, unb_qualifier
-from makoflow.formats.syntax import COMPONENT, ELEMENT, SEGMENT, Header, segment, segments
+from makoflow.formats.identifiers import is_mp_id, nad_agency, unb_qualifier
+from makoflow.formats.syntax import (
+    COMPONENT,
+    ELEMENT,
+    NOT_UNOC,
+    SEGMENT,
+    VALUE,
+    EdifactError,
+    Header,
+    segment,
+)
 from makoflow.formats.values import INSTANT
 from makoflow.fristen.format_versions import DIRECTORIES
 
 _TO_SERVICE_CHARACTERS = bytes.maketrans((COMPONENT + ELEMENT + SEGMENT).encode(), b":+'")
+_UNH = re.compile(f"{SEGMENT}UNH{ELEMENT}({VALUE}{{1,14}}){ELEMENT}")
+_PLAIN_TEXT = bytes([*range(0x20, 0x7F), *range(0xA0, 0x100)]) + (COMPONENT + ELEMENT + SEGMENT).encode()
 
 
 def write_interchange(header: Header, messages: Sequence[str]) -> bytes:
     """Each message is plain text from its UNH on; UNT is added here."""
-    prepared = header.prepared.astimezone(UTC)
+    _check_header(header)
+    if not messages:
+        raise EdifactError(32, "an interchange needs a message")
+    at = header.prepared.astimezone(UTC)
+    day, minute = at.year % 100 * 10000 + at.month * 100 + at.day, at.hour * 100 + at.minute
     parts = [
-        segment(
-            "UNB",
-            ("UNOC", "3"),
-            (header.sender, unb_qualifier(header.sender)),
-            (header.receiver, unb_qualifier(header.receiver)),
-            (f"{prepared:%y%m%d}", f"{prepared:%H%M}"),
-            header.reference,
-            *[""] * 5,
-            "1" if header.test else "",
-        )
+        f"{SEGMENT}UNB{ELEMENT}UNOC{COMPONENT}3"
+        f"{ELEMENT}{header.sender}{COMPONENT}{unb_qualifier(header.sender)}"
+        f"{ELEMENT}{header.receiver}{COMPONENT}{unb_qualifier(header.receiver)}"
+        f"{ELEMENT}{day:06}{COMPONENT}{minute:04}"
+        f"{ELEMENT}{header.reference}{ELEMENT * 6 + '1' if header.test else ''}"
     ]
     for message in messages:
-        reference = segments(message[:32])[0][1][0]
-        parts += message, segment("UNT", str(message.count(SEGMENT) + 1), reference)
-    parts.append(segment("UNZ", str(len(messages)), header.reference))
-    data = "".join(parts).encode("latin-1")
+        if not (unh := _UNH.match(message)):
+            raise EdifactError(13, "a message must start with UNH and a reference of 1 to 14 characters")
+        parts += message, f"{SEGMENT}UNT{ELEMENT}{message.count(SEGMENT) + 1}{ELEMENT}{unh[1]}"
+    parts.append(f"{SEGMENT}UNZ{ELEMENT}{len(messages)}{ELEMENT}{header.reference}")
+    data = _encode("".join(parts))
     for character in (b"?", b":", b"+", b"'"):
         data = data.replace(character, b"?" + character)
     return f"UNA:+{header.decimal_mark}? ".encode() + data.translate(_TO_SERVICE_CHARACTERS) + b"'"
+
+
+def _check_header(header: Header) -> None:
+    if not (is_mp_id(header.sender) and is_mp_id(header.receiver)):
+        raise EdifactError(12, "UNB's sender and receiver must be MP-IDs of 13 digits")
+    if not 0 < len(header.reference) <= 14 or NOT_UNOC.search(header.reference):
+        raise EdifactError(12, "UNB needs a reference of 1 to 14 characters of ISO 8859-1")
+    if header.prepared.tzinfo is None or not 2000 <= header.prepared.year < 2100:
+        raise EdifactError(12, "UNB's time needs a UTC offset and a year from 2000 to 2099")
+    if header.decimal_mark not in (".", ","):
+        raise EdifactError(20, "the decimal mark must be a point or a comma")
+
+
+def _encode(text: str) -> bytes:
+    try:
+        data = text.encode("latin-1")
+        if not (others := data.translate(None, _PLAIN_TEXT)):
+            return data
+        code = others[0]
+    except UnicodeEncodeError as error:
+        code = ord(text[error.start])
+    raise EdifactError(21, f"a message has the character U+{code:04X}, which ISO 8859-1 (UNOC) lacks")
 
 
 def message_start(kind: str, release: str, category: str, document: str, at: datetime) -> str:

@@ -1,18 +1,37 @@
 """The UTILMD messages of a Lieferbeginn for a consuming MaLo."""
 
 from collections.abc import Iterator
+from datetime import date, time
 from typing import Annotated, Literal
 
 from msgspec import Struct, field
 
 from makoflow.formats import Declaration, Finding, Group
 from makoflow.formats.identifiers import nad_agency
-from makoflow.formats.values import Codes, Eic, MaloId, MeloId, MpId, StromDay, Text, Text35, Text70, Text512
+from makoflow.formats.values import (
+    Codes,
+    Day,
+    Eic,
+    FtxText,
+    MaloId,
+    MeloId,
+    MpId,
+    Number,
+    ResourceId,
+    StromDay,
+    Text,
+    Text35,
+    Text70,
+)
 
 Grund = Literal["E01", "E03"]
 """A move, or a switch."""
 AntwortCode = Annotated[str, Text(3)]
 Tree = Literal["E_0622", "E_0623"]
+PaketId = Annotated[int, Number(int, minimum=1)]
+EnfgGrund = Annotated[str, Text(3)]
+
+_RUHENDE_MALO_AUSPRAEGEN = "9991000002933"
 
 
 class Kunde(Struct, frozen=True, kw_only=True):
@@ -36,7 +55,7 @@ class Anschrift(Kunde, frozen=True, kw_only=True):
 
 
 class ProduktCode(Struct, frozen=True, kw_only=True):
-    paket: int = 1
+    paket: PaketId = 1
     code: Text35
 
 
@@ -46,13 +65,14 @@ class Produkt(ProduktCode, frozen=True, kw_only=True):
 
 
 class Produktpaket(Struct, frozen=True, kw_only=True):
-    paket: int = 1
+    paket: PaketId = 1
     nur_vollstaendig: Annotated[bool, Codes(Z01=True, Z02=False)] = True
     prioritaet: Literal["Z75", "Z76", "Z77", "Z78", "Z79"] | None = None
 
 
 class Anmeldung(Struct, frozen=True, kw_only=True):
     malo: MaloId
+    """Equals `ruhende_malo` when the NB is to form a new MaLo above it, which has no ID yet."""
     beginn: StromDay
     ende: StromDay | None = None
     grund: Grund = "E03"
@@ -60,15 +80,22 @@ class Anmeldung(Struct, frozen=True, kw_only=True):
     ergaenzung: Literal["ZW4", "ZAP"] = "ZW4"
     ruhende_malo: MaloId | None = None
     bilanzkreis: Eic
-    bilanzkreis_paket: int = 1
+    bilanzkreis_paket: PaketId = 1
     produkte: list[Produkt] = []
     """The products other than the first Bilanzkreis."""
     pakete: list[Produktpaket] = field(default_factory=lambda: [Produktpaket()])
     haushaltskunde: Annotated[bool, Codes(Z15=True, Z18=False)] | None = None
     enfg: Literal["ZF9", "ZG0", "ZG1"] = "ZG1"
-    enfg_grund: Annotated[str, Text(3)] | None = None
+    enfg_grund: EnfgGrund | None = None
+    weitere_enfg_gruende: list[EnfgGrund] = []
     kunde: Kunde
+    weitere_kunden: list[Kunde] = []
     anschrift: Anschrift
+    weitere_anschriften: list[Anschrift] = []
+
+    @property
+    def forms_ruhende_malo(self) -> bool:
+        return any(produkt.eigenschaft == _RUHENDE_MALO_AUSPRAEGEN for produkt in self.produkte)
 
 
 class Msb(Struct, frozen=True, kw_only=True):
@@ -84,6 +111,12 @@ class Messlokation(Struct, frozen=True, kw_only=True):
     gmsb: MpId
 
 
+class Netzlokation(Struct, frozen=True, kw_only=True):
+    nelo: ResourceId
+    msb: MpId
+    rolle: Literal["Z39", "Z40", "Z41"] = "Z39"
+
+
 class Bestaetigung(Struct, frozen=True, kw_only=True):
     malo: MaloId
     beginn: StromDay
@@ -94,18 +127,21 @@ class Bestaetigung(Struct, frozen=True, kw_only=True):
     """Flat-rate, metered or dormant."""
     code: AntwortCode = "A51"
     ruhende_malo: MaloId | None = None
-    paket: int = 1
+    weitere_ruhende_malos: list[MaloId] = []
+    paket: PaketId = 1
     msb: Msb | None = None
     messlokationen: list[Messlokation] = []
+    netzlokationen: list[Netzlokation] = []
 
 
 class Ablehnung(Struct, frozen=True, kw_only=True):
     grund: Grund
     code: AntwortCode
     tree: Tree
-    text: Text512 | None = None
+    text: FtxText | None = None
     pending_beginn: StromDay | None = None
-    next_processing: StromDay | None = None
+    next_processing: Annotated[date, Day(time.min, exact=False)] | None = None
+    """The AHB does not tie this one to midnight."""
     lfa_code: AntwortCode | None = None
     lfa: MpId | None = None
     produkte: list[ProduktCode] = []
@@ -116,46 +152,109 @@ class Ablehnung(Struct, frozen=True, kw_only=True):
         return self.lfa and nad_agency(self.lfa)
 
 
-def _needs(condition: object, value: object, name: str, cause: str, place: str) -> Iterator[Finding]:
-    if condition and value in (None, "", []):
-        yield Finding("Z29", f"{name} is missing, which {cause} needs", place)
+# A field that is due exactly when a condition holds: whether it holds, the field's value and name,
+# the condition in words, and the segment.
+_Conditional = tuple[object, object, str, str, str]
+_ABSENT: tuple[object, ...] = (None, "", [])
 
 
-def _period_rules(message: Anmeldung | Bestaetigung) -> Iterator[Finding]:
-    yield from _needs(message.ende_grund, message.ende, "ende", "ende_grund", "DTM+93")
-    yield from _needs(message.ende, message.ende_grund, "ende_grund", "ende", "STS+7")
-    yield from _needs(message.ergaenzung == "ZAP", message.ruhende_malo, "ruhende_malo", "ZAP", "LOC+Z22")
-    if message.ende and message.ende <= message.beginn:
-        yield Finding("Z34", "ende is not after beginn", "DTM+93")
+def _missing(conditionals: list[_Conditional]) -> list[Finding]:
+    return [
+        Finding("Z29", f"{name} is missing, which {cause} needs", place)
+        for holds, value, name, cause, place in conditionals
+        if holds and value in _ABSENT
+    ]
 
 
-def _anmeldung_rules(message: Anmeldung) -> Iterator[Finding]:
-    yield from _period_rules(message)
-    yield from _needs(message.ergaenzung == "ZW4", message.haushaltskunde, "haushaltskunde", "ZW4", "SEQ+Z01")
-    yield from _needs(message.enfg == "ZF9", message.enfg_grund, "enfg_grund", "ZF9", "SEQ+Z75")
-    yield from _needs(message.anschrift.land == "DE", message.anschrift.plz, "anschrift.plz", "DE", "NAD+Z04")
+def _surplus(conditionals: list[_Conditional]) -> list[Finding]:
+    return [
+        Finding("Z39", f"{name} may be given only with {cause}", place)
+        for holds, value, name, cause, place in conditionals
+        if not holds and value not in _ABSENT
+    ]
 
 
-def _bestaetigung_rules(message: Bestaetigung) -> Iterator[Finding]:
-    yield from _period_rules(message)
-    metered = message.ergaenzung == "ZW7"
-    yield from _needs(metered, message.msb, "msb", "a metered MaLo", "SEQ+Z98")
-    yield from _needs(metered, message.messlokationen, "messlokationen", "a metered MaLo", "SEQ+ZF3")
+def _anmeldung_fields(message: Anmeldung) -> list[_Conditional]:
+    return [
+        (message.ergaenzung == "ZAP", message.ruhende_malo, "ruhende_malo", "ZAP", "LOC+Z22"),
+        (message.ergaenzung == "ZW4", message.haushaltskunde, "haushaltskunde", "ZW4", "SEQ+Z01"),
+        (message.enfg == "ZF9", message.enfg_grund, "enfg_grund", "ZF9", "SEQ+Z75"),
+    ]
 
 
-def _ablehnung_rules(message: Ablehnung) -> Iterator[Finding]:
+def _bestaetigung_fields(message: Bestaetigung) -> list[_Conditional]:
+    kind = message.ergaenzung
+    return [
+        (kind == "ZAP", message.ruhende_malo, "ruhende_malo", "ZAP", "LOC+Z22"),
+        (kind == "ZW7", message.msb, "msb", "ZW7", "SEQ+Z98"),
+        (kind != "ZW6", message.messlokationen, "messlokationen", "a metered MaLo", "SEQ+ZF3"),
+    ]
+
+
+def _ablehnung_fields(message: Ablehnung) -> list[_Conditional]:
     code = message.code
-    yield from _needs(code == "A99", message.text, "text", code, "FTX+ACB")
-    yield from _needs(code == "A05", message.produkte, "produkte", code, "SEQ+Z79")
-    yield from _needs(code == "A06", message.pending_beginn, "pending_beginn", code, "DTM+Z07")
-    yield from _needs(code == "A06", message.next_processing, "next_processing", code, "DTM+Z08")
-    yield from _needs(code == "A50", message.lfa_code, "lfa_code", code, "STS+Z35")
-    yield from _needs(code == "A50", message.lfa, "lfa", code, "NAD+VY")
+    return [
+        (code == "A99", message.text, "text", "A99", "FTX+ACB"),
+        (code == "A05", message.produkte, "produkte", "A05", "SEQ+Z79"),
+        (code == "A06", message.pending_beginn, "pending_beginn", "A06", "DTM+Z07"),
+        (code == "A06", message.next_processing, "next_processing", "A06", "DTM+Z08"),
+        (code == "A50", message.lfa_code, "lfa_code", "A50", "STS+Z35"),
+        (code == "A50", message.lfa, "lfa", "A50", "NAD+VY"),
+    ]
+
+
+def _period_rules(message: Anmeldung | Bestaetigung) -> list[Finding]:
+    if message.ende is None and message.ende_grund is None:
+        return []
+    if message.ende is None:
+        return [Finding("Z29", "ende is missing, which ende_grund needs", "DTM+93")]
+    findings = _missing([(True, message.ende_grund, "ende_grund", "ende", "STS+7")])
+    if message.ende <= message.beginn:
+        findings.append(Finding("Z34", "ende is not after beginn", "DTM+93"))
+    return findings
+
+
+def _anmeldung_rules(message: Anmeldung) -> list[Finding]:
+    findings = _period_rules(message) + _missing(_anmeldung_fields(message))
+    if message.malo == message.ruhende_malo and not message.forms_ruhende_malo:
+        findings.append(Finding("Z29", "malo is missing or the same as ruhende_malo", "LOC+Z16"))
+    return findings
+
+
+def _anmeldung_write_rules(message: Anmeldung) -> Iterator[Finding]:
+    yield from _surplus(_anmeldung_fields(message))
+    for anschrift in (message.anschrift, *message.weitere_anschriften):
+        if anschrift.land == "DE" and not anschrift.plz:
+            yield Finding("Z29", "anschrift.plz is missing, which DE needs", "NAD+Z04")
+    if message.weitere_enfg_gruende and not message.enfg_grund:
+        yield Finding("Z39", "weitere_enfg_gruende may be given only with enfg_grund", "SEQ+Z75")
+    if message.produkte and message.forms_ruhende_malo and message.malo != message.ruhende_malo:
+        yield Finding("Z39", f"with {_RUHENDE_MALO_AUSPRAEGEN}, malo must equal ruhende_malo", "LOC+Z16")
+    used = {message.bilanzkreis_paket, *[produkt.paket for produkt in message.produkte]}
+    if sorted([paket.paket for paket in message.pakete]) != sorted(used):
+        yield Finding("Z29", f"pakete must list the packages {sorted(used)} once each", "SEQ+ZH0")
+    several = len(message.pakete) > 1
+    for paket in message.pakete:
+        if several != bool(paket.prioritaet):
+            yield Finding("Z29", "pakete.prioritaet is due exactly when there are several", "SEQ+ZH0")
+            break
+
+
+def _bestaetigung_rules(message: Bestaetigung) -> list[Finding]:
+    return _period_rules(message) + _missing(_bestaetigung_fields(message))
+
+
+def _bestaetigung_write_rules(message: Bestaetigung) -> Iterator[Finding]:
+    yield from _surplus(_bestaetigung_fields(message))
+    if message.ergaenzung == "ZAP" and not message.netzlokationen:
+        yield Finding("Z29", "netzlokationen is missing, which ZAP needs", "LOC+Z18")
+    if message.weitere_ruhende_malos and not message.ruhende_malo:
+        yield Finding("Z39", "weitere_ruhende_malos may be given only with ruhende_malo", "LOC+Z22")
 
 
 _PERIOD = ["DTM+92:{beginn}:303", "DTM+93:{ende}:303", "STS+7++{grund}+{ergaenzung}+{ende_grund}"]
-_LOCATIONS = ["LOC+Z16+{malo}", "LOC+Z22+{ruhende_malo}"]
 _NAME = "{name}:{vorname}:{zusatz}:{zusatz_2}:{titel}:{firma}"
+_ADDRESS = "{strasse}:{strasse_fortsetzung}:{hausnummer}:{ortsteil}+{ort}++{plz}+{land}"
 _MSB = Group("CAV+Z91:{mp_id}::{rolle}:{grundlage}", into="msb")
 
 ANMELDUNG = Declaration(
@@ -164,9 +263,11 @@ ANMELDUNG = Declaration(
     type="UTILMD",
     category="E01",
     rules=_anmeldung_rules,
+    write_rules=_anmeldung_write_rules,
     body=[
         *_PERIOD,
-        *_LOCATIONS,
+        "LOC+Z16+{malo|ruhende_malo}",
+        "LOC+Z22+{ruhende_malo}",
         "RFF+Z13:55001",
         Group("SEQ+Z79+{bilanzkreis_paket}", "PIA+5+9991000002082:Z11", "CCI+Z66", "CAV+ZV4:::{bilanzkreis}"),
         Group(
@@ -179,13 +280,11 @@ ANMELDUNG = Declaration(
         ),
         Group("SEQ+ZH0+{paket}", "CCI+Z65+++{nur_vollstaendig}", "CAV+{prioritaet}", into="pakete"),
         Group("SEQ+Z01", "CCI+++{haushaltskunde}"),
-        Group("SEQ+Z75", "CCI+Z61++{enfg}", "CAV+{enfg_grund}"),
+        Group("SEQ+Z75", "CCI+Z61++{enfg}", "CAV+{enfg_grund}", "CAV+{weitere_enfg_gruende}"),
         Group(f"NAD+Z09+++{_NAME}", into="kunde"),
-        Group(
-            f"NAD+Z04+++{_NAME}"
-            "+{strasse}:{strasse_fortsetzung}:{hausnummer}:{ortsteil}+{ort}++{plz}+{land}",
-            into="anschrift",
-        ),
+        Group(f"NAD+Z09+++{_NAME}", into="weitere_kunden"),
+        Group(f"NAD+Z04+++{_NAME}+{_ADDRESS}", into="anschrift"),
+        Group(f"NAD+Z04+++{_NAME}+{_ADDRESS}", into="weitere_anschriften"),
     ],
 )
 
@@ -195,14 +294,19 @@ BESTAETIGUNG = Declaration(
     type="UTILMD",
     category="E01",
     rules=_bestaetigung_rules,
+    write_rules=_bestaetigung_write_rules,
     body=[
         *_PERIOD,
         "STS+E01++{code}:E_0623",
-        *_LOCATIONS,
+        Group("LOC+Z18+{nelo}", into="netzlokationen", echo=True),
+        "LOC+Z16+{malo}",
+        "LOC+Z22+{ruhende_malo}",
+        "LOC+Z22+{weitere_ruhende_malos}",
         Group("LOC+Z17+{melo}", into="messlokationen", echo=True),
         "RFF+Z13:55002",
         "RFF+TN:{$request}",
         "RFF+Z60:{paket}",
+        Group("SEQ+ZD7", "RFF+Z32:{nelo}", "CCI+++ZB3", "CAV+Z91:{msb}::{rolle}", into="netzlokationen"),
         Group("SEQ+Z98", "CCI+++ZB3", _MSB),
         Group("SEQ+ZF3", "RFF+Z19:{melo}", "CCI+++ZB3", _MSB, "CAV+ZF0:{gmsb}", into="messlokationen"),
     ],
@@ -213,7 +317,8 @@ ABLEHNUNG = Declaration(
     pid=55003,
     type="UTILMD",
     category="E01",
-    rules=_ablehnung_rules,
+    rules=lambda message: _missing(_ablehnung_fields(message)),
+    write_rules=lambda message: _surplus(_ablehnung_fields(message)),
     body=[
         "DTM+Z07:{pending_beginn}:303",
         "DTM+Z08:{next_processing}:303",

@@ -5,20 +5,18 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from threading import Event
 
-import structlog
-
 from makoflow.errors import Unavailable
 from makoflow.gateway.api_keys import ApiKeys
 from makoflow.processors.records import OUTCOMES, Call, Outcome
+from makoflow.streams.complaints import Complaints
 from makoflow.streams.task import Cluster
 from makoflow.streams.topics import CONFIG
-
-log = structlog.get_logger()
 
 
 class Follower:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self._complaints = Complaints("gateway")
         self._waiting: dict[Future[Outcome], Call] = {}
         # The ends come first, so nothing falls between them and the keys as they are read now.
         ends = cluster.broker.end_offsets([(CONFIG, 0), *((OUTCOMES, n) for n in range(cluster.partitions))])
@@ -42,7 +40,7 @@ class Follower:
             try:
                 self._step()
             except Unavailable as error:
-                log.warning("follow_failed", cause=error.text)
+                self._complaints.log("follow_failed", error)
                 stop.wait(0.5)
 
     def _step(self) -> None:

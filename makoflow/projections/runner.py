@@ -5,16 +5,14 @@ from collections.abc import Sequence
 from threading import Event as Signal
 from typing import NamedTuple, Protocol
 
-import structlog
 from sqlalchemy import ColumnElement, Connection, Engine, delete, insert, select, update
 
 from makoflow.errors import Unavailable
 from makoflow.processors.records import EVENTS, Event
 from makoflow.projections.database import OFFSETS
 from makoflow.streams.broker import Record, lag
+from makoflow.streams.complaints import Complaints
 from makoflow.streams.task import Cluster
-
-log = structlog.get_logger()
 
 _BATCH = 2000
 
@@ -39,6 +37,7 @@ class Runner:
     def __init__(self, projection: Projection, cluster: Cluster, engine: Engine) -> None:
         self._projection = projection
         self._cluster = cluster
+        self._complaints = Complaints(projection.name)
         self._engine = engine
         self.member = cluster.broker.join(f"projection-{projection.name}", EVENTS)
         self._reader = cluster.broker.reader()
@@ -71,7 +70,7 @@ class Runner:
                 self._write(number, records)
             return bool(batches)
         except Unavailable as error:
-            log.warning("step_undone", processor=self._projection.name, code=error.code, cause=error.text)
+            self._complaints.log("step_undone", error)
             for number in list(self._offsets):
                 self._drop(number)
             return False

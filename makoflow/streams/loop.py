@@ -9,17 +9,15 @@ from collections.abc import Iterator
 from threading import Event
 from time import monotonic
 
-import structlog
 from msgspec import Struct
 
 from makoflow.errors import Unavailable
 from makoflow.streams.blobs import CHUNK_BYTES
 from makoflow.streams.broker import Record, lag
+from makoflow.streams.complaints import Complaints
 from makoflow.streams.restore import Restorer
 from makoflow.streams.store import Change, Store
 from makoflow.streams.task import Cluster, Handler, Processor, Task
-
-log = structlog.get_logger()
 
 BATCH_RECORDS = 2000
 SLICE_SECONDS = 0.2
@@ -51,6 +49,7 @@ class Loop:
         self._running: dict[int, _Running] = {}
         self._trimmed = monotonic()
         self._busy = False
+        self._complaints = Complaints(processor.name)
 
     @property
     def ready(self) -> bool:
@@ -86,7 +85,7 @@ class Loop:
             self._trim()
         except Unavailable as error:
             # Overlays, caches and positions may all be ahead of Kafka, so start from what it has.
-            log.warning("step_undone", processor=self._processor.name, code=error.code, cause=error.text)
+            self._complaints.log("step_undone", error)
             for number in list(self._epochs):
                 self._drop(number)
             return False
@@ -103,7 +102,7 @@ class Loop:
                 self._restorer.begin(tasks, self.member)
             except Unavailable as error:
                 # The running tasks go on meanwhile.
-                log.info("takeover_waits", processor=self._processor.name, cause=error.text)
+                self._complaints.log("takeover_waits", error)
             else:
                 self._epochs.update({number: owned[number] for number in new})
 
@@ -201,7 +200,7 @@ class Loop:
                 if committed := self.member.committed(inputs):
                     self._cluster.broker.trim(committed)
             except Unavailable as error:
-                log.warning("trim_failed", processor=self._processor.name, cause=error.text)
+                self._complaints.log("trim_failed", error)
 
     def close(self) -> None:
         for number in list(self._epochs):

@@ -45,6 +45,11 @@ class KafkaBroker:
             "reconnect.backoff.max.ms": 500,
             "socket.nagle.disable": True,
             "enable.metrics.push": False,
+            # Bootstrapping anew after an outage can hang a transaction for ever (librdkafka #5511).
+            "metadata.recovery.strategy": "none",
+            # Above this, every client would log every attempt to reconnect.
+            "log_level": 2,
+            "allow.auto.create.topics": False,
             "logger": logging.getLogger("makoflow.kafka"),
         }
         reporting: dict[str, Any] = {"error_cb": self._on_error}
@@ -147,6 +152,17 @@ class KafkaBroker:
         return future
 
     def _offsets(self, partitions: Sequence[Partition], spec: Any) -> dict[Partition, int]:
+        try:
+            return self._list_offsets(partitions, spec)
+        except Unavailable:
+            # After a leader change the client would repeat its cached epoch for minutes.
+            self._admin.poll(0)
+            with translated():
+                for topic in {topic for topic, _ in partitions}:
+                    self._admin.list_topics(self._prefix + topic, timeout=REQUEST_SECONDS)
+            return self._list_offsets(partitions, spec)
+
+    def _list_offsets(self, partitions: Sequence[Partition], spec: Any) -> dict[Partition, int]:
         wanted = {TopicPartition(self._prefix + topic, number): spec for topic, number in partitions}
         with translated():
             futures = self._admin.list_offsets(

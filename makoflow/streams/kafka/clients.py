@@ -5,8 +5,10 @@ around a rebalance (librdkafka #4059), and co-partitioned topics always go to th
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
+from threading import Thread
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -15,6 +17,7 @@ from makoflow.errors import Aborted, Fatal, Unavailable
 from makoflow.streams.broker import Member, Partition, Record
 
 REQUEST_SECONDS = 10
+TRANSACTION_SECONDS = 10
 
 PRODUCER = {
     "enable.idempotence": True,
@@ -194,7 +197,7 @@ class KafkaWriter:
                 "linger.ms": 20,  # the commit flushes, so this only makes batches larger
                 "transactional.id": f"{prefix}makoflow-{name}",
                 # A crashed worker's open transaction blocks all readers for this long.
-                "transaction.timeout.ms": 10_000,
+                "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
             }
         )
         with translated():
@@ -224,7 +227,7 @@ class KafkaWriter:
                     produce(producer, topic, record)
                 produce(producer, topic, last, on_delivery=partial(delivered, index))
             # Sent even if only timers ran: this is what fences a worker that lost its partitions.
-            _repeat(partial(producer.send_offsets_to_transaction, consumed, member.generation))
+            _bounded(partial(producer.send_offsets_to_transaction, consumed, member.generation))
             _repeat(producer.commit_transaction)
         except KafkaException as error:
             self._abort(error.args[0])
@@ -239,6 +242,26 @@ class KafkaWriter:
 
     def close(self) -> None:
         del self._producer
+
+
+def _bounded(call: Callable[[float], None]) -> None:
+    """Sending offsets ignores its timeout, and hangs if the group's coordinator leaves (librdkafka #5456)."""
+    result: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            _repeat(call)
+            result.set_result(None)
+        except Exception as error:
+            result.set_exception(error)
+
+    Thread(target=run, name="kafka-offsets", daemon=True).start()
+    try:
+        result.result(TRANSACTION_SECONDS + 2)
+    except TimeoutError:
+        raise Fatal(
+            "transaction_stuck", "Kafka did not take the offsets before the transaction expired"
+        ) from None
 
 
 def _repeat(call: Callable[[float], None]) -> None:

@@ -1,0 +1,20 @@
+"""Logging an outage without a line for every attempt."""
+
+from time import monotonic
+
+import structlog
+
+from makoflow.errors import Unavailable
+
+_QUIET_SECONDS = 10
+
+
+class Complaints:
+    def __init__(self, role: str) -> None:
+        self._role = role
+        self._quiet_until: dict[tuple[str, str], float] = {}
+
+    def log(self, event: str, error: Unavailable) -> None:
+        if (now := monotonic()) >= self._quiet_until.get((event, error.code), now):
+            self._quiet_until[event, error.code] = now + _QUIET_SECONDS
+            structlog.get_logger().warning(event, role=self._role, code=error.code, cause=error.text)

@@ -54,7 +54,7 @@ def negative_aperak(reference, number, sender, receiver):
 
 
 def summary(data):
-    """What a partner sees in an interchange of ours: `("312", "V1")`, `("313 Z33", "A1")`, `("55002", "V1")`."""
+    """What a partner sees in an interchange of ours, such as `("313 Z33", "A1")` or `("55002", "V1")`."""
     text = data.decode("latin-1")
     kind = re.search(r"RFF\+Z13:(\d+)", text.partition("FTX")[0] if "APERAK" in text else text)
     kind = kind[1] if kind else " ".join(re.findall(r"'(?:BGM|ERC)\+(\w+)", text))

@@ -1,6 +1,7 @@
 """Interchanges and ERP calls as records of `inbound`."""
 
 from collections.abc import Iterator
+from datetime import date, datetime
 from typing import Any
 
 import msgspec
@@ -130,7 +131,7 @@ class Submissions:
 def _typed(fields: dict[str, Any], struct: type[Struct]) -> Any:
     try:
         body = msgspec.convert(fields, struct)
-        kept = msgspec.to_builtins(body)
+        kept = msgspec.to_builtins(body, builtin_types=(date, datetime))
         # Stored types must tolerate unknown fields, but in a call one is a typo whose value would be lost.
         if problem := next(_unusable(fields, kept, "$"), None):
             raise ValueError(problem)
@@ -149,5 +150,9 @@ def _unusable(given: Any, kept: Any, path: str) -> Iterator[str]:
     elif isinstance(given, list):
         for index, pair in enumerate(zip(given, kept, strict=True)):
             yield from _unusable(pair[0], pair[1], f"{path}[{index}]")
+    elif isinstance(kept, date) and not 1900 < kept.year < 3000:
+        yield f"The year must be from 1901 to 2999 - at `{path}`"
+    elif isinstance(kept, datetime) and kept.tzinfo is None:
+        yield f"The time needs a UTC offset - at `{path}`"
     elif isinstance(kept, int) and abs(kept) >= 2**63:
         yield f"Number is too large - at `{path}`"

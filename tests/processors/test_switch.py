@@ -7,10 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from makoflow.domains.gpke.lieferbeginn_nb import Reject
-from makoflow.domains.gpke.messages import Kunde
+from makoflow.domains.gpke.messages import Kunde, Netzlokation, Produkt
 from makoflow.errors import Refusal
 from makoflow.testing import berlin
-from tests.samples import ANMELDUNG, CONFIRM, LF, MALO, NB, events, negative_aperak, seen
+from tests.samples import ANMELDUNG, CONFIRM, LF, MALO, MSB, NB, events, negative_aperak, seen
 
 
 def register(market, anmeldung=ANMELDUNG):
@@ -56,6 +56,21 @@ def test_a_rejection_reaches_the_supplier_with_its_code_and_text(market):
     (answer,) = [entry.data["ablehnung"] for entry in market[LF].timeline(at_lf) if entry.received == "55003"]
     assert (answer["code"], answer["tree"], answer["text"]) == ("A99", "E_0623", "Wer? 1+1: O'Neill")
     assert statuses(market) == ["rejected", "rejected"]
+
+
+@pytest.mark.parametrize("formed", [False, True])
+def test_a_dormant_malo_is_confirmed_below_an_existing_or_a_new_one(market, formed):
+    other, forming = "51238696781", [Produkt(code="9991000002925", eigenschaft="9991000002933")]
+    dormant = {"ruhende_malo": MALO, "produkte": forming} if formed else {"ruhende_malo": other}
+    _, at_nb = register(market, replace(ANMELDUNG, ergaenzung="ZAP", haushaltskunde=None, **dormant))
+    confirm = replace(CONFIRM, netzlokationen=[Netzlokation(nelo="E1234567891", msb=MSB)])
+
+    with pytest.raises(Refusal, match="malo_needed"):
+        market[NB].call(at_nb, "confirm", replace(confirm, malo=None if formed else other))
+    market[NB].call(at_nb, "confirm", replace(confirm, malo=other if formed else None))
+
+    assert statuses(market) == ["accepted", "accepted"]
+    assert f"LOC+Z16+{other if formed else MALO}'".encode() in market.inbox[LF][-1]
 
 
 def test_a_lapsed_frist_escalates_on_both_sides_and_can_still_be_answered(market):

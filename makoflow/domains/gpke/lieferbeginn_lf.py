@@ -105,7 +105,7 @@ class LieferbeginnLF(Workflow[State, Command, Event]):
                 due = answer_due(context)
                 return await_answer(record(FristStarted(due)), due, context)
             case Requested(malo) as requested, Bestaetigung() as yes:
-                if yes.malo != malo:
+                if malo not in (yes.malo, yes.ruhende_malo):
                     raise InvalidMessage("55002", [Finding("Z21", "malo is not the Anmeldung's", "LOC+Z16")])
                 return record(BestaetigungReceived(yes, requested.is_late(context.at))).cancel(*DEADLINES)
             case Requested() as requested, Ablehnung() as no:

@@ -25,6 +25,7 @@ from makoflow.domains.gpke.messages import (
     Grund,
     Messlokation,
     Msb,
+    Netzlokation,
     ProduktCode,
 )
 from makoflow.errors import Refusal
@@ -57,6 +58,9 @@ class Confirm(Struct, frozen=True, kw_only=True):
     """The MaLo's MSB, if it is not that of the first Messlokation."""
     paket: int | None = None
     """The product package that is granted, if it is not the first Bilanzkreis's."""
+    netzlokationen: list[Netzlokation] = []
+    malo: str | None = None
+    """The ID of the new MaLo, if the Anmeldung asked to form one above a dormant MaLo."""
 
 
 class Reject(Struct, frozen=True, kw_only=True):
@@ -157,8 +161,10 @@ class LieferbeginnNB(Workflow[State, Command, Event]):
 def _bestaetigung(received: Received, confirm: Confirm) -> Bestaetigung:
     if confirm.pauschal == bool(confirm.messlokationen):
         raise Refusal("messlokationen_needed", "a 55002 needs either messlokationen or pauschal set to true")
+    if (received.malo == received.ruhende_malo) != bool(confirm.malo):
+        raise Refusal("malo_needed", "malo is due exactly when the Anmeldung asks to form a new MaLo")
     return Bestaetigung(
-        malo=received.malo,
+        malo=confirm.malo or received.malo,
         beginn=received.beginn,
         ende=received.ende,
         grund=received.grund,
@@ -170,6 +176,7 @@ def _bestaetigung(received: Received, confirm: Confirm) -> Bestaetigung:
         if confirm.pauschal or received.ruhende_malo
         else confirm.msb or confirm.messlokationen[0].msb,
         messlokationen=confirm.messlokationen,
+        netzlokationen=confirm.netzlokationen,
     )
 
 

@@ -1,0 +1,14 @@
+import os
+import platform
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import steps, whole
+
+BENCHMARKS = {"steps": steps.run, "whole": whole.run}
+
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+for name in sys.argv[1:] or BENCHMARKS:
+    with TemporaryDirectory(prefix="makoflow-bench-") as directory:
+        BENCHMARKS[name](Path(directory))

@@ -1,0 +1,107 @@
+from functools import partial
+from hashlib import sha256
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+import pytest
+import trustme
+from cryptography.hazmat.primitives import serialization as pem
+
+from makoflow.errors import SetupError, Unavailable
+from makoflow.streams.embedded import EmbeddedKafka
+from makoflow.streams.embedded.jars import Jar, fetch
+from makoflow.streams.embedded.node import free_ports
+from makoflow.streams.kafka import KafkaBroker
+from tests.partner import Inbox
+from tests.processes import Site
+from tests.samples import LF, anmeldung, delivered, interchange
+from tests.waiting import eventually
+
+JAR = Jar("a.jar", 7, sha256(b"content").hexdigest())
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    (served := tmp_path / "mirror").mkdir()
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served)) as server:
+        monkeypatch.setenv("MAKOFLOW_MAVEN_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("MAKOFLOW_CACHE_DIR", str(tmp_path / "cache"))
+        Thread(target=server.serve_forever, args=[0.02]).start()
+        yield served
+        server.shutdown()
+
+
+def test_a_jar_is_fetched_once_and_again_only_if_it_is_damaged(mirror):
+    (mirror / "a.jar").write_bytes(b"content")
+    (path,) = fetch([JAR])
+    path.write_bytes(b"cont")
+
+    assert fetch([JAR])[0].read_bytes() == b"content"
+    (mirror / "a.jar").unlink()
+    assert fetch([JAR]) == [path]
+
+
+@pytest.mark.parametrize(("served", "cause"), [(b"altered", "pinned checksum"), (None, "HTTP 404")])
+def test_a_wrong_or_missing_jar_is_named_and_not_kept(mirror, tmp_path, served, cause):
+    if served:
+        (mirror / "a.jar").write_bytes(served)
+
+    with pytest.raises(SetupError, match=f"a.jar.*{cause}"):
+        fetch([JAR])
+
+    assert list(tmp_path.glob("cache/**/*.jar")) == []
+
+
+def test_a_broker_that_cannot_start_points_to_its_log(tmp_path):
+    with pytest.raises(SetupError, match=r"see .*kafka\.log"), EmbeddedKafka(tmp_path, {"node.id": "none"}):
+        pass
+
+    assert "Invalid value none" in (tmp_path / "kafka.log").read_text()
+
+
+def test_every_role_reaches_a_cluster_through_tls_and_sasl(tmp_path):
+    authority, (port,) = trustme.CA(), free_ports(1)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    certificate = authority.issue_cert("127.0.0.1")
+    (tmp_path / "broker.pem").write_bytes(
+        pkcs8(certificate.private_key_pem) + certificate.cert_chain_pems[0].bytes()
+    )
+    kafka = EmbeddedKafka(
+        tmp_path / "kafka",
+        {
+            "inter.broker.listener.name": "PLAINTEXT",
+            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": tmp_path / "broker.pem",
+            "sasl.enabled.mechanisms": "PLAIN",
+            "listener.name.sasl_ssl.plain.sasl.jaas.config": "org.apache.kafka.common.security.plain."
+            'PlainLoginModule required user_makoflow="sesame";',
+        },
+    )
+    kafka.properties["listeners"] += f",SASL_SSL://127.0.0.1:{port}"
+    client = {
+        "security.protocol": "SASL_SSL",
+        "ssl.ca.location": str(tmp_path / "ca.pem"),
+        "sasl.mechanism": "PLAIN",
+        "sasl.username": "makoflow",
+        "sasl.password": "env:KAFKA_PASSWORD",
+    }
+    with kafka, Inbox() as inbox, Site(tmp_path, {LF: inbox.url}, bootstrap=f"127.0.0.1:{port}") as site:
+        with site.config.open("a") as config:
+            config.write(
+                "[kafka.client]\n" + "".join(f'{key} = "{value}"\n' for key, value in client.items())
+            )
+        site.environment["KAFKA_PASSWORD"] = "sesame"
+        site.up()
+
+        site.post(interchange("R1", anmeldung()))
+
+        eventually(lambda: site.processes() and inbox.received)
+        assert delivered(inbox) == [("312", "V1")]
+        with pytest.raises(Unavailable, match="Authentication failed"):
+            KafkaBroker(f"127.0.0.1:{port}", client=client).size(timeout=3)
+
+
+def pkcs8(key):
+    loaded = pem.load_pem_private_key(key.bytes(), None)
+    return loaded.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())

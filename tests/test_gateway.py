@@ -1,0 +1,178 @@
+"""The HTTP API, with all roles as threads on the in-memory twin."""
+
+from contextlib import ExitStack
+from threading import Event
+
+import httpx
+import msgspec
+import pytest
+
+from makoflow.catalogue import Catalogue
+from makoflow.clock import ShiftedClock
+from makoflow.config import Config
+from makoflow.gateway import app
+from makoflow.processors.installation import Installation
+from makoflow.runtime import host, roles
+from makoflow.runtime.cluster import prepare
+from makoflow.streams.broker import read_topic
+from makoflow.streams.memory import MemoryBroker
+from makoflow.testing import berlin
+from tests.samples import ANMELDUNG, CONFIRM, LF, NB, OTHER_LF, anmeldung, interchange
+from tests.waiting import eventually
+
+START = "/v1/workflows/lieferbeginn-lf/start"
+BODY = {"partner": NB, **msgspec.json.decode(msgspec.json.encode(ANMELDUNG))}
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    """One installation has both parties, and each is the other's partner."""
+    directory = tmp_path_factory.mktemp("gateway")
+    with ExitStack() as stack:
+        listener = stack.enter_context(host.listen("127.0.0.1:0"))
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        tables = {
+            "party": [{"mp_id": LF, "roles": ["LF"]}, {"mp_id": NB, "roles": ["NB"]}],
+            "partner": [
+                {"mp_id": each, "url": f"{url}/v1/interchanges", "token": "key"} for each in (LF, NB)
+            ],
+        }
+        installation = Installation(msgspec.convert(tables, Config), Catalogue.installed())
+        cluster = prepare(installation, MemoryBroker(), ShiftedClock(berlin("2027-01-04 10:00")))
+        workers = [
+            stack.enter_context(roles.worker(name, installation, cluster, directory))
+            for name in roles.WORKERS
+        ]
+        server = stack.enter_context(roles.gateway(installation, cluster, directory, listener))
+        server.keys.put("test", "key", "default")
+        stack.enter_context(roles.running([*workers, server], Event()))
+        client = stack.enter_context(
+            httpx.Client(base_url=url, headers={"Authorization": "Bearer key"}, timeout=30)
+        )
+        client.cluster = cluster
+        yield client
+
+
+def processes(client, **filters):
+    return client.get("/v1/processes", params=filters).json()
+
+
+def test_the_erp_starts_and_confirms_and_a_second_decision_is_a_conflict(client):
+    started = client.post(START, json=BODY | {"malo": "51238696781"})
+    assert (started.status_code, started.json()["status"]) == (200, "requested")
+    (process,) = eventually(lambda: processes(client, location="51238696781", status="received")["items"])
+    assert (process["workflow"], process["due"]) == ("lieferbeginn-nb", "2027-01-05T11:00:00+01:00")
+    path = f"/v1/workflows/lieferbeginn-nb/{process['id']}"
+
+    confirmed = client.post(f"{path}/confirm", json=msgspec.to_builtins(CONFIRM))
+    rejected = client.post(f"{path}/reject", json={"code": "A02"})
+
+    assert (confirmed.json()["status"], rejected.status_code) == ("accepted", 409)
+    assert rejected.json()["detail"] == "reject is not allowed while the process is accepted"
+    eventually(lambda: client.get(f"/v1/processes/{started.json()['id']}").json()["status"] == "accepted")
+
+
+def test_a_call_without_an_outcome_yet_is_a_202_that_its_key_resolves(client, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(app, "OUTCOME_SECONDS", 0)
+        pending = client.post(START, json=BODY)
+    key = {"Idempotency-Key": pending.json()["idempotency_key"]}
+
+    repeated = client.post(START, json=BODY, headers=key)
+    changed = client.post(START, json=BODY | {"grund": "E01"}, headers=key)
+
+    assert (pending.status_code, repeated.status_code) == (202, 200)
+    assert repeated.json() == pending.json() | {"status": "requested"}
+    assert (changed.status_code, changed.json()["code"]) == (409, "idempotency_conflict")
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "code", "detail"),
+    [
+        ({"endee": "2027-03-01"}, 400, "body_invalid", "unknown field `endee`"),
+        ({"kunde": {"name": "A", "vornmae": "B"}}, 400, "body_invalid", "`vornmae` - at `$.kunde`"),
+        ({"beginn": "01.02.2027"}, 400, "body_invalid", "$.beginn"),
+        ({"partner": None}, 400, "body_invalid", "$.partner"),
+        ({"bilanzkreis_paket": 10**30}, 400, "body_invalid", "too large"),
+        ({"partner": OTHER_LF}, 422, "partner_unknown", OTHER_LF),
+        ({"party": NB}, 422, "party_unknown", "role LF"),
+        ({"malo": "41373559240"}, 422, "message_unsendable", "check digit"),
+        ({"kunde": {"name": "Zeile\neins"}}, 422, "message_unsendable", "U+000A"),
+        ({"beginn": "2027-01-05"}, 422, "lead_time_missed", "2027-01-03"),
+        ({"beginn": "0001-01-01"}, 400, "body_invalid", "year"),
+        ({"beginn": "9999-12-31"}, 400, "body_invalid", "$.beginn"),
+        ({"kunde": {"name": "x" * 70_000}}, 413, "too_large", "65536"),
+    ],
+)
+def test_a_bad_call_names_its_cause(client, change, status, code, detail):
+    response = client.post(START, json=BODY | change)
+
+    assert (response.status_code, response.json()["code"]) == (status, code)
+    assert detail in response.json()["detail"]
+    assert response.headers["Content-Type"] == "application/problem+json"
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "status", "code"),
+    [
+        (START, b"{", 400, "body_invalid"),
+        (START, b"[]", 400, "body_invalid"),
+        (START, '{"partner": "ü"}'.encode("latin-1"), 400, "body_invalid"),
+        ("/v1/workflows/nothing/start", b"{}", 404, "not_found"),
+        ("/v1/workflows/lieferbeginn-nb/nonsense/confirm", b"{}", 404, "process_unknown"),
+        (
+            f"/v1/workflows/lieferbeginn-nb/{NB}.{LF}.partner.vorgang.NONE/confirm",
+            b"{}",
+            404,
+            "process_unknown",
+        ),
+        ("/v1/interchanges", b"", 400, "interchange_unreadable"),
+        ("/v1/interchanges", b"<html>", 400, "interchange_unreadable"),
+        ("/v1/interchanges", interchange("R", anmeldung(), receiver=OTHER_LF), 422, "receiver_unknown"),
+    ],
+)
+def test_a_bad_request_is_refused_with_a_code(client, path, content, status, code):
+    response = client.post(path, content=content)
+
+    assert (response.status_code, response.json()["code"]) == (status, code)
+
+
+def test_an_interchange_beyond_the_limit_is_refused_even_without_a_stated_length(client, monkeypatch):
+    monkeypatch.setattr(app, "MAX_INTERCHANGE_BYTES", 100)
+
+    assert client.post("/v1/interchanges", content=iter([b"U" * 80, b"N" * 80])).status_code == 413
+
+
+def test_an_append_that_outlasts_the_watermarks_allowance_is_not_acknowledged(client, monkeypatch):
+    monkeypatch.setattr(app, "APPEND_TIMEOUT_SECONDS", 0)
+
+    assert (
+        client.post("/v1/interchanges", content=interchange("SLOW", anmeldung("SLOW"), OTHER_LF)).status_code
+        == 503
+    )
+
+
+def test_pages_cover_every_process_once_and_events_keep_the_trace(client):
+    trace, malo = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01", "51481308448"
+    data = interchange("PAGES", "".join(anmeldung(f"P{n}", malo) for n in range(3)), OTHER_LF)
+    client.post("/v1/interchanges", content=data, headers={"traceparent": trace})
+    eventually(lambda: len(processes(client, location=malo)["items"]) == 3)
+
+    first = processes(client, location=malo, limit=2)
+    second = processes(client, location=malo, limit=2, after=first["next"])
+
+    assert [each["reference"] for each in first["items"] + second["items"]] == ["P0", "P1", "P2"]
+    assert (second["next"], processes(client, limit=0)["code"]) == (None, "parameter_invalid")
+    events = [client.cluster.codec.decode(each.value) for each in read_topic(client.cluster.broker, "events")]
+    assert [event.traceparent for event in events if event.location == malo] == [trace] * 3
+
+
+def test_the_description_has_each_calls_body_and_no_dangling_reference(client):
+    description = client.get("/openapi.json")
+    schemas = description.json()["components"]["schemas"]
+
+    assert "malo" in schemas["lieferbeginn-lf.start.Anmeldung"]["required"]
+    assert {part.partition('"')[0] for part in description.text.split("#/components/schemas/")[1:]} <= set(
+        schemas
+    )
+    assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]

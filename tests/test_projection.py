@@ -1,0 +1,38 @@
+from makoflow.projections.database import open_database
+from makoflow.projections.processes import Processes, ProcessQueries
+from makoflow.projections.runner import Runner
+from tests.samples import NB, anmeldung, interchange
+
+
+def work(runner):
+    while runner.step():
+        pass
+
+
+def test_a_zombie_adds_nothing_twice(new_market, tmp_path, monkeypatch):
+    nb, engine = new_market({NB: ["NB"]})[NB], open_database(tmp_path / "db")
+    nb.roles.pop("projections").close()
+    zombie = Runner(Processes(), nb.cluster, engine)
+    work(zombie)
+    zombie.member.close()
+    monkeypatch.setattr(zombie.member, "poll", lambda: None)
+    nb.receive(interchange("R1", anmeldung()))
+
+    work(Runner(Processes(), nb.cluster, engine))
+    work(zombie)
+
+    queries = ProcessQueries(engine, "default")
+    (process,) = queries.find().items
+    assert [entry.sequence for entry in queries.get(process.id)[1]] == [1, 2]
+
+
+def test_rows_from_another_clusters_topic_are_replaced(new_market, tmp_path):
+    engine = open_database(tmp_path / "db")
+
+    for number in ("OLD", "NEW"):
+        nb = new_market({NB: ["NB"]})[NB]
+        nb.roles.pop("projections").close()
+        nb.receive(interchange("R1", anmeldung(number)))
+        work(Runner(Processes(), nb.cluster, engine))
+
+    assert [process.reference for process in ProcessQueries(engine, "default").find().items] == ["NEW"]

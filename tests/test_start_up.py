@@ -1,0 +1,101 @@
+"""What is wrong with the configuration or the machine is named before anything starts."""
+
+import socket
+from datetime import date
+
+import pytest
+
+from makoflow.config import load_config
+from makoflow.errors import SetupError
+from makoflow.runtime import host
+from makoflow.runtime.cluster import load_installation
+from makoflow.streams.kafka import KafkaBroker
+from tests.processes import makoflow
+
+PARTY = '[[party]]\nmp_id = "9900259000002"\nroles = ["NB"]\n'
+PARTNER = '[[partner]]\nmp_id = "9900357000003"\ntransport = "rest"\nurl = "http://127.0.0.1:9000/inbox"\n'
+
+
+@pytest.fixture
+def path(tmp_path):
+    (path := tmp_path / "makoflow.toml").write_text(PARTY + PARTNER)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "missing required field `party`"),
+        (PARTY + "[kafak]\n", "unknown field `kafak`"),
+        (PARTY + 'tennant = "a"\n', "unknown field `tennant` - at `$.party[0]`"),
+        (
+            PARTY.replace('"9900259000002"', "9900259000002"),
+            "Expected `str`, got `int` - at `$.party[0].mp_id`",
+        ),
+        (PARTY.replace("0002", "02"), "is not 13 digits"),
+        (PARTY.replace("NB", "VNB"), "'VNB' - at `$.party[0].roles[0]`"),
+        (PARTY * 2, "party 9900259000002 is listed twice"),
+        (PARTY + PARTNER.replace("http://", ""), "must be http:// or https://"),
+        (PARTY + PARTNER.replace("9000", "90000"), "valid port"),
+        (PARTY + PARTNER.replace("rest", "as4"), 'only transport = "rest"'),
+        (PARTY + PARTNER + 'token = "env:NOT_SET_ANYWHERE"\n', "NOT_SET_ANYWHERE is not set"),
+        (PARTY + '[kafka]\nbootstrap = "k:1"\nclient.acks = 0\n', "client.acks is no TLS or SASL setting"),
+        (
+            PARTY + '[family.gpke]\nlieferbeginn_lapse = "ignore"\n',
+            "[family.gpke]: Invalid enum value 'ignore'",
+        ),
+        (PARTY + '[family.gpke]\nlapse = "reject"\n', "[family.gpke]: unknown field `lapse`"),
+        (PARTY + "[family.wim]\n", "[family.wim]: no such family"),
+        (PARTY + "roles =\n", "at line 4"),
+    ],
+)
+def test_a_wrong_configuration_is_named(path, text, cause):
+    path.write_text(text)
+
+    with pytest.raises(SetupError) as error:
+        load_installation(path)
+
+    assert cause in error.value.text
+
+
+def test_a_file_from_windows_reads_like_a_clean_one_or_names_its_encoding(path):
+    text = f"# Süd\n{PARTY}[fristen]\none_off_days = [2027-01-05]\n".replace("\n", "\r\n")
+    path.write_bytes(text.encode("utf-8-sig"))
+    assert load_config(path).fristen.one_off_days == [date(2027, 1, 5)]
+
+    for encoding in ("utf-16", "cp1252"):
+        path.write_bytes(text.encode(encoding))
+        with pytest.raises(SetupError, match="save it as UTF-8"):
+            load_config(path)
+
+
+def test_a_misspelt_client_property_is_named():
+    with pytest.raises(SetupError, match=r"sasl\.usrname"):
+        KafkaBroker("127.0.0.1:1", client={"sasl.usrname": "x"})
+
+
+def refusal(path, *arguments):
+    result = makoflow(*arguments, "--config", path, "--data-dir", path.parent / "data")
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1), result.stderr
+    assert not (path.parent / "data" / "kafka").exists()
+    return result.stderr
+
+
+def test_a_port_in_use_is_named(path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+
+        assert f"cannot listen on {address}: Address already in use" in refusal(
+            path, "up", "--http-addr", address
+        )
+
+
+def test_a_data_directory_in_use_is_named(path):
+    with host.exclusive(path.parent / "data"):
+        assert "another makoflow is using" in refusal(path, "up", "--http-addr", "127.0.0.1:0")
+
+
+def test_a_missing_file_a_bare_port_and_a_missing_broker_are_named(path):
+    assert "cannot read" in refusal(path.with_name("other.toml"), "up")
+    assert "must be HOST:PORT" in refusal(path, "up", "--http-addr", ":8080")
+    assert "[kafka] bootstrap is not set" in refusal(path, "run", "intake")

@@ -11,7 +11,9 @@ Issuer = Literal["own", "partner"]
 VORGANG = "vorgang"
 
 _UNSAFE = re.compile("[^0-9A-Za-z_-]")
-_ID = re.compile(r"([0-9]{13})\.([0-9]{13})\.(own|partner)\.(\w+)\.((?:[\w-]|~[0-9A-F]{2})+)", re.ASCII)
+_ID = re.compile(
+    r"([0-9]{13})\.([0-9]{13})\.(own|partner)\.(\w{1,64})\.((?:[\w-]|~[0-9A-F]{2}){1,512})", re.ASCII
+)
 
 
 class ProcessId(NamedTuple):
@@ -32,7 +34,7 @@ class ProcessId(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "ProcessId":
         if not (match := _ID.fullmatch(text)):
-            raise ValueError(f"{text[:150]!r} is no process id")
+            raise ValueError(f"{text[:150]!r} is no process id; a reference has 1 to 512 characters")
         party, partner, issuer, kind, reference = match.groups()
         if "~" in reference:
             reference = re.sub("~(..)", lambda code: chr(int(code[1], 16)), reference)

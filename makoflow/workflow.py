@@ -138,7 +138,9 @@ class Workflow(Generic[S, C, E]):
         for event in decision.events:
             if type(event) not in events:
                 raise ValueError(f"{type(event).__name__} is not declared as an event of {cls.name}")
-        for deadline, _ in decision.deadlines:
+        for deadline, due in decision.deadlines:
+            if due and not (due.tzinfo and 2000 <= due.year < 3000):
+                raise ValueError(f"{deadline.label} needs a time with an offset, in the years 2000 to 2999")
             if deadline not in cls.deadlines:
                 raise ValueError(f"{cls.name} does not own the deadline {deadline.label}")
         return replace(decision, events=(command, *decision.events)) if is_report else decision
@@ -213,7 +215,7 @@ class Acknowledged(Report, frozen=True):
 
 
 class Refused(Report, frozen=True):
-    """A negative APERAK: the message counts as not received, and no answer will come."""
+    """A negative APERAK, or an undeliverable message was discarded. No answer will come."""
 
     message: str
     reason: str

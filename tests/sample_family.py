@@ -1,7 +1,7 @@
 """A family as a user would write it. It uses what Lieferbeginn does not: consent, keys, tells, faults."""
 
 from datetime import timedelta
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
@@ -47,6 +47,10 @@ class Consented(Struct, frozen=True):
     pass
 
 
+class Graded(Struct, frozen=True):
+    grade: Literal["A", "B"]
+
+
 class Talk(Struct, frozen=True):
     status: str = "new"
     place: str | None = None
@@ -59,7 +63,9 @@ REPORT = Declaration(
 )  # fmt: skip
 
 
-class Asking(Workflow[Talk, Ask | Report | Consent | Misbehave | KeyTaken, Asked | Heard | Consented]):
+class Asking(
+    Workflow[Talk, Ask | Report | Consent | Misbehave | KeyTaken, Asked | Heard | Consented | Graded]
+):
     """Waits for a report about its place. A report of "no" objects; silence consents."""
 
     name = "asking"
@@ -94,6 +100,12 @@ class Asking(Workflow[Talk, Ask | Report | Consent | Misbehave | KeyTaken, Asked
                 return record().wake(SILENCE, context.at)
             case Misbehave("foreign deadline"):
                 return record(Heard("")).wake(FOREIGN, context.at)
+            case Misbehave("far deadline"):
+                return record(Heard("")).wake(SILENCE, context.at.replace(year=9999))
+            case Misbehave("huge key"):
+                return record(Heard("")).claim("place", "x" * 2_000_000)
+            case Misbehave("unreadable event"):
+                return record(Graded("C"))
             case Misbehave("undeclared event"):
                 return record(Consent())
             case Misbehave(how):
@@ -110,6 +122,7 @@ class Asking(Workflow[Talk, Ask | Report | Consent | Misbehave | KeyTaken, Asked
                 return Talk(state.status, state.place, (*state.heard, text))
             case Consented():
                 return Talk("consented", state.place, state.heard)
+        return state
 
     @staticmethod
     def on_deadline(state, deadline):

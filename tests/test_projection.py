@@ -1,6 +1,7 @@
 from makoflow.projections.database import open_database
 from makoflow.projections.processes import Processes, ProcessQueries
 from makoflow.projections.runner import Runner
+from makoflow.streams.broker import Record
 from tests.samples import NB, anmeldung, interchange
 
 
@@ -36,3 +37,13 @@ def test_rows_from_another_clusters_topic_are_replaced(new_market, tmp_path):
         work(Runner(Processes(), nb.cluster, engine))
 
     assert [process.reference for process in ProcessQueries(engine, "default").find().items] == ["NEW"]
+
+
+def test_a_foreign_record_in_events_stops_nothing(new_market):
+    nb = new_market({NB: ["NB"]})[NB]
+    for partition in (0, 1):
+        nb.cluster.broker.append(Record("events", b"key", b"rubbish", partition)).result()
+
+    nb.receive(interchange("R1", anmeldung()))
+
+    assert [process.reference for process in nb.processes()] == ["V1"]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from makoflow.clock import micros
 from makoflow.errors import Refusal
 from makoflow.formats import Header, Interchange, read_interchange
+from makoflow.formats.syntax import SEGMENT
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import (
     CALL_PROCESS,
@@ -32,7 +33,7 @@ from makoflow.streams.table import after
 from makoflow.streams.task import Handler, Processor, Task
 from makoflow.streams.watermarks import WatermarkSource
 
-JOB_BYTES = 64 * 1024
+JOB_BYTES, JOB_VORGAENGE = 64 * 1024, 200
 """A larger interchange is passed on in slices, between other work."""
 
 _SEEN_INTERCHANGE, _SEEN_CALL, _JOB = b"i", b"c", b"j"
@@ -83,7 +84,10 @@ class Intake(Handler):
             if first:
                 text = f"{header.sender} has already used the interchange reference {header.reference}"
                 raise Refusal("reference_reused", f"{text} for other content")
-        if len(record.value or b"") <= JOB_BYTES or record.header(EXTRACT):
+        small = (
+            len(record.value or b"") <= JOB_BYTES and interchange.text.count(f"{SEGMENT}IDE") <= JOB_VORGAENGE
+        )
+        if small or record.header(EXTRACT):
             for _ in self._steps(record, interchange, received):
                 pass
             return

@@ -29,9 +29,10 @@ from makoflow.processors.records import (
     digest,
 )
 from makoflow.streams.broker import Record
+from makoflow.streams.dead_letters import DeadLetter
 from makoflow.streams.table import after
 from makoflow.streams.task import Handler, Processor, Task
-from makoflow.workflow import Delivered, Report, Undeliverable
+from makoflow.workflow import Delivered, Refused, Report, Undeliverable
 
 log = structlog.get_logger()
 
@@ -39,6 +40,7 @@ _QUEUED, _COUNTER = b"q", b"n"
 _URGENT, _USUAL = b"0", b"1"
 _ACKNOWLEDGEMENTS = ("APERAK", "CONTRL")
 _TRIP_MESSAGES = 200
+_SERVER_ERROR, _FAILURES_BEFORE_PROBE = "HTTP 500", 8
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 60
 
 
@@ -65,6 +67,9 @@ class _Queue(Struct):
     cursors: dict[bytes, bytes]
     """Per lane, where its rows begin. Seeking from the lane's start would cross every tombstone."""
     failures: int = 0
+    suspect: bool = False
+    """Its first message keeps causing a server error."""
+    probing: bool = False
     not_before: datetime | None = None
     trip: "Future[Trip] | None" = None
     carried: list[tuple[bytes, Sealed]] = field(default_factory=list)
@@ -119,6 +124,20 @@ class Outbox(Handler):
         urgent = message.type in _ACKNOWLEDGEMENTS
         return Sealed(message.name, reference, data, urgent, message.process, message.traceparent)
 
+    def discarded(self, letter: DeadLetter) -> None:
+        self._task.attempt(self._give_up, letter)
+
+    def _give_up(self, letter: DeadLetter) -> None:
+        message: Outgoing | Sealed = self._codec.decode(
+            self._task.cluster.blobs.resolve(letter.record()).value
+        )
+        self._report(
+            message,
+            Refused(message.name, f"discarded: {letter.reason}"),
+            self._task.now,
+            f"discard {letter.id}",
+        )
+
     def tick(self) -> None:
         if self._count != self._stored_count:
             self._stored_count = self._count
@@ -130,8 +149,10 @@ class Outbox(Handler):
     def _settle(self, key: bytes, queue: _Queue, trip: Trip) -> None:
         for (row, sealed), receipt in zip(queue.carried, trip.receipts, strict=False):
             self._remove(queue, row, sealed, Delivered(sealed.name), receipt)
+        if queue.probing and trip.receipts and trip.failure == _SERVER_ERROR:
+            trip.final = True
         if trip.receipts or trip.final:
-            queue.failures = 0
+            queue.failures, queue.suspect = 0, False
         if trip.failure and trip.final:
             row, sealed = queue.carried[len(trip.receipts)]
             self._remove(queue, row, sealed, Undeliverable(sealed.name, trip.failure), self._task.now)
@@ -142,6 +163,7 @@ class Outbox(Handler):
             self._task.dead_letter(record, error, sealed.process)
         elif trip.failure:
             queue.failures += 1
+            queue.suspect = trip.failure == _SERVER_ERROR and queue.failures >= _FAILURES_BEFORE_PROBE
             queue.not_before = self._task.now + timedelta(seconds=retry_seconds(queue.failures))
             log.warning(
                 "delivery_failed", partner=_parties(key)[1], cause=trip.failure, failures=queue.failures
@@ -150,12 +172,14 @@ class Outbox(Handler):
 
     def _remove(self, queue: _Queue, row: bytes, sealed: Sealed, report: Report, at: datetime) -> None:
         self._table.put(row, None)
-        queue.cursors[row[-9:-8]] = row + b"\0"
-        if sealed.process:
-            command = Command(
-                at=at, cause=f"delivery {sealed.reference}", traceparent=sealed.traceparent, body=report
-            )
-            self._task.send(COMMANDS, sealed.process.encode(), self._codec.encode(command))
+        if not queue.probing:
+            queue.cursors[row[-9:-8]] = row + b"\0"
+        self._report(sealed, report, at, f"delivery {sealed.reference}")
+
+    def _report(self, message: Outgoing | Sealed, report: Report, at: datetime, cause: str) -> None:
+        if message.process:
+            command = Command(at=at, cause=cause, traceparent=message.traceparent, body=report)
+            self._task.send(COMMANDS, message.process.encode(), self._codec.encode(command))
 
     def committed(self) -> None:
         for key, queue in list(self._queues.items()):
@@ -165,8 +189,14 @@ class Outbox(Handler):
             lanes = (
                 self._table.scan(start, after(start[: len(key) + 2])) for start in queue.cursors.values()
             )
-            rows = islice(chain.from_iterable(lanes), 1 if queue.failures else _TRIP_MESSAGES)
-            queue.carried = [(row, self._codec.decode(value)) for row, value in rows]
+            rows = list(
+                islice(chain.from_iterable(lanes), 1 + queue.suspect if queue.failures else _TRIP_MESSAGES)
+            )
+            # If the partner takes the second message and then fails on the first, that one is at fault.
+            queue.probing = queue.suspect and len(rows) == 2
+            queue.carried = [
+                (row, self._codec.decode(value)) for row, value in (rows[::-1] if queue.probing else rows)
+            ]
             if queue.carried:
                 queue.trip = self._courier.deliver(partner, [sealed for _, sealed in queue.carried])
             else:

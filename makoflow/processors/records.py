@@ -55,6 +55,10 @@ class Origin(Struct, frozen=True):
     digest: bytes
     aperak: Literal["always", "on-error", "never"]
 
+    @property
+    def number(self) -> str:
+        return self.vorgang or self.document
+
 
 class Call(Struct, frozen=True):
     key: str
@@ -113,8 +117,8 @@ class Stream(Envelope, kw_only=True):
     version: int
     sequence: int = 0
     deadlines: dict[str, datetime] = field(default_factory=dict)
-    seen: dict[str, bytes] = field(default_factory=dict)
-    """The digest of each Vorgang that it accepted, by number."""
+    digest: bytes | None = None
+    """Of the Vorgang that opened it."""
     request: str | None = None
     """The message that carried the process's own reference."""
     body: Any

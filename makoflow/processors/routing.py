@@ -7,6 +7,7 @@ from typing import Any, Literal
 from makoflow.errors import Refusal
 from makoflow.formats import Finding, Header, InvalidMessage, Message, Vorgang, write_interchange
 from makoflow.formats.aperak import ANERKENNUNG, FEHLERMELDUNG
+from makoflow.formats.syntax import SEGMENT
 from makoflow.fristen import Sparte, aperak_window
 from makoflow.process_ids import VORGANG, Issuer, ProcessId
 from makoflow.processors import sending
@@ -48,7 +49,8 @@ class Router:
             message=message.reference,
             document=message.document or message.reference,
             vorgang=vorgang.number,
-            digest=digest(vorgang.text.encode()),
+            # UNH's reference only numbers the message within its interchange.
+            digest=digest(vorgang.text[0 if vorgang.number else vorgang.text.find(SEGMENT, 1) :].encode()),
             aperak=_aperak_owed(self._party.serves, message.type),
         )
         error = self._task.attempt(self._route, message, vorgang, origin)
@@ -81,7 +83,7 @@ class Router:
         elif declaration.found_by:
             self._send("own", declaration.found_by, str(getattr(body, declaration.found_by)), origin, body)
         else:
-            self._send("partner", VORGANG, vorgang.number or origin.document, origin, body, workflow.name)
+            self._send("partner", VORGANG, origin.number, origin, body, workflow.name)
 
     def _route_aperak(self, message: Message, origin: Origin) -> None:
         # A message of ours has one Vorgang, whose number is also its BGM number.

@@ -22,7 +22,6 @@ from sqlalchemy import (
 from sqlalchemy.dialects.sqlite import insert as upsert
 
 from makoflow.fristen import in_berlin
-from makoflow.process_ids import ProcessId
 from makoflow.projections.database import METADATA
 from makoflow.projections.runner import Stored
 from makoflow.workflow import snake_name
@@ -86,7 +85,7 @@ class Processes:
             insert(TIMELINE),
             [
                 {
-                    "process": each.process,
+                    "process": str(each.process),
                     "sequence": each.event.sequence,
                     "partition": partition,
                     "view": _entry(each),
@@ -97,7 +96,7 @@ class Processes:
         latest = {each.process: each for each in events}.values()
         rows = [
             {
-                "id": each.process,
+                "id": str(each.process),
                 "partition": partition,
                 "tenant": each.event.tenant,
                 "location": each.event.location,
@@ -131,9 +130,9 @@ def _entry(stored: Stored) -> bytes:
 
 
 def _process(stored: Stored) -> bytes:
-    event, process_id = stored.event, ProcessId.parse(stored.process)
+    event, process_id = stored.event, stored.process
     process = Process(
-        id=stored.process,
+        id=str(process_id),
         workflow=event.workflow,
         status=event.status,
         party=process_id.party,

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from threading import Event as Signal
 from typing import NamedTuple, Protocol
 
+import structlog
 from sqlalchemy import ColumnElement, Connection, Engine, delete, insert, select, update
 
 from makoflow.errors import Unavailable
+from makoflow.process_ids import ProcessId
 from makoflow.processors.records import EVENTS, Event
 from makoflow.projections.database import OFFSETS
 from makoflow.streams.broker import Record, lag
@@ -18,7 +20,7 @@ _BATCH = 2000
 
 
 class Stored(NamedTuple):
-    process: str
+    process: ProcessId
     type: str
     event: Event
     """Its body is a dict, so a projection needs no family's code."""
@@ -102,21 +104,30 @@ class Runner:
         self._reader.unassign((EVENTS, number))
 
     def _write(self, number: int, records: list[Record]) -> None:
-        events = []
-        for record in records:
-            event, kind = self._cluster.codec.decode_envelope(
-                self._cluster.blobs.resolve(record).value, Event
-            )
-            events.append(Stored(record.key.decode(), kind, event))
+        events = [stored for record in records if (stored := self._read(record))]
         end = records[-1].offset + 1
         with self._engine.begin() as connection:
             unchanged = update(OFFSETS).where(self._row(number), OFFSETS.c.next == self._offsets[number])
             if connection.execute(unchanged.values(next=end)).rowcount:
-                self._projection.apply(connection, number, events)
+                if events:
+                    self._projection.apply(connection, number, events)
                 self._offsets[number] = end
             else:
                 # Another runner has been here. If the partition is still ours, we go on where it stopped.
                 self._drop(number)
+
+    def _read(self, record: Record) -> Stored | None:
+        try:
+            event, kind = self._cluster.codec.decode_envelope(
+                self._cluster.blobs.resolve(record).value, Event
+            )
+            return Stored(ProcessId.parse(record.key.decode()), kind, event)
+        except Unavailable:
+            raise
+        except Exception:
+            # The workflows check what they write, so this came from elsewhere. It stays in the topic.
+            structlog.get_logger().error("not_an_event", partition=record.partition, offset=record.offset)
+            return None
 
     def close(self) -> None:
         self.member.close()

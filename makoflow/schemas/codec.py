@@ -45,8 +45,11 @@ class Codec:
         except KeyError:
             name = (body or type(record)).__name__
             raise TypeError(f"{name} is not declared as a {type(record).__name__.lower()}") from None
-        buffer = BytesIO()
-        schemaless_writer(buffer, schema, msgspec.to_builtins(record, builtin_types=_NATIVE))
+        buffer, fields = BytesIO(), msgspec.to_builtins(record, builtin_types=_NATIVE)
+        if body:
+            # Building a struct checks nothing, and what is stored must read back.
+            msgspec.convert(fields["body"], body, builtin_types=_NATIVE)
+        schemaless_writer(buffer, schema, fields)
         return prefix + buffer.getvalue()
 
     def decode(self, data: bytes | None) -> Any:

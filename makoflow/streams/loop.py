@@ -129,7 +129,7 @@ class Loop:
                 buffer.extend(reader.read(BATCH_RECORDS, timeout))
             timeout, now, stop_at = 0, self._cluster.clock(), monotonic() + SLICE_SECONDS
             for each in self._running.values():
-                each.task.now = now
+                each.task.now, each.task.stop_at = now, stop_at
             while buffer and monotonic() < stop_at:
                 record = buffer.popleft()
                 each = self._running[record.partition]

@@ -111,6 +111,8 @@ class MemoryReader:
             )
             for partition, position in positions.items():
                 if position < self._broker.starts[partition]:
+                    if records:
+                        break
                     raise Unavailable(
                         "kafka_unavailable", f"offset {position} of {partition} is out of range"
                     )

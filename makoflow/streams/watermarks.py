@@ -1,9 +1,9 @@
 """Receipt-time watermarks: the time before which everything received has reached this partition.
 
 End offsets cannot show this, because the record may still be one topic upstream. So each upstream
-partition says how far it has come (round 1). A record may also be forwarded once between the
-partitions downstream, so each of those passes on what it has heard (round 2). Times are
-microseconds since 1970.
+partition says how far it has come (round 1). Records also hop between the partitions downstream,
+so each of those passes on what it has heard, in one more round per hop. Times are microseconds
+since 1970.
 """
 
 from msgspec import Struct
@@ -12,6 +12,8 @@ from makoflow.clock import micros
 from makoflow.streams.broker import APPEND_TIMEOUT_SECONDS, Partition
 from makoflow.streams.task import Task
 
+ROUNDS = 3
+"""Two hops: a claim to its key, and then what waited at that key to its holder."""
 INTERVAL = 2_000_000
 CLOCK_SKEW_SECONDS = 2
 LAG = (APPEND_TIMEOUT_SECONDS + CLOCK_SKEW_SECONDS) * 1_000_000
@@ -61,15 +63,16 @@ class Watermark:
         self.time = 0
         self._task = task
         self._topic = topic
-        self._rounds = {round: [0] * task.cluster.partitions for round in (1, 2)}
-        self._relayed = 0
+        self._heard = [[0] * task.cluster.partitions for _ in range(ROUNDS)]
+        self._relayed = [0] * (ROUNDS - 1)
 
     def observe(self, mark: Mark) -> None:
-        self._rounds[mark.round][mark.source] = mark.time
-        self.time = min(*self._rounds[1], *self._rounds[2])
+        self._heard[mark.round - 1][mark.source] = mark.time
+        self.time = min(map(min, self._heard))
 
     def tick(self) -> None:
-        heard = min(self._rounds[1])
-        if abs(heard - self._relayed) >= INTERVAL // 4:
-            self._relayed = heard
-            _broadcast(self._task, self._topic, 2, heard)
+        for index, relayed in enumerate(self._relayed):
+            heard = min(map(min, self._heard[: index + 1]))
+            if abs(heard - relayed) >= INTERVAL // 4:
+                self._relayed[index] = heard
+                _broadcast(self._task, self._topic, index + 2, heard)

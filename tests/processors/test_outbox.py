@@ -2,6 +2,7 @@ import socket
 from concurrent.futures import Future
 from contextlib import closing
 from datetime import timedelta
+from itertools import takewhile
 
 import pytest
 from hypothesis import given
@@ -13,7 +14,7 @@ from makoflow.processors.courier import RestCourier, Trip
 from makoflow.processors.outbox import retry_seconds
 from makoflow.processors.records import Sealed
 from tests.partner import Inbox
-from tests.samples import CONFIRM, LF, NB, anmeldung, events, interchange, seen
+from tests.samples import ANMELDUNG, CONFIRM, LF, NB, anmeldung, events, interchange, seen
 
 
 def test_acknowledgements_go_first_and_each_lane_keeps_its_order(new_market):
@@ -79,6 +80,43 @@ def test_a_message_refused_for_good_frees_the_queue_and_can_be_sent_again_unchan
 
     assert market.inbox[LF][1:] == refused
     assert events(market[NB], letter.subject) == ["anmeldung_received", "undeliverable", "delivered"]
+
+
+@pytest.mark.parametrize("poison", [True, False], ids=["one message", "an outage"])
+def test_a_message_that_keeps_failing_the_partner_is_set_aside_but_an_outage_loses_none(
+    new_market, monkeypatch, poison
+):
+    market = new_market({NB: ["NB"]})
+
+    def fail(partner, messages):
+        taken = list(takewhile(lambda message: poison and b"TN:V1" not in message.data, messages))
+        market.inbox[LF] += [message.data for message in taken]
+        (trip := Future()).set_result(
+            Trip([market.now] * len(taken), "HTTP 500" if taken != messages else None)
+        )
+        return trip
+
+    monkeypatch.setattr(market, "deliver", fail)
+    for number in ("V1", "V2", "V3"):
+        market[NB].receive(interchange(number, anmeldung(number)))
+    for minute in range(12):
+        market.advance(timedelta(minutes=1))
+        if minute == 10:
+            monkeypatch.undo()
+
+    assert sorted(number for _, number in seen(market, LF)) == ["V1", "V2", "V3"][poison:]
+    assert [letter.code for letter in market[NB].dead_letters()] == ["delivery_refused"] * poison
+
+
+def test_discarding_an_undeliverable_request_fails_its_process(new_market, monkeypatch):
+    market = new_market({LF: ["LF"]})
+    (trip := Future()).set_result(Trip(failure="HTTP 400", final=True))
+    monkeypatch.setattr(market, "deliver", lambda partner, messages: trip)
+    process = market[LF].start("lieferbeginn-lf", NB, ANMELDUNG)
+
+    market[LF].order(market[LF].dead_letters()[0], "discard")
+
+    assert events(market[LF], process) == ["anmeldung_sent", "undeliverable", "refused", "failed"]
 
 
 def deliver(url, count, token=None):

@@ -7,9 +7,22 @@ import pytest
 from msgspec import Struct
 
 from makoflow.errors import Refusal, SetupError
-from makoflow.streams.broker import Record
-from makoflow.workflow import Family, Workflow, record
-from tests.sample_family import FAULTS, REPORT, SAMPLE, Ask, Asking, Consent, Consented, Misbehave, report
+from makoflow.streams.broker import Record, read_topic
+from makoflow.streams.task import Task
+from makoflow.workflow import Deadline, Family, Workflow, record
+from tests.sample_family import (
+    FAULTS,
+    REPORT,
+    SAMPLE,
+    SILENCE,
+    Ask,
+    Asking,
+    Consent,
+    Consented,
+    Heard,
+    Misbehave,
+    report,
+)
 from tests.samples import LF, NB, events, seen
 
 PAST_WATERMARK = timedelta(seconds=10)
@@ -74,6 +87,9 @@ def test_a_process_opens_another_by_telling_it(market, nb):
     [
         ("effect without event", "an effect without an event"),
         ("foreign deadline", "does not own the deadline foreign"),
+        ("far deadline", "in the years 2000 to 2999"),
+        ("huge key", "1 to 512 characters"),
+        ("unreadable event", "Invalid enum value 'C'"),
         ("undeclared event", "Consent is not declared"),
     ],
 )
@@ -138,6 +154,106 @@ def test_a_deadline_held_by_a_dead_letter_fires_even_if_the_worker_restarts_in_b
     market.advance(PAST_WATERMARK)
 
     assert nb.process(process).status == "consented"
+
+
+def test_a_repeat_goes_to_the_keys_first_holder_and_changes_nothing(market, nb):
+    first, data = nb.start("asking", LF, Ask("P")), report("R1", "P", "hello")
+    nb.receive(data)
+    market.advance(timedelta(hours=2))
+    second = nb.start("asking", LF, Ask("P"))
+
+    nb.receive(data.replace(b"+R1'", b"+R2'").replace(b"UNH+1+", b"UNH+7+").replace(b"+1'UNZ", b"+7'UNZ"))
+
+    assert (heard(nb, first), heard(nb, second)) == (["hello"], [])
+    assert ([kind for kind, _ in seen(market, LF)], nb.dead_letters()) == (["312", "312"], [])
+
+
+def test_many_parked_messages_are_released_in_slices_and_none_overtakes(market, nb, monkeypatch):
+    for n in range(5):
+        nb.receive(report(f"R{n}", "P", str(n)))
+    monkeypatch.setattr(Task, "out_of_time", lambda task: "state" in task.tables and bool(task.outputs))
+    nb.paused.add("workflows")
+    process = nb.start("asking", LF, Ask("P"))
+    nb.paused.clear()
+    for _ in range(2):
+        nb.roles["workflows"].step()
+
+    nb.receive(report("R5", "P", "5"))
+
+    assert heard(nb, process) == list("012345")
+
+
+def test_a_call_that_overtook_its_process_succeeds_when_it_is_repeated(nb):
+    nb.paused.add("intake")
+    process = nb.start("asking", LF, Ask("P"))
+    record, _, _ = nb._submissions.call(Asking, "misbehave", process, {"how": "hello"}, "K")
+    for _ in range(2):
+        nb.cluster.broker.append(Record("commands", process.encode(), record.value)).result()
+        nb._market.settle()
+        nb.paused.clear()
+        nb._market.settle()
+
+    outcomes = [
+        nb.cluster.codec.decode(each.value)
+        for each in read_topic(nb.cluster.broker, "outcomes")
+        if each.key.endswith(b"/K")
+    ]
+    assert [outcome.code for outcome in outcomes] == ["process_unknown", None]
+
+
+WARNING = Deadline("warning", by_clock=True)
+
+
+class Warned(Asking):
+    """A warning follows the silence by five seconds, and withdraws it."""
+
+    deadlines = (SILENCE, WARNING)
+
+    @staticmethod
+    def handle(state, command, context):
+        if command == Misbehave("warn"):
+            return record(Heard("warned")).cancel(SILENCE)
+        decision = Asking.handle(state, command, context)
+        return (
+            decision.wake(WARNING, context.at + timedelta(seconds=3605))
+            if isinstance(command, Ask)
+            else decision
+        )
+
+    @staticmethod
+    def on_deadline(state, deadline):
+        return Misbehave("warn") if deadline == WARNING else Consent()
+
+
+def test_a_command_stops_waiting_when_its_deadline_is_cancelled(new_market):
+    market = new_market({NB: ["NB"]}, families=[Family(name="sample", workflows=[Warned], messages=[REPORT])])
+    process = market[NB].start("asking", LF, Ask("P"))
+    market.advance(timedelta(seconds=3601))
+    market[NB].receive(report("R1", "P", "waited"))
+
+    market.advance(timedelta(seconds=5))
+
+    assert heard(market[NB], process) == ["warned", "waited"]
+
+
+def test_a_deadline_that_its_workflow_has_dropped_can_be_discarded(market, nb, monkeypatch):
+    process = nb.start("asking", LF, Ask("P"))
+    monkeypatch.setattr(Asking, "deadlines", ())
+    market.advance(timedelta(hours=2))
+
+    nb.order(nb.dead_letters()[0], "discard")
+    nb.receive(report("R1", "P", "hello"))
+
+    assert (heard(nb, process), nb.dead_letters()) == (["hello"], [])
+
+
+def test_a_deadline_may_not_arm_one_that_is_already_due(market, nb, monkeypatch):
+    nb.start("asking", LF, Ask("P"))
+    monkeypatch.setattr(Asking, "on_deadline", lambda state, deadline: Ask("P", seconds=0))
+
+    market.advance(timedelta(hours=2))
+
+    assert ["only for a time after its own" in letter.reason for letter in nb.dead_letters()] == [True]
 
 
 @pytest.mark.parametrize("key", [b"", b"\xff nonsense", b"v"])

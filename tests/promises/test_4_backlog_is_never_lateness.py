@@ -77,9 +77,12 @@ def test_an_unfinished_interchange_holds_the_deadline_back(kafka_market, monkeyp
     assert market[LF].process(process.id).status == "accepted"
 
 
-def test_silence_is_no_consent_while_a_forwarded_objection_is_on_its_way(kafka_market):
+@pytest.mark.parametrize("claim_behind_too", [False, True])
+def test_silence_is_no_consent_while_a_forwarded_objection_is_on_its_way(kafka_market, claim_behind_too):
     market = kafka_market({NB: ["NB"]}, families=[SAMPLE])
     nb, places = market[NB], "ABCDEF"
+    if claim_behind_too:
+        nb.paused.add("workflows")
     for place in places:
         nb.start("asking", LF, Ask(place))
     nb.paused.add("workflows")

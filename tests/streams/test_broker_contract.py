@@ -161,3 +161,23 @@ def test_a_timestamp_finds_its_record_or_the_end(broker):
         broker.append(Record("in", b"", b"", 0), timestamp).result()
 
     assert [broker.offset_at(IN, timestamp) for timestamp in (1000, 2000, 3001)] == [0, 1, 3]
+
+
+def test_an_error_on_one_partition_loses_no_record_of_another(broker, keep):
+    for partition in (0, 0, 1):
+        broker.append(Record("in", b"", b"%d" % partition, partition)).result()
+    broker.trim({IN: 1})
+    reader, records, errors = keep(broker.reader(brief=True)), [], []
+    reader.assign(("in", 1), 0)
+    reader.assign(IN, 0)
+
+    def read():
+        try:
+            records.extend(reader.read(10, 0.05))
+        except Unavailable as error:
+            errors.append(error)
+            reader.unassign(IN)
+        return records and errors
+
+    eventually(read)
+    assert [record.value for record in records] == [b"1"]

@@ -119,8 +119,8 @@ class LieferbeginnNB(Workflow[State, Command, Event]):
                 return _reject(received, reject, late=context.at > received.due)
             case Received() as received, Lapse(final):
                 return _reject(received, _LAPSED, late=True) if final else record(FristMissed())
-            case _, Refused(_, reason):
-                return record(Failed(reason))
+            case _, Refused(message, reason):
+                return record(Failed(reason)) if message in ("55002", "55003") else record()
             case _:
                 raise NotAllowed(command, state)
 

@@ -9,27 +9,27 @@ A process sees its commands and deadlines in the order of receipt time, as far a
 """
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from msgspec.structs import replace
 
 from makoflow.clock import micros
 from makoflow.errors import Refusal
-from makoflow.formats import Finding, InvalidMessage
-from makoflow.process_ids import ProcessId
-from makoflow.processors import sending
 from makoflow.processors.installation import Installation
-from makoflow.processors.records import COMMANDS, OUTCOMES, STATE, Call, Claim, Command, Outcome, Stream, Wake
-from makoflow.processors.workflows.keys import run_on_key, takes_key
+from makoflow.processors.records import COMMANDS, STATE, Claim, Command, Stream, Wake
+from makoflow.processors.workflows.keys import changes_hands, run_on_key, takes_key
 from makoflow.processors.workflows.parking import Parking
 from makoflow.processors.workflows.refold import refold
-from makoflow.processors.workflows.step import Stepper, seen_as
+from makoflow.processors.workflows.repeats import Repeats
+from makoflow.processors.workflows.replies import Replies
+from makoflow.processors.workflows.step import Stepper
 from makoflow.streams.broker import Record
 from makoflow.streams.dead_letters import DeadLetter
 from makoflow.streams.task import Handler, Task
 from makoflow.streams.watermarks import Watermark
-from makoflow.workflow import Acknowledged, NotAllowed, Refused, status_of
+from makoflow.workflow import Acknowledged, Deadline, Refused, status_of
 
-_OUTCOME = b"o"
+_GO_ON = b"\0"
 _CATCH_UP = Wake("")
 
 
@@ -41,6 +41,8 @@ class Dispatcher(Handler):
         self._state = task.tables[STATE]
         self._stepper = Stepper(installation, task)
         self._parking = Parking(task)
+        self._repeats = Repeats(task)
+        self._replies = Replies(task)
         self._watermark = Watermark(task, COMMANDS)
 
     def prepare(self) -> Iterator[None]:
@@ -51,14 +53,19 @@ class Dispatcher(Handler):
             self._watermark.observe(self._codec.decode(record.value))
         elif self._parking.hold(record.key) is None:
             self._run(record)
-        else:
-            self._resume(record.key)
+        elif self._resume(record.key):
             self._run(record, may_be_blocked=True)
             self._resume(record.key)
+        else:
+            self._parking.park(record, self._received(record.value), None)
+
+    def _received(self, command: bytes | None) -> datetime:
+        at: datetime = self._codec.decode_envelope(command, Command)[0].at
+        return at
 
     def rerun(self, letter: DeadLetter, record: Record) -> None:
         self._parking.unblock(record.key, letter.id)
-        self._parking.park_first(record, self._codec.decode_envelope(record.value, Command)[0].at, letter.id)
+        self._parking.park_first(record, self._received(record.value), letter.id)
         self._catch_up(record.key, past_waiting=True)
 
     def discarded(self, letter: DeadLetter) -> None:
@@ -68,7 +75,7 @@ class Dispatcher(Handler):
 
     def _answer_discarded(self, letter: DeadLetter) -> None:
         if call := self._codec.decode_envelope(letter.value, Command)[0].call:
-            self._answer(letter.key, call, error=Refusal("discarded", "the call failed and was discarded"))
+            self._replies.outcome(letter.key, call, Refusal("discarded", "the call failed and was discarded"))
 
     def tick(self) -> None:
         self._watermark.tick()
@@ -78,37 +85,49 @@ class Dispatcher(Handler):
             (stepper.by_watermark, self._watermark.time),
         ):
             for name in timers.pop_before(time):
-                self._catch_up(name.partition(b" ")[0])
+                key, _, label = name.partition(b" ")
+                self._catch_up(key, past_waiting=label == _GO_ON)
                 if self._task.out_of_time():
                     break
 
     def _catch_up(self, key: bytes, *, past_waiting: bool = False) -> None:
         """Runs whatever a process no longer has to wait with."""
-        if self._parking.hold(key):
-            self._resume(key, past_waiting=past_waiting)
+        held = self._parking.hold(key)
+        if held and not self._resume(key, past_waiting=past_waiting):
+            return
         if error := self._task.attempt(self._fire_all, key):
             # The row itself is unreadable. The letter only brings us back here.
             self._parking.block(
                 self._record(key, Command(at=self._task.now, cause="", body=_CATCH_UP)), error
             )
+        if held:
+            # A deadline that has just fired may have cancelled the one that they wait for.
+            self._resume(key)
 
     def _fire_all(self, key: bytes) -> None:
         stream = self._load(key)
         if type(stream) is Stream:
             self._fire_before(key, stream, max(micros(self._task.now), self._watermark.time), strict=False)
 
-    def _resume(self, key: bytes, *, past_waiting: bool = False) -> None:
-        """Parked commands wait for the same thing, unless a dead letter parked them all alike."""
+    def _resume(self, key: bytes, *, past_waiting: bool = False) -> bool:
+        """Runs parked commands. False if time ran out, in which case a timer goes on with them.
+
+        They all wait for the same thing, unless a dead letter parked them without a look.
+        """
         if self._parking.is_blocked(key):
-            return
+            return True
         for row, record in self._parking.take(key):
             self._run(record, row, may_be_blocked=True)
-            if self._parking.is_parked(row) and not past_waiting:
-                return
+            if self._parking.is_parked(row):
+                if not past_waiting:
+                    return True
+            elif self._task.out_of_time():
+                self._stepper.by_clock.set(0, b"%s %s" % (key, _GO_ON))
+                return False
         if past_waiting:
-            self._resume(key)
-        else:
-            self._parking.tidy(key)
+            return self._resume(key)
+        self._parking.tidy(key)
+        return True
 
     def _run(self, record: Record, row: bytes | None = None, *, may_be_blocked: bool = False) -> None:
         if error := self._task.attempt(self._admit, record, row, may_be_blocked):
@@ -121,13 +140,16 @@ class Dispatcher(Handler):
     def _admit(self, record: Record, row: bytes | None, may_be_blocked: bool) -> None:
         key = record.key
         command: Command = self._codec.decode(record.value)
-        if command.call and (outcome := self._state.get(_OUTCOME + command.call.key.encode())):
-            self._task.send(OUTCOMES, command.call.key.encode(), outcome)
+        if command.call and self._replies.repeat_outcome(command.call):
             return
         if may_be_blocked and self._parking.is_blocked(key):
             self._parking.park(record, command.at, row)
             return
-        stream = self._load(key)
+        stream, origin = self._load(key), command.origin
+        if origin and changes_hands(key):
+            stream = self._repeats.first_holder(key, origin) or stream
+            if isinstance(stream, Claim):
+                self._repeats.forwarded(key, origin, stream)
         if isinstance(stream, Claim) or takes_key(command):
             run_on_key(self._task, key, stream, command)
             return
@@ -145,17 +167,28 @@ class Dispatcher(Handler):
             return
         if command.body == _CATCH_UP:
             return
-        if command.origin and stream.seen and (first := stream.seen.get(seen_as(command))):
-            self._repeated(record, command, first)
-        elif error := self._task.attempt(self._step, key, stream, command):
-            self._failed(record, command, error)
+        if origin and (first := self._repeats.first_digest(key, stream, command, origin)):
+            self._replies.repeated(record, command, origin, first)
+            return
+        error = self._task.attempt(self._step, key, stream, command)
+        if error and not self._replies.refused(record, command, error):
+            self._parking.block(record, error)
+
+    def _unknown(self, record: Record, command: Command, row: bytes | None) -> None:
+        if command.call or micros(command.at) < self._watermark.time:
+            self._replies.unknown(record, command)
+        else:
+            self._parking.park(record, command.at, row)
+            self._stepper.by_watermark.set(micros(command.at), record.key)
 
     def _step(self, key: bytes, stream: Stream, command: Command) -> None:
         if type(command.body) in (Acknowledged, Refused) and not command.body.message:
             command = replace(command, body=replace(command.body, message=stream.request or ""))
+        if command.origin:
+            self._repeats.accept(key, stream, command, command.origin)
         stream = self._stepper.run(key, stream, command)
         if command.call:
-            self._answer(key, command.call, status=status_of(stream.body))
+            self._replies.outcome(key, command.call, status_of(stream.body))
 
     def _fire_before(self, key: bytes, stream: Stream, time: int, *, strict: bool) -> Stream | None:
         """Fires what was due before `time`. None if one must wait; with `strict`, so do those after it."""
@@ -164,7 +197,8 @@ class Dispatcher(Handler):
             due, label = min(pending)
             if micros(due) >= time or (strict and waiting):
                 break
-            deadline = workflow.deadline(label)
+            # One that the workflow has dropped fails when it fires, and can then be discarded.
+            deadline = next((each for each in workflow.deadlines if each.label == label), Deadline(label))
             if not deadline.by_clock and self._parking.is_blocked(key):
                 waiting.add(label)
             elif not deadline.by_clock and micros(due) >= self._watermark.time:
@@ -184,51 +218,3 @@ class Dispatcher(Handler):
 
     def _record(self, key: bytes, command: Command) -> Record:
         return Record(COMMANDS, key, self._codec.encode(command), self._task.partition)
-
-    def _unknown(self, record: Record, command: Command, row: bytes | None) -> None:
-        if not command.call and micros(command.at) >= self._watermark.time:
-            self._parking.park(record, command.at, row)
-            self._stepper.by_watermark.set(micros(command.at), record.key)
-            return
-        reference = ProcessId.parse(record.key.decode()).reference
-        finding = Finding("Z33", "the Vorgang that it refers to is unknown", "RFF+TN", reference)
-        error = Refusal("process_unknown", f"there is no process {record.key.decode()}")
-        if command.call:
-            self._answer(record.key, command.call, error=error)
-        else:
-            self._refuse(record, command, error, [finding])
-
-    def _repeated(self, record: Record, command: Command, first: bytes) -> None:
-        assert command.origin
-        if first == command.origin.digest:
-            # It came in a new interchange, whose sender waits for an APERAK that quotes that one.
-            party, partner = ProcessId.parse(record.key.decode())[:2]
-            sending.acknowledge(self._task, party, partner, command.origin, None, command.traceparent)
-        else:
-            text = f"the number {seen_as(command)} was already used for other content"
-            self._refuse(record, command, Refusal("reference_reused", text), [Finding("Z21", text, "IDE+24")])
-
-    def _failed(self, record: Record, command: Command, error: Exception) -> None:
-        if command.call and isinstance(error, Refusal):
-            self._answer(record.key, command.call, error=error)
-        elif command.origin and isinstance(error, InvalidMessage):
-            self._refuse(record, command, error, error.findings)
-        elif command.origin and isinstance(error, NotAllowed):
-            self._refuse(record, command, error, [Finding("Z21", error.text, "RFF+Z13")])
-        else:
-            self._parking.block(record, error)
-
-    def _refuse(self, record: Record, command: Command, error: Exception, findings: list[Finding]) -> None:
-        """What the partner is told we refused counts as not received, so its letter holds nothing up."""
-        if command.origin:
-            party, partner = ProcessId.parse(record.key.decode())[:2]
-            sending.refuse(self._task, party, partner, command.origin, findings)
-        self._task.dead_letter(record, error, record.key.decode())
-
-    def _answer(
-        self, key: bytes, call: Call, *, status: str | None = None, error: Refusal | None = None
-    ) -> None:
-        code, text = (error.code, error.text) if error else (None, None)
-        data = self._codec.encode(Outcome(call.digest, key.decode(), status, code, text))
-        self._state.put(_OUTCOME + call.key.encode(), data)
-        self._task.send(OUTCOMES, call.key.encode(), data)

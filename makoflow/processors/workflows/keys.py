@@ -2,14 +2,21 @@
 
 from msgspec.structs import replace
 
-from makoflow.process_ids import ProcessId
+from makoflow.process_ids import VORGANG, ProcessId
 from makoflow.processors.records import COMMANDS, STATE, Claim, Command, Release, Stream
 from makoflow.streams.task import Task
 from makoflow.workflow import Acknowledged, KeyTaken, Refused
 
+_BY_NUMBER = f".{VORGANG}.".encode()
+
 
 def takes_key(command: Command) -> bool:
     return isinstance(command.body, Claim | Release)
+
+
+def changes_hands(key: bytes) -> bool:
+    """A message's number leads to one process for ever. Any other key can be released."""
+    return _BY_NUMBER not in key
 
 
 def run_on_key(task: Task, key: bytes, row: Stream | Claim | None, command: Command) -> None:

@@ -67,13 +67,12 @@ class Stepper:
         )
         decision = Decision[Any]() if body is None else workflow.decide(stream.body, body, context)
         for deadline, due in decision.deadlines:
-            if due and command.body == Wake(deadline.label) and due <= command.at:
-                raise ValueError(f"the deadline {deadline.label} may only be armed again for a later time")
+            if due and type(command.body) is Wake and due <= command.at:
+                raise ValueError(f"a deadline may arm {deadline.label} only for a time after its own")
             self.set_deadline(key, stream, deadline, due)
         exists = bool(stream.sequence or decision.events)
         acknowledged: list[str] = []
         if origin := command.origin:
-            stream.seen = {**stream.seen, seen_as(command): origin.digest}
             report_to = name if exists else None
             acknowledged = sending.acknowledge(
                 self._task, *process[:2], origin, report_to, command.traceparent
@@ -180,14 +179,6 @@ class Stepper:
             )
             self._task.send(EVENTS, key, self._encode(event), self._task.partition)
             received, acknowledged = None, []
-
-
-def seen_as(command: Command) -> str:
-    """Under which name a process remembers the command's Vorgang."""
-    assert command.origin
-    origin = command.origin
-    # Partners reuse the BGM numbers of APERAKs freely, and nothing answers to those.
-    return origin.digest.hex() if isinstance(command.body, Report) else origin.vorgang or origin.document
 
 
 def _key(process: ProcessId, kind: str, reference: str) -> ProcessId:

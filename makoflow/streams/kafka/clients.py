@@ -62,6 +62,7 @@ class KafkaReader:
     def __init__(self, settings: Mapping[str, Any], prefix: str, brief: bool) -> None:
         self._prefix = prefix
         self._positions: dict[Partition, int] = {}
+        self._failure: Unavailable | None = None
         self._consumer = Consumer(
             {
                 **settings,
@@ -87,6 +88,9 @@ class KafkaReader:
             self._consumer.incremental_unassign([TopicPartition(self._prefix + partition[0], partition[1])])
 
     def read(self, limit: int, timeout: float) -> list[Record]:
+        if failure := self._failure:
+            self._failure = None
+            raise failure
         # `consume` with a timeout would wait for a full batch.
         first = self._consumer.poll(timeout)
         if first is None:
@@ -115,7 +119,9 @@ class KafkaReader:
 
     def _on_error(self, message: Any, error: KafkaError) -> None:
         if error.code() != KafkaError._PARTITION_EOF:
-            raise unavailable(error)
+            # Raised by the next read, because the records around it are already consumed.
+            self._failure = unavailable(error)
+            return
         # Unlike `Consumer.position`, this event cannot stem from an earlier assignment.
         partition = message.topic()[len(self._prefix) :], message.partition()
         if partition in self._positions:
@@ -155,8 +161,8 @@ class KafkaMember:
         consumer.incremental_assign([])
         self._assignments += 1
         self.owned.update({each.partition: self._assignments for each in partitions})
-        # Taken here and not at commit: an expelled client forgets its member id, and the broker
-        # accepts transactional offsets that name no member without any check.
+        # Taken here and not at commit: the client rejoins in the background, and a commit must
+        # name the generation in which we owned these partitions.
         self.generation = consumer.consumer_group_metadata()
         self.joined = True
 

@@ -1,0 +1,73 @@
+"""Telling the ERP or the partner what became of a command."""
+
+from makoflow.errors import Refusal
+from makoflow.formats import Finding, InvalidMessage
+from makoflow.process_ids import ProcessId
+from makoflow.processors import sending
+from makoflow.processors.records import OUTCOMES, STATE, Call, Command, Origin, Outcome
+from makoflow.streams.broker import Record
+from makoflow.streams.task import Task
+from makoflow.workflow import NotAllowed
+
+_OUTCOME = b"o"
+
+
+class Replies:
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._table = task.tables[STATE]
+
+    def outcome(self, key: bytes, call: Call, result: str | Refusal, *, final: bool = True) -> None:
+        """`result` is the process's status, or the refusal. A `final` one answers repeats too."""
+        if isinstance(result, str):
+            outcome = Outcome(call.digest, key.decode(), result)
+        else:
+            outcome = Outcome(call.digest, key.decode(), code=result.code, text=result.text)
+        data = self._task.cluster.codec.encode(outcome)
+        self._task.send(OUTCOMES, call.key.encode(), data)
+        if final:
+            self._table.put(_OUTCOME + call.key.encode(), data)
+
+    def repeat_outcome(self, call: Call) -> bool:
+        """False if the call is new."""
+        if data := self._table.get(_OUTCOME + call.key.encode()):
+            self._task.send(OUTCOMES, call.key.encode(), data)
+        return bool(data)
+
+    def unknown(self, record: Record, command: Command) -> None:
+        error = Refusal("process_unknown", f"there is no process {record.key.decode()}")
+        if command.call:
+            # It may have overtaken its process's start, so a repeat gets another chance.
+            self.outcome(record.key, command.call, error, final=False)
+        else:
+            reference = ProcessId.parse(record.key.decode()).reference
+            finding = Finding("Z33", "the Vorgang that it refers to is unknown", "RFF+TN", reference)
+            self._refuse(record, command, error, [finding])
+
+    def repeated(self, record: Record, command: Command, origin: Origin, first: bytes) -> None:
+        if first == origin.digest:
+            # It came in a new interchange, whose sender waits for an APERAK that quotes that one.
+            party, partner = ProcessId.parse(record.key.decode())[:2]
+            sending.acknowledge(self._task, party, partner, origin, None, command.traceparent)
+        else:
+            text = f"the number {origin.number} was already used for other content"
+            self._refuse(record, command, Refusal("reference_reused", text), [Finding("Z21", text, "IDE+24")])
+
+    def refused(self, record: Record, command: Command, error: Exception) -> bool:
+        """False if `error` is not the sender's fault."""
+        if command.call and isinstance(error, Refusal):
+            self.outcome(record.key, command.call, error)
+        elif command.origin and isinstance(error, InvalidMessage):
+            self._refuse(record, command, error, error.findings)
+        elif command.origin and isinstance(error, NotAllowed):
+            self._refuse(record, command, error, [Finding("Z21", error.text, "RFF+Z13")])
+        else:
+            return False
+        return True
+
+    def _refuse(self, record: Record, command: Command, error: Exception, findings: list[Finding]) -> None:
+        """What the partner is told we refused counts as not received, so its letter holds nothing up."""
+        if command.origin:
+            party, partner = ProcessId.parse(record.key.decode())[:2]
+            sending.refuse(self._task, party, partner, command.origin, findings)
+        self._task.dead_letter(record, error, record.key.decode())

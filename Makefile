@@ -3,30 +3,36 @@ BIN := .venv/bin
 
 .PHONY: demo test lint bench schemas install-check
 
-demo: .venv/installed
+demo: .venv/product
 	$(BIN)/makoflow demo
 
-test: .venv/installed
+test: .venv/dev
 	$(BIN)/pytest
 
-lint: .venv/installed
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed
+bench: .venv/dev
 	$(BIN)/python -m benchmarks
 
 # Appends changed record types to the committed schema history.
-schemas: .venv/installed
+schemas: .venv/dev
 	$(BIN)/python -m tests.record_schemas
 
 # Installs the last commit outside the checkout, from a wheel and from a git URL, and runs the demo.
-install-check: .venv/installed
+install-check: .venv/dev
 	PYTHON=$(PYTHON) bash tests/install_check.sh
 
-.venv/installed: pyproject.toml constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.venv/product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) .
+	touch $@
+
+.venv/dev: .venv/product
+	$(INSTALL) '.[dev]'
 	touch $@

@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from importlib.metadata import entry_points
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import Struct
 
 from makoflow.errors import SetupError
 from makoflow.formats import Declaration
-from makoflow.workflow import Family, Workflow
+from makoflow.workflow import Deadline, Family, Role, Workflow
 
 AnyWorkflow = type[Workflow[Any, Any, Any]]
 
@@ -19,7 +19,7 @@ ENTRY_POINT_GROUP = "makoflow.families"
 
 class Catalogue:
     def __init__(self, families: Sequence[Family]) -> None:
-        if problems := list(_problems(families)):
+        if problems := list(_malformed(families)) or list(_problems(families)):
             raise SetupError("catalogue_invalid", "; ".join(problems))
         self.families = {family.name: family for family in families}
         self.workflows = {each.name: each for family in families for each in family.workflows}
@@ -44,6 +44,26 @@ class Catalogue:
                 raise SetupError("catalogue_invalid", f"the entry point {entry.value} is not a Family")
             families.append(family)
         return cls(families)
+
+
+def _malformed(families: Sequence[Family]) -> Iterator[str]:
+    """What would keep the other checks from running, such as a tuple without its comma."""
+
+    def check(owner: str, name: str, values: object, kind: type, *, classes: bool = False) -> Iterator[str]:
+        if not isinstance(values, list | tuple) or not all(
+            isinstance(each, type) and issubclass(each, kind) if classes else isinstance(each, kind)
+            for each in values
+        ):
+            yield f"{owner}'s {name} must be a list of {kind.__name__} {'classes' if classes else 'objects'}"
+
+    for family in families:
+        yield from check(family.name, "messages", family.messages, Declaration)
+        if problems := list(check(family.name, "workflows", family.workflows, Workflow, classes=True)):
+            yield from problems
+            continue
+        for workflow in family.workflows:
+            yield from check(workflow.__name__, "receives", workflow.receives, Declaration)
+            yield from check(workflow.__name__, "deadlines", workflow.deadlines, Deadline)
 
 
 def _problems(families: Sequence[Family]) -> Iterator[str]:
@@ -72,6 +92,12 @@ def _workflow_problems(workflow: AnyWorkflow, messages: Sequence[Declaration[Any
     for name in (getattr(workflow, "name", "unnamed"), *workflow.calls):
         if not re.fullmatch("[a-z0-9-]+", name):
             yield f"{who}: {name!r} may hold only lower-case letters, digits and hyphens"
+    if getattr(workflow, "role", "LF") not in get_args(Role):
+        yield f"{who}'s role must be one of {', '.join(get_args(Role))}"
+    needed = ("handle", "apply", *["on_deadline"] * bool(workflow.deadlines))
+    yield from (
+        f"{who} has no {name}" for name in needed if getattr(workflow, name) is getattr(Workflow, name)
+    )
     if workflow.version < 1:
         yield f"{who}'s version must be 1 or more"
     states, commands, _ = workflow.types()

@@ -17,8 +17,8 @@ from msgspec import Meta, Struct, field
 from makoflow.errors import SetupError
 from makoflow.formats.identifiers import is_mp_id
 from makoflow.fristen import Calendar, Sparte
+from makoflow.workflow import Role
 
-Role = Literal["LF", "NB", "ÜNB", "MSB", "BKV", "BIKO", "MGV", "TK", "KN", "ESA", "LPB", "BTR", "EIV", "DP"]
 Name = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{1,64}\Z")]
 
 # Any other client property could undo a guarantee.
@@ -124,8 +124,11 @@ class Config(_Section, frozen=True, kw_only=True):
                     raise ValueError(f"{name} {mp_id} is listed twice")
 
 
-def load_config(path: Path) -> Config:
+def load_config(path: Path, *, partners: bool = True) -> Config:
+    """Without `partners`, their secrets need not be set."""
     with _tables(path) as tables:
+        if not partners:
+            tables.pop("partner", None)
         return msgspec.convert(_from_environment(tables), Config)
 
 

@@ -165,8 +165,8 @@ def _table(side: str, process: Json) -> Table:
     table = Table("Time", "Event", "Messages", "Status", title=side, title_justify="left", box=None)
     for entry in process["timeline"]:
         data = entry["data"]
-        messages = [f"← {entry['received']}"] * bool(entry["received"]) + [
-            f"→ {name}" for name in entry["sent"]
+        messages = [f"<- {entry['received']}"] * bool(entry["received"]) + [
+            f"-> {name}" for name in entry["sent"]
         ]
         notes = [
             data.get("message"),

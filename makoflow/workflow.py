@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from types import UnionType
-from typing import Any, ClassVar, Generic, Self, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, get_args, get_origin
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,6 +14,8 @@ from makoflow.errors import Refusal, SetupError
 from makoflow.formats import Declaration
 from makoflow.fristen import Calendar
 from makoflow.process_ids import ProcessId
+
+Role = Literal["LF", "NB", "ÜNB", "MSB", "BKV", "BIKO", "MGV", "TK", "KN", "ESA", "LPB", "BTR", "EIV", "DP"]
 
 S = TypeVar("S")
 C = TypeVar("C")
@@ -89,7 +91,7 @@ class Workflow(Generic[S, C, E]):
     """One side of one process. The three type arguments are unions of msgspec structs."""
 
     name: ClassVar[str]
-    role: ClassVar[str]
+    role: ClassVar[Role]
     """The market role that a party needs to run this side."""
     initial: ClassVar[Any]
     version: ClassVar[int] = 1

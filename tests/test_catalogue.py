@@ -10,7 +10,7 @@ from makoflow.domains.gpke import GPKE
 from makoflow.domains.gpke.lieferbeginn_nb import LieferbeginnNB
 from makoflow.errors import SetupError
 from makoflow.process_ids import ProcessId
-from makoflow.workflow import Family
+from makoflow.workflow import Family, Workflow
 from tests.processes import makoflow
 from tests.sample_family import REPORT, Asking
 from tests.samples import LF, NB
@@ -22,6 +22,8 @@ class Rival(LieferbeginnNB):
 
 class Careless(Asking):
     name = "Not A Name"
+    role = "nb"
+    handle = Workflow.handle
     initial = None
     calls = {"start": Rival}  # noqa: RUF012
 
@@ -34,10 +36,21 @@ class Careless(Asking):
             Family(name="own", workflows=[Rival]),
             ["PID 55001 has more than one workflow: LieferbeginnNB, Rival"],
         ),
+        (
+            Family(name="own", workflows=[Asking()], messages=REPORT),
+            ["list of Workflow classes", "list of Declaration objects"],
+        ),
         (GPKE, ["family gpke is declared twice", "PID 55001 is declared twice"]),
         (
             Family(name="own", workflows=[Careless]),
-            ["only lower-case", "initial state", "not one of its commands", "which no family lists"],
+            [
+                "role must be",
+                "has no handle",
+                "only lower-case",
+                "initial state",
+                "not one of its commands",
+                "which no family lists",
+            ],
         ),
     ],
 )

@@ -10,7 +10,9 @@ import pytest
 from makoflow.catalogue import Catalogue
 from makoflow.clock import ShiftedClock
 from makoflow.config import Config
+from makoflow.errors import SetupError
 from makoflow.gateway import app
+from makoflow.gateway.api_keys import ApiKeys
 from makoflow.processors.installation import Installation
 from makoflow.runtime import host, roles
 from makoflow.runtime.cluster import prepare
@@ -163,6 +165,7 @@ def test_pages_cover_every_process_once_and_events_keep_the_trace(client):
 
     assert [each["reference"] for each in first["items"] + second["items"]] == ["P0", "P1", "P2"]
     assert (second["next"], processes(client, limit=0)["code"]) == (None, "parameter_invalid")
+    assert processes(client, malo=malo)["detail"] == "there is no parameter malo"
     events = [client.cluster.codec.decode(each.value) for each in read_topic(client.cluster.broker, "events")]
     assert [event.traceparent for event in events if event.location == malo] == [trace] * 3
 
@@ -176,3 +179,11 @@ def test_the_description_has_each_calls_body_and_no_dangling_reference(client):
         schemas
     )
     assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
+
+
+def test_a_revoked_secret_does_not_come_back(client):
+    ApiKeys(client.cluster).put("first", "leaked", "default")
+    ApiKeys(client.cluster).revoke("first")
+
+    with pytest.raises(SetupError, match="key_revoked"):
+        ApiKeys(client.cluster).put("first", "leaked", "default")

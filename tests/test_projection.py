@@ -1,3 +1,6 @@
+import pytest
+
+from makoflow.errors import SetupError
 from makoflow.projections.database import open_database
 from makoflow.projections.processes import Processes, ProcessQueries
 from makoflow.projections.runner import Runner
@@ -47,3 +50,19 @@ def test_a_foreign_record_in_events_stops_nothing(new_market):
     nb.receive(interchange("R1", anmeldung()))
 
     assert [process.reference for process in nb.processes()] == ["V1"]
+
+
+def test_each_database_gets_all_partitions(new_market, tmp_path):
+    nb, engine = new_market({NB: ["NB"]})[NB], open_database(tmp_path / "db")
+    nb.roles["second"] = Runner(Processes(), nb.cluster, engine)
+
+    nb.receive(interchange("R1", "".join(anmeldung(f"V{n}") for n in range(12))))
+
+    assert (len(nb.processes()), len(ProcessQueries(engine, "default").find().items)) == (12, 12)
+
+
+def test_a_damaged_database_says_what_to_do(tmp_path):
+    (tmp_path / "db").write_bytes(b"rubbish" * 1000)
+
+    with pytest.raises(SetupError, match="delete it and it is rebuilt"):
+        open_database(tmp_path / "db")

@@ -99,3 +99,17 @@ def test_a_missing_file_a_bare_port_and_a_missing_broker_are_named(path):
     assert "cannot read" in refusal(path.with_name("other.toml"), "up")
     assert "must be HOST:PORT" in refusal(path, "up", "--http-addr", ":8080")
     assert "[kafka] bootstrap is not set" in refusal(path, "run", "intake")
+
+
+def test_a_key_that_no_header_can_carry_is_named(path, monkeypatch):
+    monkeypatch.setenv("MAKOFLOW_API_KEY", "schlüssel")
+
+    assert "MAKOFLOW_API_KEY must be ASCII" in refusal(path, "up")
+
+
+def test_a_command_that_only_looks_creates_no_installation(path, kafka, bootstrap, prefix):
+    unset_secret = PARTNER + 'token = "env:NOT_SET_ANYWHERE"\n'
+    path.write_text(f'{PARTY}{unset_secret}[kafka]\nbootstrap = "{bootstrap}"\nprefix = "{prefix}"\n')
+
+    assert "installation_missing" in refusal(path, "dead-letters", "list")
+    assert kafka.topics(["config", "inbound"]) == {}

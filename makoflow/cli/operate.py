@@ -1,6 +1,7 @@
 """The subcommands that work on a running installation, through its Kafka."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -28,8 +29,8 @@ Ids = Annotated[list[str], typer.Argument(metavar="ID...")]
 def _connected(config: Path, data_dir: Path) -> Iterator[tuple["Installation", "Cluster"]]:
     from makoflow.runtime.cluster import connect, load_installation
 
-    installation = load_installation(config)
-    with connect(installation, data_dir) as cluster:
+    installation = load_installation(config, partners=False)
+    with connect(installation, data_dir, create=False) as cluster:
         yield installation, cluster
 
 
@@ -116,6 +117,8 @@ def create(
     from makoflow.formats.identifiers import is_mp_id
     from makoflow.gateway.api_keys import new_secret
 
+    if not re.fullmatch(r"[\w.-]{1,64}", name):
+        raise typer.BadParameter("a key's name is 1 to 64 letters, digits, dots or hyphens")
     if partner is not None and not is_mp_id(partner):
         raise typer.BadParameter("--partner must be an MP-ID of 13 digits")
     with _keys(config, data_dir) as (installation, existing):

@@ -170,6 +170,9 @@ class Gateway:
     ) -> Response:
         """Pass a page's `next` as `after` to get the following page."""
         queries = ProcessQueries(self._engine, self._key(request).tenant)
+        # An ignored filter would return somebody else's process.
+        if unknown := sorted(request.query_params.keys() - {"location", "status", "after", "limit"}):
+            raise Refusal("parameter_invalid", f"there is no parameter {unknown[0][:50]}")
         return _json(queries.find(location=location, status=status, after=after, limit=limit))
 
     def get_process(self, request: Request, process: str) -> Response:

@@ -12,6 +12,7 @@ from makoflow.errors import MakoflowError
 
 _STATUS = {
     "body_invalid": 400,
+    "parameter_invalid": 400,
     "interchange_unreadable": 400,
     "unauthorized": 401,
     "forbidden": 403,
@@ -39,7 +40,7 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def parameters(request: Request, error: RequestValidationError) -> Response:
         causes = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
-        return problem("parameter_invalid", "; ".join(causes), 400)
+        return problem("parameter_invalid", "; ".join(causes))
 
     @app.exception_handler(HTTPException)
     async def routing(request: Request, error: HTTPException) -> Response:

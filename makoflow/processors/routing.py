@@ -1,13 +1,15 @@
 """From one Vorgang to the command for its process, or to its refusal."""
 
+import re
 from collections import defaultdict
 from datetime import datetime
+from itertools import islice
 from typing import Any, Literal
 
 from makoflow.errors import Refusal
 from makoflow.formats import Finding, Header, InvalidMessage, Message, Vorgang, write_interchange
 from makoflow.formats.aperak import ANERKENNUNG, FEHLERMELDUNG
-from makoflow.formats.syntax import SEGMENT
+from makoflow.formats.syntax import ELEMENT, SEGMENT, VALUE
 from makoflow.fristen import Sparte, aperak_window
 from makoflow.process_ids import VORGANG, Issuer, ProcessId
 from makoflow.processors import sending
@@ -24,6 +26,8 @@ from makoflow.processors.records import (
 from makoflow.streams.broker import Record
 from makoflow.streams.task import Task
 from makoflow.workflow import Acknowledged, Refused
+
+_PARTY = re.compile(f"{SEGMENT}NAD{ELEMENT}(M[SR]){ELEMENT}({VALUE}*)")
 
 
 class Router:
@@ -64,6 +68,7 @@ class Router:
         self._task.dead_letter(Record(self._topic, self._key, extract, self._task.partition, headers), error)
 
     def _route(self, message: Message, vorgang: Vorgang, origin: Origin) -> None:
+        self._check_parties(message, origin)
         if message.type == "APERAK":
             self._route_aperak(message, origin)
             return
@@ -84,6 +89,14 @@ class Router:
             self._send("own", declaration.found_by, str(getattr(body, declaration.found_by)), origin, body)
         else:
             self._send("partner", VORGANG, origin.number, origin, body, workflow.name)
+
+    def _check_parties(self, message: Message, origin: Origin) -> None:
+        expected = {"MS": ("Z37", self._header.sender), "MR": ("Z31", self._header.receiver)}
+        for match in islice(_PARTY.finditer(message.head or message.text), 2):
+            code, mp_id = expected[match[1]]
+            if match[2] != mp_id:
+                finding = Finding(code, f"NAD+{match[1]} is not UNB's {mp_id}", f"NAD+{match[1]}", match[2])
+                raise InvalidMessage(origin.name, [finding], "party_mismatch")
 
     def _route_aperak(self, message: Message, origin: Origin) -> None:
         # A message of ours has one Vorgang, whose number is also its BGM number.

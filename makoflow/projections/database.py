@@ -2,6 +2,7 @@
 
 import sqlite3
 from pathlib import Path
+from uuid import uuid4
 
 from sqlalchemy import (
     URL,
@@ -15,8 +16,13 @@ from sqlalchemy import (
     Table,
     create_engine,
     event,
+    select,
 )
+from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.exc import DatabaseError
 from sqlalchemy.schema import CreateIndex, CreateTable
+
+from makoflow.errors import SetupError
 
 METADATA = MetaData()
 
@@ -28,6 +34,9 @@ OFFSETS = Table(
     # An offset means nothing in a topic that was restored or created anew.
     Column("topic_id", String, nullable=False),
     Column("next", BigInteger, nullable=False),
+)
+_IDENTITY = Table(
+    "identity", METADATA, Column("row", Integer, primary_key=True), Column("id", String, nullable=False)
 )
 
 
@@ -45,9 +54,20 @@ def open_database(path: Path | None) -> Engine:
         connection.execute("PRAGMA journal_mode=WAL")
         connection.execute("PRAGMA synchronous=NORMAL")
 
-    with engine.begin() as connection:
-        for table in METADATA.sorted_tables:
-            connection.execute(CreateTable(table, if_not_exists=True))
-            for index in table.indexes:
-                connection.execute(CreateIndex(index, if_not_exists=True))
+    try:
+        with engine.begin() as connection:
+            for table in METADATA.sorted_tables:
+                connection.execute(CreateTable(table, if_not_exists=True))
+                for index in table.indexes:
+                    connection.execute(CreateIndex(index, if_not_exists=True))
+            connection.execute(insert(_IDENTITY).values(row=1, id=uuid4().hex).on_conflict_do_nothing())
+    except DatabaseError as error:
+        text = f"cannot open {path} ({error.orig}); if it is damaged, delete it and it is rebuilt"
+        raise SetupError("read_model_unusable", text) from error
     return engine
+
+
+def database_id(engine: Engine) -> str:
+    """Runners share partitions only if they write to one database, so their group is named after it."""
+    with engine.connect() as connection:
+        return str(connection.scalar(select(_IDENTITY.c.id)))

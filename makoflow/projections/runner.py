@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Engine, delete, insert, select
 from makoflow.errors import Unavailable
 from makoflow.process_ids import ProcessId
 from makoflow.processors.records import EVENTS, Event
-from makoflow.projections.database import OFFSETS
+from makoflow.projections.database import OFFSETS, database_id
 from makoflow.streams.broker import Record, lag
 from makoflow.streams.complaints import Complaints
 from makoflow.streams.task import Cluster
@@ -41,7 +41,7 @@ class Runner:
         self._cluster = cluster
         self._complaints = Complaints(projection.name)
         self._engine = engine
-        self.member = cluster.broker.join(f"projection-{projection.name}", EVENTS)
+        self.member = cluster.broker.join(f"projection-{projection.name}-{database_id(engine)}", EVENTS)
         self._reader = cluster.broker.reader()
         self._offsets: dict[int, int] = {}
 

@@ -10,40 +10,50 @@ from makoflow.config import load_config
 from makoflow.errors import SetupError
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import TOPICS, record_types
+from makoflow.runtime.host import is_locked
 from makoflow.schemas import Codec, HttpRegistry
 from makoflow.streams.blobs import Blobs
 from makoflow.streams.broker import Broker
 from makoflow.streams.kafka import KafkaBroker
 from makoflow.streams.schema_ids import TopicRegistry
 from makoflow.streams.task import Cluster
-from makoflow.streams.topics import ensure_topics
+from makoflow.streams.topics import CONFIG, ensure_topics
 
 KAFKA_DIRECTORY = "kafka"
 
 
-def load_installation(config: Path) -> Installation:
-    return Installation(load_config(config), Catalogue.installed())
+def load_installation(config: Path, *, partners: bool = True) -> Installation:
+    return Installation(load_config(config, partners=partners), Catalogue.installed())
 
 
 def prepare(installation: Installation, broker: Broker, clock: Clock = system_clock) -> Cluster:
     partitions = installation.config.kafka.partition_count()
-    url = installation.config.schemas.registry_url
+    url, types = installation.config.schemas.registry_url, record_types(installation.catalogue)
+    # A registry comes first: the topics would commit the installation to one that never answered.
+    codec = Codec(HttpRegistry(url), types) if url else None
     ensure_topics(broker, TOPICS, partitions, "registry" if url else "topic")
-    codec = Codec(HttpRegistry(url) if url else TopicRegistry(broker), record_types(installation.catalogue))
+    codec = codec or Codec(TopicRegistry(broker), types)
     return Cluster(broker, codec, Blobs(broker, partitions), partitions, clock)
 
 
 @contextmanager
-def connect(installation: Installation, data_dir: Path) -> Iterator[Cluster]:
+def connect(installation: Installation, data_dir: Path, *, create: bool = True) -> Iterator[Cluster]:
     """To the configured cluster, or to the embedded Kafka that runs in `data_dir`."""
     kafka = installation.config.kafka
+    bootstrap = kafka.bootstrap or _embedded_address(data_dir)
+    with closing(KafkaBroker(bootstrap, kafka.prefix, kafka.client_properties())) as broker:
+        broker.size()
+        if not create and not broker.topics([CONFIG]):
+            raise SetupError(
+                "installation_missing", f"{bootstrap} has none under the prefix {kafka.prefix!r}"
+            )
+        yield prepare(installation, broker)
+
+
+def _embedded_address(data_dir: Path) -> str:
     address = data_dir / KAFKA_DIRECTORY / "bootstrap"
-    if not kafka.bootstrap and not address.exists():
+    if not address.exists() or not is_locked(data_dir):
         raise SetupError(
             "kafka_missing", f"no `makoflow up` runs in {data_dir}, and [kafka] bootstrap is not set"
         )
-    with closing(
-        KafkaBroker(kafka.bootstrap or address.read_text(), kafka.prefix, kafka.client_properties())
-    ) as broker:
-        broker.size()
-        yield prepare(installation, broker)
+    return address.read_text()

@@ -1,6 +1,7 @@
 """What a process takes from its machine: a port, a directory, signals and a log."""
 
 import logging
+import os
 import signal
 import socket
 import sys
@@ -52,6 +53,20 @@ def exclusive(directory: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def is_locked(directory: Path) -> bool:
+    try:
+        with FileLock(directory / "lock", timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
+def take_over_process() -> None:
+    """Files become private, and until `stop_on` is called, SIGTERM unwinds like Ctrl-C."""
+    os.umask(0o077)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def stop_on(*signals: signal.Signals) -> Event:

@@ -2,6 +2,8 @@
 
 import gc
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -25,7 +27,7 @@ _RESTART_SECONDS = 1
 
 
 def run_role(name: str, config: Path, data_dir: Path, http_addr: str) -> None:
-    installation = load_installation(config)
+    installation, secret = load_installation(config), _given_key()
     with ExitStack() as stack:
         listener = stack.enter_context(host.listen(http_addr)) if name == "gateway" else None
         host.make_directory(data_dir)
@@ -33,7 +35,7 @@ def run_role(name: str, config: Path, data_dir: Path, http_addr: str) -> None:
         role: roles.Role
         if listener:
             role = server = stack.enter_context(roles.gateway(installation, cluster, data_dir, listener))
-            _set_first_key(server.keys, installation, create=False)
+            _set_first_key(server.keys, installation, secret, create=False)
         else:
             role = stack.enter_context(roles.worker(name, installation, cluster, data_dir))
         # A step holds many objects and makes few cycles, so frequent collections would find nothing.
@@ -49,21 +51,22 @@ def run_role(name: str, config: Path, data_dir: Path, http_addr: str) -> None:
 
 
 def up(config: Path, data_dir: Path, http_addr: str) -> None:
-    installation = load_installation(config)
+    installation, secret = load_installation(config), _given_key()
     with ExitStack() as stack:
         listener = stack.enter_context(host.listen(http_addr))
         stack.enter_context(host.exclusive(data_dir))
-        # Until everything runs, SIGTERM unwinds like Ctrl-C.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # A worker that is restarted must not pick up an edit that the others lack.
+        checked = Path(shutil.copyfile(config, data_dir / "running.toml"))
+        stack.callback(checked.unlink, missing_ok=True)
         kafka = None
         if not installation.config.kafka.bootstrap:
             kafka = stack.enter_context(EmbeddedKafka(data_dir / KAFKA_DIRECTORY))
         cluster = stack.enter_context(connect(installation, data_dir))
-        workers = _Workers(config, data_dir, kafka)
+        workers = _Workers(checked, data_dir, kafka)
         stack.callback(workers.stop)
         workers.supervise()
         server = stack.enter_context(roles.gateway(installation, cluster, data_dir, listener, workers.ready))
-        _set_first_key(server.keys, installation, create=True)
+        _set_first_key(server.keys, installation, secret, create=True)
         stop = host.stop_on(signal.SIGTERM, signal.SIGINT)
         url = f"http://{http_addr.rpartition(':')[0]}:{listener.getsockname()[1]}"
         with roles.running([server], stop):
@@ -79,9 +82,15 @@ def _watch(workers: "_Workers", server: roles.Role, stop: Event, url: str) -> No
             print(f"makoflow is ready at {url}", flush=True)
 
 
-def _set_first_key(keys: ApiKeys, installation: Installation, *, create: bool) -> None:
+def _given_key() -> str:
+    if not re.fullmatch("[!-~]*", secret := os.environ.get("MAKOFLOW_API_KEY", "").strip()):
+        raise SetupError("config_invalid", "MAKOFLOW_API_KEY must be ASCII without spaces")
+    return secret
+
+
+def _set_first_key(keys: ApiKeys, installation: Installation, secret: str, *, create: bool) -> None:
     tenant = installation.config.party[0].tenant
-    if secret := os.environ.get("MAKOFLOW_API_KEY", "").strip():
+    if secret:
         keys.put(FIRST, secret, tenant)
     elif create and not keys.by_name:
         secret = new_secret()

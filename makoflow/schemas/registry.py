@@ -56,4 +56,4 @@ class HttpRegistry:
 
 
 def _unavailable(cause: str) -> Unavailable:
-    return Unavailable("registry_unavailable", f"the schema registry does not answer ({cause})")
+    return Unavailable("registry_unavailable", f"[schemas] registry_url does not answer ({cause})")

@@ -1,7 +1,7 @@
 """Creating topics, and refusing those whose settings would lose or misroute data."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from time import monotonic, sleep
 
@@ -39,22 +39,24 @@ def ensure_topics(
     layout = {"partitions": partitions, "schema_ids": schema_ids}
     stored = _stored_layout(broker) if CONFIG in found else None
     if stored is None and used:
-        _refuse(iter([f"{used[0]} holds data that is not makoflow's; set [kafka] prefix"]))
+        _refuse([f"{used[0]} holds data that is not makoflow's; set [kafka] prefix"])
     if stored is not None:
         _refuse(
             f"{key} was {stored[key]} and cannot become {layout[key]}"
             for key in layout
             if stored[key] != layout[key]
         )
-    if lost := [name for name in wanted if stored and name not in found]:
-        _refuse(iter([f"{', '.join(lost)} of this installation no longer exists; restore it"]))
-    if stored is None:
+        if len(found) < len(wanted):
+            # Look again: another role may have been creating them meanwhile.
+            lost = wanted.keys() - broker.topics(list(wanted)).keys()
+            _refuse(f"{name} of this installation no longer exists; restore it" for name in sorted(lost))
+    else:
         broker.create(wanted)
         _await_topics(broker, wanted)
         broker.append(Record(CONFIG, _LAYOUT_KEY, json.dumps(layout).encode())).result()
 
 
-def _refuse(problems: Iterator[str]) -> None:
+def _refuse(problems: Iterable[str]) -> None:
     if text := "; ".join(problems):
         raise SetupError("topics_invalid", text)
 

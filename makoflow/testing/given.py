@@ -17,7 +17,8 @@ _PROCESS = ProcessId("9900259000002", "9900357000003", "partner", VORGANG, "V1")
 
 def berlin(text: str) -> datetime:
     """`berlin("2027-01-05 10:00")`"""
-    return in_berlin(datetime.fromisoformat(text).replace(tzinfo=BERLIN))
+    instant = datetime.fromisoformat(text)
+    return in_berlin(instant if instant.tzinfo else instant.replace(tzinfo=BERLIN))
 
 
 def given(
@@ -51,7 +52,7 @@ class Scenario:
         self._settings = settings
         self._calendar = calendar
         self._declarations = {message.struct: message for message in (family.messages if family else ())}
-        self._now = berlin("2027-01-04 10:00")
+        self._now: datetime | None = None
         self._events: list[Struct] = []
         self._sent: list[Struct] = []
         self._refusal: Refusal | None = None
@@ -59,17 +60,19 @@ class Scenario:
             self.state = workflow.fold(self.state, event)
 
     def when(self, command: Struct, *, at: datetime | None = None) -> Self:
-        """With `at`, the clock moves there first. It starts on Monday, 4 January 2027, at 10:00."""
-        self.when_clock_reaches(at or self._now)
+        """With `at`, the clock moves there first. Until then it shows Monday, 4 January 2027, 10:00."""
+        self.when_clock_reaches(at := at or self._now or berlin("2027-01-04 10:00"))
         try:
-            self._run(command, self._now)
+            self._run(command, at)
         except Refusal as refusal:
             self._refusal = refusal
         return self
 
     def when_clock_reaches(self, time: datetime) -> Self:
         self._raise_refusal()
-        self._now = time
+        if self._now and time < self._now:
+            raise ValueError(f"the clock cannot go back from {self._now} to {time}")
+        self._now = in_berlin(time)
         while passed := [(due, deadline) for deadline, due in self.deadlines.items() if due < time]:
             due, deadline = min(passed, key=lambda pair: (pair[0], pair[1].label))
             del self.deadlines[deadline]
@@ -114,7 +117,7 @@ class Scenario:
     def then_refused(self, code: str) -> Self:
         refusal, self._refusal = self._refusal, None
         _expect("refusal", refusal and refusal.code, code)
-        return self
+        return self.then_nothing()
 
     def _raise_refusal(self) -> None:
         if self._refusal:

@@ -13,6 +13,7 @@ from msgspec import Struct
 from makoflow.catalogue import Catalogue
 from makoflow.config import Config, Partner
 from makoflow.errors import Refusal
+from makoflow.fristen import in_berlin
 from makoflow.gateway.submissions import START, Submissions
 from makoflow.processors.courier import Trip
 from makoflow.processors.installation import Installation
@@ -50,7 +51,7 @@ class Market:
         families: Sequence[Family] | None = None,
         broker: Callable[[], Broker] = MemoryBroker,
     ) -> None:
-        self.now = now.astimezone(UTC)
+        self.now = in_berlin(now).astimezone(UTC)
         self.inbox: dict[str, list[bytes]] = {mp_id: [] for mp_id in (*parties, *outsiders)}
         """Every interchange that was delivered, by receiver."""
         self.down: set[str] = set()
@@ -101,7 +102,7 @@ class Market:
 
     def advance(self, time: datetime | timedelta) -> None:
         """Moves the clock to or by `time`, and lets everything happen that is then due."""
-        self.now = self.now + time if isinstance(time, timedelta) else time.astimezone(UTC)
+        self.now = self.now + time if isinstance(time, timedelta) else in_berlin(time).astimezone(UTC)
         self.settle()
 
     def close(self) -> None:

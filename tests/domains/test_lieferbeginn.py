@@ -101,7 +101,7 @@ def test_with_the_setting_the_grid_operator_rejects_on_a_lapse_and_says_so():
     ],
 )
 def test_an_incomplete_answer_is_refused(command, code):
-    given(LieferbeginnNB, RECEIVED).when(command).then_refused(code).then_nothing()
+    given(LieferbeginnNB, RECEIVED).when(command).then_refused(code)
 
 
 def test_a_second_decision_is_refused():
@@ -165,6 +165,7 @@ def test_a_confirmation_of_another_malo_is_refused():
         lambda scenario: scenario.then(Confirmed(YES)),
         lambda scenario: scenario.then(Confirmed(YES), sends=[YES], status="rejected"),
         lambda scenario: scenario.then_refused("not_allowed"),
+        lambda scenario: scenario.when(CONFIRM).then_refused("not_allowed"),
         lambda scenario: scenario.when(CONFIRM).then(Confirmed(YES), sends=[YES]),
     ],
 )

@@ -104,6 +104,13 @@ def test_a_pid_for_another_role_is_refused(new_market):
     assert (seen(market, LF), codes(market)) == ([("313 Z31", "V1")], ["role_missing"])
 
 
+@pytest.mark.parametrize(("nad", "code"), [(f"MR+{NB}", "Z31"), (f"MS+{LF}", "Z37")])
+def test_a_message_between_other_parties_than_its_envelopes_is_refused(market, nad, code):
+    market[NB].receive(GOOD.replace(nad.encode(), f"{nad[:3]}{OTHER_LF}".encode()))
+
+    assert (seen(market, LF), codes(market)) == ([(f"313 {code}", "V1")], ["party_mismatch"])
+
+
 def test_a_contrl_is_kept_and_never_answered(market):
     unb = f"UNB+UNOC:3+{LF}:500+{NB}:500+270104:0900+C1'"
     market[NB].receive(f"{unb}UNH+1+CONTRL:D:3:UN:2.0b'UCI+X+{NB}:500+{LF}:500+7'UNT+3+1'UNZ+1+C1'".encode())

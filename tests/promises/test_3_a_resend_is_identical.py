@@ -36,6 +36,7 @@ def test_the_bytes_are_committed_first_resent_unchanged_and_a_hanging_partner_de
         site.post(interchange("R2", anmeldung("V2"), sender=OTHER_LF))
         eventually(lambda: inbox.received)
         assert len(slow.received) == 3
+        site.config.write_text("an edit that is half done")
         site.child("outbox").kill()
         eventually(lambda: len(slow.received) == 4)
         released.set()

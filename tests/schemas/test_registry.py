@@ -9,6 +9,7 @@ import pytest
 from makoflow.errors import Refusal, SetupError, Unavailable
 from makoflow.schemas import HttpRegistry
 from makoflow.streams.broker import read_topic
+from makoflow.streams.memory import MemoryBroker
 from tests.samples import LF, NB, anmeldung, interchange, seen
 
 
@@ -68,3 +69,11 @@ def test_a_refusal_is_final_and_an_outage_is_not(server, status, error):
 def test_an_id_that_the_registry_lacks_is_refused(server):
     with pytest.raises(Refusal, match="no schema has the id 7"):
         HttpRegistry(server.url).schema(7)
+
+
+def test_a_registry_that_never_answered_commits_the_installation_to_nothing(server, new_market):
+    server.status, broker = 503, MemoryBroker()
+    with pytest.raises(Unavailable, match="registry_url"):
+        new_market({NB: ["NB"]}, config={"schemas": {"registry_url": server.url}}, broker=lambda: broker)
+
+    assert new_market({NB: ["NB"]}, broker=lambda: broker)[NB].processes() == []

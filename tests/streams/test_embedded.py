@@ -52,6 +52,16 @@ def test_a_wrong_or_missing_jar_is_named_and_not_kept(mirror, tmp_path, served, 
     assert list(tmp_path.glob("cache/**/*.jar")) == []
 
 
+@pytest.mark.parametrize(
+    ("name", "value"), [("MAKOFLOW_CACHE_DIR", __file__), ("MAKOFLOW_MAVEN_URL", "http://127.0.0.1:x/")]
+)
+def test_an_unusable_cache_or_mirror_is_named(mirror, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+
+    with pytest.raises(SetupError, match=name):
+        fetch([JAR])
+
+
 def test_a_broker_that_cannot_start_points_to_its_log(tmp_path):
     with pytest.raises(SetupError, match=r"see .*kafka\.log"), EmbeddedKafka(tmp_path, {"node.id": "none"}):
         pass

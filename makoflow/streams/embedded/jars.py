@@ -47,6 +47,16 @@ def pinned_jars() -> list[Jar]:
 def fetch(jars: list[Jar]) -> list[Path]:
     """The local files. A cached one that fails its checksum is fetched again."""
     directory = Path(os.environ.get("MAKOFLOW_CACHE_DIR") or user_cache_path("makoflow")).resolve() / "jars"
+    try:
+        return _fetch(jars, directory)
+    except OSError as error:
+        text = f"cannot write to {directory} ({error.strerror}); set MAKOFLOW_CACHE_DIR"
+        raise SetupError("kafka_download_failed", text) from error
+    except httpx.InvalidURL as error:
+        raise SetupError("kafka_download_failed", f"MAKOFLOW_MAVEN_URL is invalid: {error}") from error
+
+
+def _fetch(jars: list[Jar], directory: Path) -> list[Path]:
     directory.mkdir(parents=True, exist_ok=True)
     with FileLock(directory / "lock"):
         if missing := [jar for jar in jars if not _is_intact(directory / jar.name, jar)]:

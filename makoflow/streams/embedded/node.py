@@ -102,7 +102,11 @@ class EmbeddedKafka:
 
     def _process(self, command: list[str]) -> "subprocess.Popen[bytes]":
         with (self._directory / "kafka.log").open("ab") as output:
-            self.process = child.spawn(command, cwd=self._directory, stdout=output, stderr=output)
+            # Under a locale that is not installed, Java cannot open a path with an umlaut.
+            environment = os.environ | {"LC_ALL": "C.UTF-8"}
+            self.process = child.spawn(
+                command, cwd=self._directory, env=environment, stdout=output, stderr=output
+            )
         return self.process
 
     def _await_listener(self) -> None:

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+from contextlib import closing
 from functools import partial
 from hashlib import sha256
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -8,16 +11,29 @@ import trustme
 from cryptography.hazmat.primitives import serialization as pem
 
 from makoflow.errors import SetupError, Unavailable
+from makoflow.streams.broker import Record, read_topic
 from makoflow.streams.embedded import EmbeddedKafka
 from makoflow.streams.embedded.jars import Jar, fetch
 from makoflow.streams.embedded.node import free_ports
 from makoflow.streams.kafka import KafkaBroker
+from makoflow.streams.topics import KEPT, ensure_topics
 from tests.partner import Inbox
 from tests.processes import Site
 from tests.samples import LF, anmeldung, delivered, interchange
 from tests.waiting import eventually
 
 JAR = Jar("a.jar", 7, sha256(b"content").hexdigest())
+OPEN_TRANSACTION = """
+import os, sys
+from confluent_kafka import Producer
+settings = {"bootstrap.servers": sys.argv[1], "transactional.id": "x", "transaction.timeout.ms": 3000}
+producer = Producer(settings)
+producer.init_transactions()
+producer.begin_transaction()
+producer.produce("in", b"never committed")
+producer.flush()
+os._exit(0)
+"""
 
 
 @pytest.fixture
@@ -67,6 +83,21 @@ def test_a_broker_that_cannot_start_points_to_its_log(tmp_path):
         pass
 
     assert "Invalid value none" in (tmp_path / "kafka.log").read_text()
+
+
+@pytest.mark.parametrize("end", ["kill", "terminate"])
+def test_a_transaction_that_is_open_when_the_broker_ends_does_not_hang(tmp_path, end):
+    with EmbeddedKafka(tmp_path) as kafka, closing(KafkaBroker(kafka.bootstrap)) as broker:
+        ensure_topics(broker, {"in": KEPT}, 1, "topic")
+        subprocess.run([sys.executable, "-c", OPEN_TRANSACTION, kafka.bootstrap], check=True)
+        getattr(kafka.process, end)()
+        kafka.process.wait()
+
+        kafka.start()
+
+        with closing(KafkaBroker(kafka.bootstrap)) as after:
+            after.append(Record("in", b"", b"behind it")).result()
+            assert [record.value for record in read_topic(after, "in")] == [b"behind it"]
 
 
 def test_every_role_reaches_a_cluster_through_tls_and_sasl(tmp_path):

@@ -15,8 +15,6 @@ from rich.progress import DownloadColumn, Progress, TaskID
 
 from makoflow.errors import SetupError
 
-from jgo.constants import MAVEN_CENTRAL_URL as _MAVEN_CENTRAL
-
 
 class Jar(NamedTuple):
     path: str
@@ -60,7 +58,9 @@ def _fetch(jars: list[Jar], directory: Path) -> list[Path]:
     directory.mkdir(parents=True, exist_ok=True)
     with FileLock(directory / "lock"):
         if missing := [jar for jar in jars if not _is_intact(directory / jar.name, jar)]:
-            repository = os.environ.get("MAKOFLOW_MAVEN_URL") or _MAVEN_CENTRAL
+            from jgo.constants import MAVEN_CENTRAL_URL  # slow to import, and needed only once
+
+            repository = os.environ.get("MAKOFLOW_MAVEN_URL") or MAVEN_CENTRAL_URL
             with (
                 Progress(
                     *Progress.get_default_columns(), DownloadColumn(), console=Console(stderr=True)

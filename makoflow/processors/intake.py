@@ -91,10 +91,7 @@ class Intake(Handler):
             for _ in self._steps(record, interchange, received):
                 pass
             return
-        headers = {
-            name: value or b""
-            for name, value in (self._task.cluster.blobs.spill(record, 0).headers or {}).items()
-        }
+        headers = self._task.cluster.blobs.spill(record, 0).storable_headers()
         job = Job(record.topic, record.key, headers, received, len(interchange.text))
         self._table.put(_JOB + key, self._codec.encode(job))
         self._jobs[_JOB + key] = job

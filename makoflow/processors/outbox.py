@@ -91,11 +91,11 @@ class Outbox(Handler):
             self._open(key)
             start = after(_QUEUED + key)
 
-    def _open(self, key: bytes) -> None:
-        if key not in self._queues:
-            self._queues[key] = _Queue({lane: _QUEUED + key + lane for lane in (_URGENT, _USUAL)})
-            if (partner := _parties(key)[1]) not in self._partners:
-                log.warning("partner_unknown", partner=partner, effect="its messages wait for a [[partner]]")
+    def _open(self, key: bytes, first: int = 0) -> None:
+        """No row of the queue has a number below `first`."""
+        self._queues[key] = _Queue({lane: _row(key, lane, first) for lane in (_URGENT, _USUAL)})
+        if (partner := _parties(key)[1]) not in self._partners:
+            log.warning("partner_unknown", partner=partner, effect="its messages wait for a [[partner]]")
 
     def process(self, record: Record) -> None:
         self._count += 1
@@ -103,12 +103,9 @@ class Outbox(Handler):
         # A dead letter that is run again is sealed already.
         sealed = self._seal(record.key, message) if isinstance(message, Outgoing) else message
         lane = _URGENT if sealed.urgent else _USUAL
-        row = _QUEUED + record.key + lane + self._count.to_bytes(8)
-        self._table.put(row, self._codec.encode(sealed))
+        self._table.put(_row(record.key, lane, self._count), self._codec.encode(sealed))
         if record.key not in self._queues:
-            self._open(record.key)
-            cursors = self._queues[record.key].cursors
-            cursors.update({lane: start + row[-8:] for lane, start in cursors.items()})
+            self._open(record.key, self._count)
 
     def _seal(self, key: bytes, message: Outgoing) -> Sealed:
         (party, partner), now = _parties(key), self._task.now
@@ -209,6 +206,10 @@ class Outbox(Handler):
         for queue in self._queues.values():
             if queue.trip:
                 queue.trip.cancel()
+
+
+def _row(key: bytes, lane: bytes, number: int) -> bytes:
+    return _QUEUED + key + lane + number.to_bytes(8)
 
 
 def _parties(key: bytes) -> tuple[str, str]:

@@ -31,6 +31,10 @@ class Record(Struct, gc=False):
     def header(self, name: str) -> bytes | None:
         return self.headers.get(name) if self.headers else None
 
+    def storable_headers(self) -> dict[str, bytes]:
+        """A foreign producer may send a header without a value."""
+        return {name: value or b"" for name, value in (self.headers or {}).items()}
+
 
 class Topic(Struct, frozen=True):
     partitions: int

@@ -39,7 +39,7 @@ class DeadLetter(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, record: Record, error: Exception, subject: str | None, at: datetime) -> "DeadLetter":
-        headers = {name: value or b"" for name, value in (record.headers or {}).items()}
+        headers = record.storable_headers()
         origin = msgspec.msgpack.encode(
             (record.topic, record.partition, record.key, record.value, sorted(headers.items()))
         )

@@ -11,13 +11,11 @@ A process sees its commands and deadlines in the order of receipt time, as far a
 from collections.abc import Iterator
 from datetime import datetime
 
-from msgspec.structs import replace
-
 from makoflow.clock import micros
 from makoflow.errors import Refusal
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import COMMANDS, STATE, Claim, Command, Stream, Wake
-from makoflow.processors.workflows.keys import changes_hands, run_on_key, takes_key
+from makoflow.processors.workflows.keys import changes_hands, naming, run_on_key, takes_key
 from makoflow.processors.workflows.parking import Parking
 from makoflow.processors.workflows.refold import refold
 from makoflow.processors.workflows.repeats import Repeats
@@ -27,7 +25,7 @@ from makoflow.streams.broker import Record
 from makoflow.streams.dead_letters import DeadLetter
 from makoflow.streams.task import Handler, Task
 from makoflow.streams.watermarks import Watermark
-from makoflow.workflow import Acknowledged, Deadline, Refused, status_of
+from makoflow.workflow import Deadline, status_of
 
 _GO_ON = b"\0"
 _CATCH_UP = Wake("")
@@ -182,8 +180,7 @@ class Dispatcher(Handler):
             self._stepper.by_watermark.set(micros(command.at), record.key)
 
     def _step(self, key: bytes, stream: Stream, command: Command) -> None:
-        if type(command.body) in (Acknowledged, Refused) and not command.body.message:
-            command = replace(command, body=replace(command.body, message=stream.request or ""))
+        command = naming(command, stream.request)
         if command.origin:
             self._repeats.accept(key, stream, command, command.origin)
         stream = self._stepper.run(key, stream, command)

@@ -19,6 +19,13 @@ def changes_hands(key: bytes) -> bool:
     return _BY_NUMBER not in key
 
 
+def naming(command: Command, message: str | None) -> Command:
+    """An APERAK quotes only a number. The row under that number knows which message it was."""
+    if isinstance(command.body, Acknowledged | Refused) and not command.body.message:
+        return replace(command, body=replace(command.body, message=message or ""))
+    return command
+
+
 def run_on_key(task: Task, key: bytes, row: Stream | Claim | None, command: Command) -> None:
     body, encode = command.body, task.cluster.codec.encode
     holder = row.holder if isinstance(row, Claim) else row and key.decode()
@@ -32,6 +39,4 @@ def run_on_key(task: Task, key: bytes, row: Stream | Claim | None, command: Comm
             taken = KeyTaken(*ProcessId.parse(key.decode())[3:], holder)
             task.send(COMMANDS, body.holder.encode(), encode(replace(command, body=taken)))
     elif isinstance(row, Claim):
-        if isinstance(body, Acknowledged | Refused):
-            command = replace(command, body=replace(body, message=row.message or ""))
-        task.send(COMMANDS, row.holder.encode(), encode(command))
+        task.send(COMMANDS, row.holder.encode(), encode(naming(command, row.message)))

@@ -29,7 +29,7 @@ from makoflow.processors.records import (
 )
 from makoflow.streams.task import Task
 from makoflow.streams.timers import Timers
-from makoflow.workflow import Context, Deadline, Decision, Report, status_of
+from makoflow.workflow import Context, Deadline, Decision, status_of
 
 
 class Stepper:
@@ -137,11 +137,12 @@ class Stepper:
     def _tell(
         self, target: ProcessId, sender: ProcessId, cause: Command, body: Struct, opens: str | None = None
     ) -> None:
-        ProcessId.parse(str(target))
+        name = str(target)
+        ProcessId.parse(name)  # refuses a reference that no key can carry
         command = Command(
             at=cause.at, cause=f"process {sender}", opens=opens, traceparent=cause.traceparent, body=body
         )
-        self._task.send(COMMANDS, target.key, self._encode(command))
+        self._task.send(COMMANDS, name.encode(), self._encode(command))
 
     def _append(
         self,
@@ -159,8 +160,7 @@ class Stepper:
         last = stream.sequence + len(events)
         for body in events:
             stream.sequence += 1
-            if not isinstance(body, Report):
-                stream.body = workflow.apply(stream.body, body)
+            stream.body = workflow.fold(stream.body, body)
             event = Event(
                 sequence=stream.sequence,
                 workflow=workflow.name,

@@ -1,12 +1,17 @@
-"""EDIFACT: reading, writing, and declaring a message once for both."""
+"""EDIFACT: reading, validating, writing, and declaring a message once for both directions."""
 
 from makoflow.formats.declaration import Declaration, InvalidMessage
-from makoflow.formats.layout import Finding, Group
+from makoflow.formats.findings import Finding
+from makoflow.formats.inspection import Report, inspect
+from makoflow.formats.layout import Group
 from makoflow.formats.reader import Interchange, Message, Vorgang, read_header, read_interchange
+from makoflow.formats.series import Series, read_series
 from makoflow.formats.syntax import EdifactError, Header, segment, segments
+from makoflow.formats.validation.tree import Parties
 from makoflow.formats.writer import write_interchange
 
 __all__ = [
     "Declaration", "EdifactError", "Finding", "Group", "Header", "Interchange", "InvalidMessage", "Message",
-    "Vorgang", "read_header", "read_interchange", "segment", "segments", "write_interchange",
+    "Parties", "Report", "Series", "Vorgang", "inspect", "read_header", "read_interchange", "read_series",
+    "segment", "segments", "write_interchange",
 ]  # fmt: skip

@@ -6,8 +6,9 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 
 from makoflow.errors import Refusal, SetupError
-from makoflow.formats.layout import REQUEST, Finding, Group, Job, Layout
-from makoflow.formats.reader import VORGANG_TYPES
+from makoflow.formats.findings import Finding
+from makoflow.formats.layout import REQUEST, Group, Job, Layout
+from makoflow.formats.reader import OPENERS
 from makoflow.formats.syntax import ELEMENT, SEGMENT
 from makoflow.formats.values import BadValue, Text
 from makoflow.fristen import Sparte
@@ -78,7 +79,7 @@ class Declaration(Generic[M]):
         job = Job([], request)
         head = "".join([node.write(message, job) for node in self._head])
         body = "".join([node.write(message, job) for node in self._body])
-        if self.type in VORGANG_TYPES:
+        if OPENERS.get(self.type) == "IDE":
             try:
                 body = f"{SEGMENT}IDE{ELEMENT}24{ELEMENT}{_NUMBER.write(number)}{body}"
             except BadValue as error:

@@ -49,6 +49,7 @@ def is_mp_id(text: str) -> bool:
     return bool(_MP_ID.fullmatch(text))
 
 
+@lru_cache(maxsize=4096)
 def mp_id_check_digit_holds(mp_id: str) -> bool:
     return check_digit(mp_id[:-1], 2 if mp_id[:2] in _ISSUERS else 3) == mp_id[-1]
 

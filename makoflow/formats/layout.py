@@ -18,6 +18,7 @@ from typing import Annotated, Any, Literal, Union, cast, get_args, get_origin
 from msgspec import Struct, structs
 
 from makoflow.errors import SetupError
+from makoflow.formats.findings import Finding
 from makoflow.formats.syntax import COMPONENT, ELEMENT, SEGMENT, VALUE, trim
 from makoflow.formats.values import INSTANT, BadValue, Codes, Form, FreeText, Number, Text
 
@@ -31,14 +32,6 @@ _PLAIN_FORMS: dict[type, Form] = {
     Decimal: Number(Decimal),
     datetime: INSTANT,
 }
-
-
-class Finding(Struct, frozen=True):
-    code: str
-    """The APERAK's error code."""
-    text: str
-    place: str
-    value: str | None = None
 
 
 class Group:

@@ -1,55 +1,59 @@
-"""Bytes to plain text, and the syntax of the envelope.
-
-The passes over the whole input are `bytes` methods and regular expressions. Python runs once per
-message and Vorgang, never per segment, and nothing is split before a caller asks for it.
-"""
+"""The envelope: UNB, the messages and their Vorgänge. Nothing is split before a caller asks for it."""
 
 import re
-from codecs import BOM_UTF8
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, date, datetime
 
 from msgspec import Struct
 
-from makoflow.formats.syntax import COMPONENT, ELEMENT, SEGMENT, VALUE, EdifactError, Header, segments
+from makoflow.formats.decoding import after_una, check_strays, decode, plain
+from makoflow.formats.syntax import COMPONENT, ELEMENT, SEGMENT, VALUE, EdifactError, Header, error_at
+from makoflow.fristen.calendar import berlin_day
 
 MAX_INTERCHANGE_BYTES = 128 * 2**20
+MAX_COUNT = 999_999
+"""Of segments in a message, and of messages: UNT and UNZ count in six digits."""
 HEADER_BYTES = 1024
 _MAX_HEAD_CHARACTERS = 8192
-_SLICE_BYTES = 2**20
 
-_BLANK = b" \t\r\n"
-_END_OF_FILE = b"\x1a"
-_ALLOWED = bytes([*range(0x20, 0x7F), *range(0xA0, 0x100)]) + _BLANK
-_STAND_INS = b"\x01\x02\x03\x04"
-_SEPARATORS = (COMPONENT + ELEMENT + SEGMENT).encode()
-_STRAYS = (
-    ("\0", 22, "a release character before an ordinary character"),
-    ("\n", 21, "a line break"),
-    ("\r", 21, "a line break"),
-    ("\t", 21, "a tab"),
+OPENERS = {"UTILMD": "IDE", "UTILTS": "IDE", "IFTSTA": "EQD|CNI", "INSRPT": "DOC"}
+"""Types that hold many Vorgänge, and the tags that open one. Any other message is one Vorgang."""
+
+_ANY = f"[^{SEGMENT}{ELEMENT}]*"
+_PARTY = f"([0-9]{{13}}){COMPONENT}(?:14|500|502)"
+_UNB_ELEMENTS = (
+    (f"UNO[ABC]{COMPONENT}3", 2, "the character set {!r} is not supported; use UNOC:3"),
+    *[(_PARTY, 12, "UNB's sender and receiver must be MP-IDs of 13 digits with 14, 500 or 502")] * 2,
+    (f"(?:20)?([0-9]{{6}}){COMPONENT}([0-9]{{4}})", 12, "UNB's date and time must be YYMMDD:HHMM"),
+    (r"([\x20-\x7e\xa0-\xff]{1,14})", 12, "UNB needs a reference of 1 to 14 characters"),
 )
-_LAYOUT = re.compile(f"{SEGMENT}[ \t\r\n]+".encode())
-_BAD_TAG = re.compile(f"{SEGMENT}(?![A-Z]{{3}}(?:[{ELEMENT}{SEGMENT}]|$))")
+_UNB = re.compile(
+    f"{SEGMENT}UNB{ELEMENT}{ELEMENT.join(pattern for pattern, _, _ in _UNB_ELEMENTS)}"
+    f"(?:{ELEMENT}{_ANY}(?:{ELEMENT}({_ANY})(?:(?:{ELEMENT}{_ANY}){{3}}{ELEMENT}({_ANY}))?[^{SEGMENT}]*)?)?"
+    f"(?![^{SEGMENT}])"
+)
 _UNH = re.compile(
     f"{SEGMENT}UNH{ELEMENT}({VALUE}+){ELEMENT}({VALUE}+)(?:{COMPONENT}{VALUE}*){{3}}"
     f"{COMPONENT}({VALUE}+)[^{SEGMENT}]*"
-    f"(?:{SEGMENT}BGM{ELEMENT}({VALUE}*)[^{SEGMENT}{ELEMENT}]*(?:{ELEMENT}({VALUE}*))?)?"
+    f"(?:{SEGMENT}BGM{ELEMENT}({VALUE}*){_ANY}(?:{ELEMENT}({VALUE}*))?)?"
 )
 _LENGTHS = {"UNH reference": 14, "UNH type": 6, "UNH release": 6, "BGM category": 3, "BGM number": 70}
-_UTF_8 = re.compile(rb"[\xc2-\xc5][\xa0-\xbf]")
-_TRAILER = re.compile(f"{SEGMENT}(UN[THZ])(?:{ELEMENT}({VALUE}*))?(?:{ELEMENT}({VALUE}*))?")
-_IDE = re.compile(f"{SEGMENT}IDE{ELEMENT}{VALUE}+{ELEMENT}({VALUE}{{1,35}})(?!{VALUE})")
+_TRAILER = re.compile(f"{SEGMENT}UN([THZ])(?:{ELEMENT}({VALUE}*))?(?:{ELEMENT}({VALUE}*))?[^{SEGMENT}]*")
+_OPENER = {kind: re.compile(f"{SEGMENT}(?:{tags})").search for kind, tags in OPENERS.items()}
+_NUMBER = re.compile(f"{SEGMENT}(?:CNI|...{ELEMENT}{_ANY}){ELEMENT}({VALUE}{{1,35}})(?!{VALUE})")
+_LIST = f"{SEGMENT}IDE{ELEMENT}Z01{ELEMENT}"
+_SENT = re.compile(f"{SEGMENT}DTM{ELEMENT}137{COMPONENT}(2[0-9]{{7}})([0-9]{{4}}[+-][0-9]{{2}})")
 _PID = re.compile(f"{SEGMENT}RFF{ELEMENT}Z13{COMPONENT}([0-9]{{5}})(?!{VALUE})")
-
-VORGANG_TYPES = ("UTILMD", "UTILTS")
-"""Message types that hold many Vorgänge, each from its IDE. Any other message is one Vorgang."""
 
 
 class Vorgang(Struct, frozen=True):
     number: str | None
     pid: int | None
     text: str
+    ordinal: int = 1
+    offset: int = 0
+    """How many segments of earlier Vorgänge lie between the message's head and this one."""
 
 
 class Message(Struct, frozen=True):
@@ -60,29 +64,38 @@ class Message(Struct, frozen=True):
     document: str
     text: str
     """From UNH up to, and without, UNT."""
+    head: str
+    """What precedes the Vorgänge, in a type that has many."""
 
     @property
-    def head(self) -> str:
-        """What precedes the Vorgänge."""
-        return self.text[: self.text.find(SEGMENT + "IDE")] if self.type in VORGANG_TYPES else ""
+    def day(self) -> date | None:
+        """The Berlin date of DTM+137."""
+        try:
+            if sent := _SENT.search(self.head or self.text):
+                return berlin_day(datetime.fromisoformat(f"{sent[1]}T{sent[2]}"))
+        except ValueError:
+            pass
+        return None
 
     def vorgaenge(self) -> Iterator[Vorgang]:
-        if self.type not in VORGANG_TYPES:
-            yield Vorgang(None, _pid(self.text), self.text)
+        """A list (IDE+Z01) is one Vorgang with all its entries, which have no PID of their own."""
+        text, start = self.text, len(self.head)
+        if not start:
+            yield Vorgang(None, _pid(text), text)
             return
-        start = self.text.find(SEGMENT + "IDE")
-        if start < 0:
-            raise EdifactError(13, f"message {self.reference} has no Vorgang (IDE)")
-        if start > _MAX_HEAD_CHARACTERS:
-            raise EdifactError(39, f"message {self.reference} has over 8 KiB before its first Vorgang")
-        while start >= 0:
-            end = self.text.find(SEGMENT + "IDE", start + 1)
-            text = self.text[start:end] if end >= 0 else self.text[start:]
-            if not (ide := _IDE.match(text)):
-                raise EdifactError(
-                    12, f"an IDE of message {self.reference} needs a number of 1 to 35 characters"
+        next_opener, ordinal, offset = _OPENER[self.type], 1, 0
+        while start < len(text):
+            if not (number := _NUMBER.match(text, start)):
+                cause = f"an {text[start + 1 : start + 4]} of message {self.reference} needs a number"
+                raise error_at(
+                    text, start, 12, cause + " of 1 to 35 characters", 2 - (text[start + 1] == "C")
                 )
-            yield Vorgang(ide[1], _pid(text), text)
+            following = not text.startswith(_LIST, start) and next_opener(text, start + 1)
+            end = following.start() if following else len(text)
+            body = text[start:end]
+            yield Vorgang(number[1], _pid(body), body, ordinal, offset)
+            if following:
+                ordinal, offset = ordinal + 1, offset + body.count(SEGMENT)
             start = end
 
 
@@ -91,173 +104,150 @@ class Interchange(Struct, frozen=True):
     text: str
 
     def messages(self) -> Iterator[Message]:
-        text, count = self.text, 0
+        text, references = self.text, set[str]()
         start = text.find(SEGMENT, 1)
-        while start >= 0 and text.startswith("UNH", start + 1):
-            message, start = _read_message(text, start)
-            count += 1
+        while unh := _UNH.match(text, max(start, 0)):
+            message, start = _read_message(text, unh)
+            if message.reference in references:
+                raise error_at(
+                    text, unh.start(), 26, f"two messages have the reference {message.reference}", 1
+                )
+            references.add(message.reference)
+            if len(references) > MAX_COUNT:
+                raise EdifactError(16, f"the interchange exceeds {MAX_COUNT} messages")
             yield message
-        if start < 0:
-            raise EdifactError(13, "UNZ is missing; the file is probably cut off")
+        if not 0 < start < len(text):
+            raise error_at(SEGMENT + "UNZ", 0, 13, "UNZ is missing; the file is probably cut off")
         unz = _TRAILER.match(text, start)
-        if not unz or unz[1] != "UNZ":
-            raise EdifactError(15, f"{_place(text, start)} stands outside a message")
-        _check_trailer(unz, count, "messages", self.header.reference)
-        if not count:
-            raise EdifactError(32, "the interchange holds no message")
-        if text.find(SEGMENT, start + 1) >= 0:
-            raise EdifactError(15, "something follows UNZ; send each interchange by itself")
+        if unz and unz[1] == "H":
+            raise error_at(text, start, 13, "{} lacks its reference, type or release", 2)
+        if not unz or unz[1] != "Z":
+            raise error_at(text, start, 15, "{} stands outside a message")
+        _check_trailer(unz, len(references), "messages", self.header.reference)
+        if not references:
+            raise error_at(text, start, 32, "the interchange holds no message")
+        if unz.end() < len(text):
+            raise error_at(text, start, 15, "something follows UNZ; send each interchange by itself")
 
 
 def read_interchange(data: bytes) -> Interchange:
-    """Checks the syntax of all of `data`, so iterating over the result raises nothing."""
-    if len(data) > MAX_INTERCHANGE_BYTES:
-        raise EdifactError(39, f"the interchange exceeds {MAX_INTERCHANGE_BYTES // 2**20} MiB")
-    header = read_header(data)
-    data, service = _after_una(data.rstrip(_BLANK + _END_OF_FILE))
-    _check_characters(data, service)
-    text = _plain(data, service)
-    _check_strays(text)
-    if not text.endswith(SEGMENT):
-        raise EdifactError(13, "the last segment has no terminator; the file is probably cut off")
-    text = text[:-1]
-    if bad := _BAD_TAG.search(text):
-        raise EdifactError(12, f"segment {text.count(SEGMENT, 0, bad.end())} does not start with a tag")
-    interchange = Interchange(header, text)
+    """Checks the envelope of all of `data`, so iterating over the result raises nothing."""
+    interchange = open_interchange(data)
     for message in interchange.messages():
         for _ in message.vorgaenge():
             pass
     return interchange
 
 
+def open_interchange(data: bytes) -> Interchange:
+    """For one who iterates anyway: a fault of a message's envelope is raised only when it is reached."""
+    if len(data) > MAX_INTERCHANGE_BYTES:
+        error = EdifactError(39, f"the interchange exceeds {MAX_INTERCHANGE_BYTES // 2**20} MiB")
+        with suppress(EdifactError):
+            error.header = read_header(data)
+        raise error
+    rest, service = after_una(data)
+    try:
+        text = decode(rest, service)
+    except EdifactError as error:
+        # If UNB is wrong too, that is the likelier cause.
+        error.header = read_header(data)
+        raise
+    return Interchange(_header(text, service), text)
+
+
 def read_header(data: bytes) -> Header:
     """Reads UNB alone, from the first kilobyte."""
-    start, service = _after_una(data[:HEADER_BYTES])
-    if not start:
-        raise EdifactError(13, "the data is empty, or its first kilobyte holds no UNB")
-    if not start.startswith(b"UNB"):
-        raise EdifactError(13, "the data does not start with UNA or UNB; is it EDIFACT in ISO 8859-1?")
-    text = _plain(start, service)
-    text = text[: text.find(SEGMENT, 1) + 1]
-    _check_strays(text)
-    unb = segments(text)[0] if text else []
-    if len(unb) < 6:
-        raise EdifactError(13, "UNB is incomplete, or its separators are not those of UNA (by default :+')")
-    if unb[1][0] not in ("UNOA", "UNOB", "UNOC"):
-        raise EdifactError(2, f"the character set {unb[1][0][:8]!r} is not supported; use UNOC")
-    sender, receiver, reference = unb[2][0], unb[3][0], unb[5][0]
-    if not re.fullmatch("[0-9]{13}:[0-9]{13}", f"{sender}:{receiver}"):
-        raise EdifactError(12, "UNB's sender and receiver must be MP-IDs of 13 digits")
-    if not re.fullmatch(r"[\x20-\x7e\xa0-\xff]{1,14}", reference):
-        raise EdifactError(12, "UNB needs a reference of 1 to 14 characters")
+    start, service = after_una(data[:HEADER_BYTES])
+    text = plain(start, service)
+    return _header(text[: text.find(SEGMENT, 1) + 1] or text[:4], service)
+
+
+def _header(text: str, service: bytes) -> Header:
+    if not (unb := _UNB.match(text)):
+        raise _unb_error(text)
+    sender, receiver, day, minute, reference, application, test = unb.groups("")
+    try:
+        prepared = datetime.fromisoformat(f"20{day}T{minute}Z")
+    except ValueError:
+        raise _addressed(error_at(text, 0, *_UNB_ELEMENTS[3][1:], 4), text) from None
+    if test and test != "1":
+        raise _addressed(error_at(text, 0, 12, "UNB's test flag must be 1 or empty", 11), text)
     return Header(
         sender=sender,
         receiver=receiver,
         reference=reference,
-        prepared=_prepared(":".join(unb[4])),
-        test=unb[11:12] == [["1"]],
+        prepared=prepared,
+        application=application,
+        test=bool(test),
         decimal_mark=chr(service[2]),
     )
 
 
-def _prepared(text: str) -> datetime:
-    try:
-        if match := re.fullmatch("(?:20)?([0-9]{6}):([0-9]{4})", text):
-            return datetime.fromisoformat(f"20{match[1]}T{match[2]}").replace(tzinfo=UTC)
-    except ValueError:
-        pass
-    raise EdifactError(12, "UNB's date and time must be YYMMDD:HHMM")
+def _unb_error(text: str) -> EdifactError:
+    if text in ("", SEGMENT):
+        return EdifactError(13, "the data is empty, or its first kilobyte holds no UNB")
+    if not text.startswith("UNB", 1):
+        return EdifactError(13, "the data does not start with UNA or UNB; is it EDIFACT in ISO 8859-1?")
+    unb = text[1:HEADER_BYTES].partition(SEGMENT)[0]
+    check_strays(SEGMENT + unb)
+    given = unb.split(ELEMENT)[1:]
+    for position, (value, (pattern, contrl, cause)) in enumerate(zip(given, _UNB_ELEMENTS, strict=False), 1):
+        if len(given) >= len(_UNB_ELEMENTS) and not re.fullmatch(pattern, value):
+            cause = cause.format(value[:8].replace(COMPONENT, ":"))
+            return _addressed(error_at(text, 0, contrl, cause, position), text)
+    return EdifactError(13, "UNB is incomplete, or its separators are not those of UNA (by default :+')")
 
 
-def _after_una(data: bytes) -> tuple[bytes, bytes]:
-    """The data from UNB on, and the six service characters in UNA's order."""
-    data = data.removeprefix(BOM_UTF8).lstrip(_BLANK)
-    if not data.startswith(b"UNA"):
-        return data, b":+.? '"
-    service = data[3:9]
-    used = service[:4] + service[5:]
-    if len(set(used)) != 5 or not re.fullmatch(rb"[!-/:-@[-`{-~]{2}[.,][ -/:-@[-`{-~][!-/:-@[-`{-~]", used):
-        raise EdifactError(20, "UNA must name five different service characters")
-    return data[9:].lstrip(_BLANK), service
+def _addressed(error: EdifactError, text: str) -> EdifactError:
+    party = f"{ELEMENT}([0-9]{{13}})(?!{VALUE}){_ANY}"
+    pattern = (
+        f"{SEGMENT}UNB{ELEMENT}{_ANY}{party}{party}{ELEMENT}{_ANY}{ELEMENT}{_UNB_ELEMENTS[4][0]}(?!{VALUE})"
+    )
+    if unb := re.match(pattern, text):
+        unknown = datetime(2000, 1, 1, tzinfo=UTC)
+        error.header = Header(sender=unb[1], receiver=unb[2], reference=unb[3], prepared=unknown)
+    return error
 
 
-def _check_characters(data: bytes, service: bytes) -> None:
-    others = data.translate(None, _ALLOWED)
-    # ISO 8859-1 decodes anything, so UTF-8 would pass as garbled names. One suspicious pair proves
-    # nothing: it is also valid ISO 8859-1, which any real umlaut in the file then shows.
-    if not data.isascii() and (others or _UTF_8.search(data)) and _is_utf_8(data):
-        raise EdifactError(21, "the text is UTF-8, but UNOC means ISO 8859-1; save the file as ISO 8859-1")
-    if others:
-        before = _plain(data[: data.index(others[0])], service)
-        place = _place(before, len(before))
-        raise EdifactError(21, f"{place} has the byte 0x{others[0]:02X}, no character of ISO 8859-1 (UNOC)")
-
-
-def _is_utf_8(data: bytes) -> bool:
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def _check_strays(text: str) -> None:
-    for stray, contrl, name in _STRAYS:
-        if (position := text.find(stray)) >= 0:
-            raise EdifactError(contrl, f"{_place(text, position)} contains {name}")
-
-
-def _plain(data: bytes, service: bytes) -> str:
-    """A release character that releases nothing comes out as NUL."""
-    separators, release = service[:2] + service[5:], service[3:4].strip()
-    source, target = separators, _SEPARATORS
-    if release and release in data:
-        released = release + separators
-        for character, stand_in in zip(released, _STAND_INS, strict=True):
-            data = data.replace(release + bytes([character]), bytes([stand_in]))
-        source, target = source + _STAND_INS + release, target + released + b"\0"
-    data = data.translate(bytes.maketrans(source, target))
-    # In slices, because `sub` holds an object per match, which is many times the size of a segment.
-    parts, start, terminator = [SEGMENT], 0, SEGMENT.encode()
-    while start < len(data):
-        end = data.find(terminator, start + _SLICE_BYTES)
-        end = len(data) if end < 0 else end
-        parts.append(_LAYOUT.sub(terminator, data[start:end]).decode("latin-1"))
-        start = end
-    del data
-    return "".join(parts)
-
-
-def _read_message(text: str, start: int) -> tuple[Message, int]:
-    if not (unh := _UNH.match(text, start)):
-        raise EdifactError(13, f"{_place(text, start)} lacks its reference, type or release")
+def _read_message(text: str, unh: re.Match[str]) -> tuple[Message, int]:
+    start = unh.start()
     reference, kind, release, category, document = values = unh.groups("")
-    for value, (name, length) in zip(values, _LENGTHS.items(), strict=True):
-        if len(value) > length:
-            raise EdifactError(39, f"the {name} of message {reference[:14]} exceeds {length} characters")
+    if len(reference) > 14 or len(kind) > 6 or len(release) > 6 or len(category) > 3 or len(document) > 70:
+        for group, (name, length) in enumerate(_LENGTHS.items(), 1):
+            if len(values[group - 1]) > length:
+                cause = f"the {name} of message {reference[:14]} exceeds {length} characters"
+                raise error_at(text, unh.start(group), 39, cause)
     unt = _TRAILER.search(text, unh.end())
-    if not unt or unt[1] != "UNT":
-        raise EdifactError(13, f"message {reference} has no UNT; the file is probably cut off")
-    _check_trailer(unt, text.count(SEGMENT, start, unt.end()), "segments", reference)
-    message = Message(reference, kind, release, category, document, text[start : unt.start()])
-    return message, text.find(SEGMENT, unt.end())
+    if not unt or unt[1] != "T":
+        cause = f"message {reference} has no UNT; the file is probably cut off"
+        raise error_at(text[start : unh.end()] + SEGMENT + "UNT", len(unh[0]), 13, cause)
+    end, after = unt.span()
+    if (count := text.count(SEGMENT, start, after)) > MAX_COUNT:
+        raise error_at(text, end, 39, f"message {reference} exceeds {MAX_COUNT} segments", 1)
+    _check_trailer(unt, count, "segments", reference)
+    head = ""
+    if kind in _OPENER:
+        if not (opener := _OPENER[kind](text, start, end)):
+            raise error_at(text, end - 1, 13, f"message {reference} has no Vorgang ({OPENERS[kind]})", 0)
+        if len(head := text[start : opener.start()]) > _MAX_HEAD_CHARACTERS:
+            raise error_at(text, start, 39, f"message {reference} has over 8 KiB before its first Vorgang")
+    return Message(reference, kind, release, category, document, text[start:end], head), after
 
 
 def _check_trailer(trailer: re.Match[str], count: int, counted: str, reference: str) -> None:
-    tag, stated, quoted = trailer.groups("")
-    if stated.lstrip("0") != str(count).lstrip("0"):
-        raise EdifactError(
-            29, f"{tag} of {reference} counts {stated[:10]!r} {counted}, but there are {count}"
-        )
+    letter, stated, quoted = trailer.groups("")
+    if stated != str(count) and stated.lstrip("0") != str(count).lstrip("0"):
+        cause = f"UN{letter} of {reference} counts {stated[:10]!r} {counted}, but there are {count}"
+        raise error_at(trailer.string, trailer.start(), 29, cause, 1)
     if quoted != reference:
-        raise EdifactError(28, f"{tag} quotes {quoted[:20]!r} instead of the reference {reference}")
+        cause = f"UN{letter} quotes {quoted[:20]!r} instead of the reference {reference}"
+        raise error_at(trailer.string, trailer.start(), 28, cause, 2)
 
 
 def _pid(text: str) -> int | None:
     return int(match[1]) if (match := _PID.search(text)) else None
 
 
-def _place(text: str, position: int) -> str:
-    start = text.rfind(SEGMENT, 0, position + 1)
-    tag = re.sub("[^A-Z]", "", text[start + 1 : start + 4])
-    return f"segment {text.count(SEGMENT, 0, start + 1)}" + (f" ({tag})" if len(tag) == 3 else "")
+def pids_in(text: str) -> list[int]:
+    return [int(pid) for pid in dict.fromkeys(_PID.findall(text))]

@@ -28,15 +28,7 @@ def write_interchange(header: Header, messages: Sequence[str]) -> bytes:
     _check_header(header)
     if not messages:
         raise EdifactError(32, "an interchange needs a message")
-    at = header.prepared.astimezone(UTC)
-    day, minute = at.year % 100 * 10000 + at.month * 100 + at.day, at.hour * 100 + at.minute
-    parts = [
-        f"{SEGMENT}UNB{ELEMENT}UNOC{COMPONENT}3"
-        f"{ELEMENT}{header.sender}{COMPONENT}{unb_qualifier(header.sender)}"
-        f"{ELEMENT}{header.receiver}{COMPONENT}{unb_qualifier(header.receiver)}"
-        f"{ELEMENT}{day:06}{COMPONENT}{minute:04}"
-        f"{ELEMENT}{header.reference}{ELEMENT * 6 + '1' if header.test else ''}"
-    ]
+    parts = [unb(header)]
     for message in messages:
         if not (unh := _UNH.match(message)):
             raise EdifactError(13, "a message must start with UNH and a reference of 1 to 14 characters")
@@ -48,11 +40,25 @@ def write_interchange(header: Header, messages: Sequence[str]) -> bytes:
     return f"UNA:+{header.decimal_mark}? ".encode() + data.translate(_TO_SERVICE_CHARACTERS) + b"'"
 
 
+def unb(header: Header) -> str:
+    at = header.prepared.astimezone(UTC)
+    day, minute = at.year % 100 * 10000 + at.month * 100 + at.day, at.hour * 100 + at.minute
+    return (
+        f"{SEGMENT}UNB{ELEMENT}UNOC{COMPONENT}3"
+        f"{ELEMENT}{header.sender}{COMPONENT}{unb_qualifier(header.sender)}"
+        f"{ELEMENT}{header.receiver}{COMPONENT}{unb_qualifier(header.receiver)}"
+        f"{ELEMENT}{day:06}{COMPONENT}{minute:04}"
+        f"{ELEMENT}{header.reference}{ELEMENT * 2}{header.application}{ELEMENT * 4}{'1' * header.test}"
+    ).rstrip(ELEMENT)
+
+
 def _check_header(header: Header) -> None:
     if not (is_mp_id(header.sender) and is_mp_id(header.receiver)):
         raise EdifactError(12, "UNB's sender and receiver must be MP-IDs of 13 digits")
     if not 0 < len(header.reference) <= 14 or NOT_UNOC.search(header.reference):
         raise EdifactError(12, "UNB needs a reference of 1 to 14 characters of ISO 8859-1")
+    if len(header.application) > 14 or NOT_UNOC.search(header.application):
+        raise EdifactError(12, "UNB's application reference has at most 14 characters of ISO 8859-1")
     if header.prepared.tzinfo is None or not 2000 <= header.prepared.year < 2100:
         raise EdifactError(12, "UNB's time needs a UTC offset and a year from 2000 to 2099")
     if header.decimal_mark not in (".", ","):

@@ -36,7 +36,7 @@ def service_characters(draw):
 def test_any_text_comes_back_under_any_service_characters(elements, service):
     # The umlaut tells a pair like Ã¼ from UTF-8.
     text = segment("UNH", "ü", ("ORDERS", "D", "09B", "UN", "1.4c")) + segment("FTX", *map(tuple, elements))
-    data = write_interchange(HEADER, [text, text])
+    data = write_interchange(HEADER, [text, text.replace("ü", "ö", 1)])
     for each in (data, with_service_characters(data[9:], service)):
         assert [segments(m.text)[1] for m in read_interchange(each).messages()] == [[["FTX"], *elements]] * 2
 

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from makoflow.formats import EdifactError, read_header, read_interchange, reader, segments, write_interchange
+from makoflow.formats import EdifactError, decoding, read_header, read_interchange, reader, segments, write_interchange
 from tests.formats.wire import ANMELDUNG, HEADER, UNB, envelope, message, plain, with_service_characters
 from tests.shared import SHARED, needs_shared
 
@@ -48,7 +48,7 @@ def test_a_file_reads_the_same_however_it_was_saved(way):
 def test_line_breaks_are_dropped_across_slices(monkeypatch):
     expected = read_interchange(CLEAN)
     for size in range(1, 40):
-        monkeypatch.setattr(reader, "_SLICE_BYTES", size)
+        monkeypatch.setattr(decoding, "_SLICE_BYTES", size)
         assert read_interchange(SAVED["indented"]) == expected
 
 
@@ -121,7 +121,7 @@ BROKEN = [
     (b"UNA:+", 20, "five different service characters"),
     (b"UNA::.? '" + CLEAN, 20, "five different service characters"),
     (b"UNA|*.? ~" + CLEAN.replace(b"?", b""), 13, "separators are not those of UNA"),
-    (changed(b"UNOC", b"UNOW"), 2, "'UNOW' is not supported"),
+    (changed(b"UNOC", b"UNOW"), 2, "'UNOW:3' is not supported"),
     (changed(b"9900357000003", b"99"), 12, "MP-IDs of 13 digits"),
     (changed(b"270104:", b"271304:"), 12, "date and time"),
     (changed(b"+R1", b"+" + b"R" * 15), 12, "reference of 1 to 14"),

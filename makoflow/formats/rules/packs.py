@@ -1,0 +1,145 @@
+"""The rule packs on disk. Each holds the guides that begin with its format version."""
+
+import os
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from makoflow.errors import SetupError
+from makoflow.formats.rules.model import FORMATS, Edition, Guide
+
+_LAYOUT = 1
+_DAY = timedelta(days=1)
+
+
+class Entry(Struct, frozen=True, kw_only=True, dict=True):
+    """An `Edition` whose guide is decoded only when it is needed."""
+
+    format: str
+    release: str
+    ahb: str
+    source: str
+    valid_from: date
+    valid_until: date | None
+    cases: int
+    data: bytes
+
+    def guide(self) -> Guide:
+        if "decoded" not in self.__dict__:
+            self.__dict__["decoded"] = msgspec.msgpack.decode(self.data, type=Guide)
+        guide: Guide = self.__dict__["decoded"]
+        return guide
+
+
+class _Pack(Struct, tag=_LAYOUT):
+    entries: list[Entry]
+
+
+class Rulebook:
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self.entries = sorted(entries, key=lambda entry: (entry.format, entry.valid_from))
+
+    def in_force(self, format: str, day: date) -> Entry | None:
+        """`day` is a Berlin date: formats change at 00:00 Berlin."""
+        for entry in reversed(self.entries):
+            if entry.format == format and entry.valid_from <= day:
+                return entry if day <= (entry.valid_until or day) else None
+        return None
+
+    def version(self, day: date) -> str:
+        """The format version of that day, such as `FV2610`."""
+        if not (days := [entry.valid_from for entry in self.entries if entry.valid_from <= day]):
+            raise SetupError("rules_missing", f"no rule pack covers {day}")
+        return version_name(max(days))
+
+    def last_day(self, entry: Entry) -> date | None:
+        later = [each.valid_from - _DAY for each in self.entries if each.format == entry.format]
+        ends = [day for day in (*later, entry.valid_until) if day and day >= entry.valid_from]
+        return min(ends, default=None)
+
+    def gaps(self, today: date) -> Iterator[tuple[str, date]]:
+        """Each format that lacks rules on a day from `today` on, with the first such day."""
+        for format in FORMATS:
+            day: date | None = today
+            while day and (entry := self.in_force(format, day)):
+                last = self.last_day(entry)
+                day = last and last + _DAY
+            if day:
+                yield format, day
+
+    def check_coverage(self, today: date) -> None:
+        if gaps := ", ".join(f"{format} from {day}" for format, day in self.gaps(today)):
+            raise SetupError("rules_missing", f"there are no rules for {gaps}; run `makoflow rules import`")
+
+
+def version_name(valid_from: date) -> str:
+    return f"FV{valid_from:%y%m}"
+
+
+def directory() -> Path:
+    """Not in the cache: a pack from BDEW's XML cannot be fetched again."""
+    if given := os.environ.get("MAKOFLOW_RULES_DIR"):
+        return Path(given)
+    from platformdirs import user_data_path
+
+    return user_data_path("makoflow") / "rules"
+
+
+@cache
+def installed() -> Rulebook:
+    """This machine's rules. On first use the default source is fetched."""
+    if not (rulebook := load(directory())).entries:
+        from makoflow.formats.rules import profiles
+
+        rulebook = store(directory(), profiles.read_archive(profiles.fetch()))
+    return rulebook
+
+
+def load(folder: Path) -> Rulebook:
+    entries = []
+    for path in sorted(folder.glob("FV*.pack")):
+        try:
+            entries += msgspec.msgpack.decode(path.read_bytes(), type=_Pack).entries
+        except (OSError, msgspec.DecodeError) as error:
+            text = f"cannot read {path} ({error}); delete it and run `makoflow rules import`"
+            raise SetupError("rules_invalid", text) from error
+    return Rulebook(entries)
+
+
+def store(folder: Path, editions: Iterable[Edition]) -> Rulebook:
+    """An edition replaces that of its format and version, but the default source never replaces XML."""
+    from filelock import FileLock
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "lock"):
+            packs: dict[str, dict[str, Entry]] = {}
+            for entry in (*load(folder).entries, *map(_entry, editions)):
+                pack = packs.setdefault(version_name(entry.valid_from), {})
+                if entry.source == "xml" or pack.get(entry.format, entry).source != "xml":
+                    pack[entry.format] = entry
+            for name, pack in packs.items():
+                (folder / f"{name}.new").write_bytes(msgspec.msgpack.encode(_Pack(list(pack.values()))))
+            for name in packs:
+                (folder / f"{name}.new").replace(folder / f"{name}.pack")
+    except OSError as error:
+        text = f"cannot write to {folder} ({error.strerror}); set MAKOFLOW_RULES_DIR"
+        raise SetupError("rules_invalid", text) from error
+    return Rulebook(entry for pack in packs.values() for entry in pack.values())
+
+
+def _entry(edition: Edition) -> Entry:
+    return Entry(
+        format=edition.guide.format,
+        release=edition.guide.identifier[4],
+        ahb=edition.ahb,
+        source=edition.source,
+        valid_from=edition.valid_from,
+        valid_until=edition.valid_until,
+        cases=len(edition.guide.cases),
+        data=msgspec.msgpack.encode(edition.guide),
+    )

@@ -1,0 +1,1 @@
+"""Checks a Vorgang against the MIG and the AHB of its PID."""

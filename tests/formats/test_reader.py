@@ -4,7 +4,15 @@ from decimal import Decimal
 
 import pytest
 
-from makoflow.formats import EdifactError, decoding, read_header, read_interchange, reader, segments, write_interchange
+from makoflow.formats import (
+    EdifactError,
+    decoding,
+    read_header,
+    read_interchange,
+    reader,
+    segments,
+    write_interchange,
+)
 from tests.formats.wire import ANMELDUNG, HEADER, UNB, envelope, message, plain, with_service_characters
 from tests.shared import SHARED, needs_shared
 

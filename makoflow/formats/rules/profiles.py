@@ -22,6 +22,8 @@ SHA256 = "3c939ac67b2ce590f3b9e3589fb69a7abff7c57f02940d56529309e9e0b301e5"
 _FIRST_DAY = date(2026, 4, 1)
 _PROFILE = re.compile(r"crates/edi-energy/profiles/(\w+/\w+)/(mig|ahb)\.json$")
 _PLACEHOLDER = "XYZ"
+# At a page's end, the source can append the first words of the next condition.
+_RUN_ON = re.compile(r" (?:Hinweis: Wenn|Wenn(?: für| im| der| mehr als)?|Es ist die|Einmal für|Format:)$")
 
 
 def fetch() -> bytes:
@@ -67,8 +69,9 @@ def _edition(mig: dict[str, Any], ahb: dict[str, Any]) -> Edition:
     for given in ahb["anwendungsfaelle"]:
         case = _case(given, [*filter(None, [envelope]), *root.walk()])
         cases[case_key(root, case, str(given.get("pid")))] = case
+    conditions = {key: _RUN_ON.sub("", text) for key, text in ahb["conditions"].items()}
     edition = Edition(
-        guide=Guide(root, envelope, cases, ahb["conditions"], ahb["packages"]),
+        guide=Guide(root, envelope, cases, conditions, ahb["packages"]),
         ahb=ahb["ahb_version"],
         source="default",
         valid_from=max(date.fromisoformat(mig["valid_from"]), _FIRST_DAY),

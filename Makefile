@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench schemas install-check
+.PHONY: demo test lint bench fuzz schemas install-check
 
 demo: .venv/product
 	$(BIN)/makoflow demo
@@ -17,6 +17,12 @@ lint: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python -m benchmarks
+
+# Fuzzes the reader, the validator, the view and the JSON tree. A failing input is kept in .venv/fuzz.
+FUZZ_SECONDS ?= 300
+fuzz: .venv/dev
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'atheris>=3,<4'
+	$(BIN)/python -m tests.fuzz .venv/fuzz -max_total_time=$(FUZZ_SECONDS)
 
 # Appends changed record types to the committed schema history.
 schemas: .venv/dev

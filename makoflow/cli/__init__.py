@@ -2,13 +2,14 @@
 
 import sys
 
-from makoflow.cli import lookup, operate, serve
+from makoflow.cli import inspect, lookup, operate, rules, serve
 from makoflow.cli.options import group
 from makoflow.errors import MakoflowError
 
 app = group("German energy market communication on Apache Kafka.")
-for command in (serve.demo, serve.up, serve.run, lookup.frist, lookup.workflows):
+for command in (serve.demo, serve.up, serve.run, inspect.inspect, lookup.frist, lookup.workflows):
     app.command()(command)
+app.add_typer(rules.rules, name="rules")
 app.add_typer(operate.dead_letters, name="dead-letters")
 app.add_typer(operate.keys, name="keys")
 

@@ -30,7 +30,10 @@ class Entry(Struct, frozen=True, kw_only=True, dict=True):
 
     def guide(self) -> Guide:
         if "decoded" not in self.__dict__:
-            self.__dict__["decoded"] = msgspec.msgpack.decode(self.data, type=Guide)
+            try:
+                self.__dict__["decoded"] = msgspec.msgpack.decode(self.data, type=Guide)
+            except ValueError as error:
+                raise _damaged(f"{version_name(self.valid_from)}.pack in {directory()}", error) from error
         guide: Guide = self.__dict__["decoded"]
         return guide
 
@@ -91,7 +94,7 @@ def directory() -> Path:
 
 @cache
 def installed() -> Rulebook:
-    """This machine's rules. On first use the default source is fetched."""
+    """This machine's rules. Only if there are none at all is the default source fetched."""
     if not (rulebook := load(directory())).entries:
         from makoflow.formats.rules import profiles
 
@@ -104,24 +107,30 @@ def load(folder: Path) -> Rulebook:
     for path in sorted(folder.glob("FV*.pack")):
         try:
             entries += msgspec.msgpack.decode(path.read_bytes(), type=_Pack).entries
-        except (OSError, msgspec.DecodeError) as error:
-            text = f"cannot read {path} ({error}); delete it and run `makoflow rules import`"
-            raise SetupError("rules_invalid", text) from error
+        except (OSError, ValueError) as error:
+            raise _damaged(str(path), error) from error
     return Rulebook(entries)
 
 
+def _damaged(pack: str, error: Exception) -> SetupError:
+    return SetupError(
+        "rules_invalid", f"cannot read {pack} ({error}); delete it and run `makoflow rules import`"
+    )
+
+
 def store(folder: Path, editions: Iterable[Edition]) -> Rulebook:
-    """An edition replaces that of its format and version, but the default source never replaces XML."""
+    """An edition replaces that of its format and first day, but the default source never replaces XML."""
     from filelock import FileLock
 
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "lock"):
-            packs: dict[str, dict[str, Entry]] = {}
+            packs: dict[str, dict[tuple[str, date], Entry]] = {}
             for entry in (*load(folder).entries, *map(_entry, editions)):
                 pack = packs.setdefault(version_name(entry.valid_from), {})
-                if entry.source == "xml" or pack.get(entry.format, entry).source != "xml":
-                    pack[entry.format] = entry
+                key = entry.format, entry.valid_from
+                if entry.source == "xml" or pack.get(key, entry).source != "xml":
+                    pack[key] = entry
             for name, pack in packs.items():
                 (folder / f"{name}.new").write_bytes(msgspec.msgpack.encode(_Pack(list(pack.values()))))
             for name in packs:

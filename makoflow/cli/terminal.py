@@ -1,0 +1,8 @@
+"""Text from files, made fit for a terminal."""
+
+
+def printable(text: str) -> str:
+    """Control characters become visible, so that a partner's text steers no terminal and fakes no line."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

@@ -43,6 +43,11 @@ def _check_url(url: str) -> None:
         raise ValueError("the URL must be http:// or https:// with a host and a valid port")
 
 
+def issuers_sparte(mp_id: str) -> Sparte | None:
+    """BDEW issues the IDs that start with 99 and DVGW those with 98. A GLN can be of either Sparte."""
+    return "strom" if mp_id.startswith("99") else "gas" if mp_id.startswith("98") else None
+
+
 class Party(_Section, frozen=True, kw_only=True):
     mp_id: str
     roles: Annotated[list[Role], Meta(min_length=1)]
@@ -54,8 +59,7 @@ class Party(_Section, frozen=True, kw_only=True):
 
     @property
     def serves(self) -> Sparte:
-        """DVGW issues the IDs that start with 98. Only a GLN needs `sparte` to be set."""
-        return self.sparte or ("gas" if self.mp_id.startswith("98") else "strom")
+        return self.sparte or issuers_sparte(self.mp_id) or "strom"
 
 
 class Partner(_Section, frozen=True, kw_only=True):
@@ -63,6 +67,9 @@ class Partner(_Section, frozen=True, kw_only=True):
     transport: Literal["rest", "as4"] = "rest"
     url: str
     token: str | None = None
+    roles: list[Role] = []
+    """Without them, a condition of the AHB on this partner's role is undecided and refuses nothing."""
+    sparte: Sparte | None = None
 
     def __post_init__(self) -> None:
         _check_mp_id(self.mp_id)

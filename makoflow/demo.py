@@ -23,7 +23,7 @@ from makoflow.fristen.calendar import DAY, month_end
 from makoflow.gateway.api_keys import new_secret
 from makoflow.processors.installation import Installation
 from makoflow.runtime import host, roles
-from makoflow.runtime.cluster import prepare
+from makoflow.runtime.cluster import prepare, require_rules
 from makoflow.streams.broker import Broker
 from makoflow.streams.embedded import EmbeddedKafka
 from makoflow.streams.kafka import KafkaBroker
@@ -40,6 +40,7 @@ T = TypeVar("T")
 
 def run_demo(*, in_memory: bool) -> None:
     console, clock = Console(highlight=False), ShiftedClock(system_clock())
+    require_rules(clock)
     console.print(
         f"Starting a supplier and a grid operator {'in memory' if in_memory else 'on Apache Kafka'} ..."
     )

@@ -8,7 +8,7 @@ import re
 from typing import Literal, NamedTuple
 
 Issuer = Literal["own", "partner"]
-VORGANG = "vorgang"
+VORGANG, INTERCHANGE = "vorgang", "interchange"
 
 _UNSAFE = re.compile("[^0-9A-Za-z_-]")
 _ID = re.compile(

@@ -211,13 +211,38 @@ class Undeliverable(Report, frozen=True):
 
 
 class Acknowledged(Report, frozen=True):
-    """A positive APERAK."""
+    """A positive APERAK or CONTRL. Neither is a business yes."""
+
+    message: str
+    by: Literal["APERAK", "CONTRL"] = "APERAK"
+
+
+class Unacknowledged(Report, frozen=True):
+    """The partner's APERAK (Strom) or CONTRL (Gas) has not come within its window. It may still come."""
+
+    message: str
+    awaited: Literal["APERAK", "CONTRL"]
+
+
+class DeliveryOverdue(Report, frozen=True):
+    """An acknowledgement of ours has not reached the partner within its window. It is still being sent."""
 
     message: str
 
 
 class Refused(Report, frozen=True):
-    """A negative APERAK, or an undeliverable message was discarded. No answer will come."""
+    """A negative APERAK or CONTRL, or an undeliverable message was discarded. No answer will come.
+
+    For a workflow that does not take it as a command, the engine cancels the deadlines and shows the
+    process as `failed` until its next own event.
+    """
+
+    message: str
+    reason: str
+
+
+class Duplicated(Report, frozen=True):
+    """A CONTRL 26 after the partner had acknowledged the message: it refused only the copy of a resend."""
 
     message: str
     reason: str
@@ -229,7 +254,16 @@ class KeyTaken(Report, frozen=True):
     holder: str
 
 
-REPORTS = (Delivered, Undeliverable, Acknowledged, Refused, KeyTaken)
+REPORTS = (
+    Delivered,
+    Undeliverable,
+    Acknowledged,
+    Unacknowledged,
+    DeliveryOverdue,
+    Refused,
+    Duplicated,
+    KeyTaken,
+)
 
 
 def status_of(state: object) -> str:

@@ -11,7 +11,7 @@ from makoflow.streams.kafka import KafkaBroker
 from makoflow.streams.memory import MemoryBroker
 from makoflow.testing import Market, berlin
 from tests import sample_family
-from tests.samples import LF, NB, OTHER_LF
+from tests.samples import GAS_LF, LF, NB, OTHER_LF
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -72,7 +72,7 @@ def new_market():
     with ExitStack() as stack:
 
         def make(parties, **options):
-            outsiders = [mp_id for mp_id in (LF, NB, OTHER_LF) if mp_id not in parties]
+            outsiders = [mp_id for mp_id in (LF, NB, OTHER_LF, GAS_LF) if mp_id not in parties]
             market = Market(parties, now=berlin("2027-01-04 10:00"), outsiders=outsiders, **options)
             return stack.enter_context(closing(market))
 

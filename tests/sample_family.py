@@ -1,14 +1,15 @@
 """A family as a user would write it. It uses what Lieferbeginn does not: consent, keys, tells, faults."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import ClassVar, Literal
 
 from msgspec import Struct
 
 from makoflow.formats import Declaration
+from makoflow.formats.values import GasDay, MeloId
 from makoflow.process_ids import ProcessId
 from makoflow.workflow import Deadline, Family, KeyTaken, NotAllowed, Workflow, record
-from tests.samples import interchange
+from tests.samples import MALO, MELO, interchange
 
 SILENCE = Deadline("silence")
 FOREIGN = Deadline("foreign")
@@ -20,6 +21,8 @@ FAULTS = set()
 class Report(Struct, frozen=True):
     place: str
     text: str
+    tree: str = "E_0531"
+    """The AHB has one for each receiver's role: this one for a supplier."""
 
 
 class Ask(Struct, frozen=True):
@@ -58,8 +61,11 @@ class Talk(Struct, frozen=True):
 
 
 REPORT = Declaration(
-    Report, pid=99001, type="IFTSTA", category="Z09", found_by="place",
-    body=["RFF+Z13:99001", "LOC+172+{place}", "FTX+ACB+++{text}"],
+    Report, pid=21033, type="IFTSTA", category="Z09", found_by="place",
+    body=[
+        "CNI+1", f"LOC+172+{MALO}", "STS+Z20+Z32+A99:{tree}", "RFF+Z13:21033", "RFF+AAV:{place}",
+        "GID+1", "FTX+ACB+++{text}",
+    ],
 )  # fmt: skip
 
 
@@ -158,6 +164,43 @@ class Tally(Workflow[Count, Consent, Consented]):
 SAMPLE = Family(name="sample", workflows=[Asking, Tally], messages=[REPORT])
 
 
-def report(reference, place, text):
-    body = f"RFF+Z13:99001'LOC+172+{place}'FTX+ACB+++{text}'"
-    return interchange(reference, body, kind="IFTSTA:D:18A:UN:2.1", bgm="Z09")
+class Reading(Struct, frozen=True):
+    melo: MeloId
+    day: GasDay
+
+
+READING = Reading(MELO, date(2027, 1, 1))
+READING_FAILED = Declaration(
+    Reading, pid=21028, type="IFTSTA", category="Z09", sparte="gas",
+    body=["CNI+1", "LOC+172+{melo}", "STS+Z12+Z13+Z74:G_0077", "RFF+Z13:21028", "DTM+7:{day}:303"],
+)  # fmt: skip
+
+
+class Reporting(Workflow[Count, Reading, Consented]):
+    """Sends the message that the ERP starts it with, and notes one that it receives."""
+
+    name = "reading"
+    role = "NB"
+    initial = Count()
+    receives = (READING_FAILED,)
+    calls: ClassVar = {"start": Reading}
+    apply = staticmethod(Tally.apply)
+
+    @staticmethod
+    def handle(state, command, context):
+        is_ours = ProcessId.parse(context.process).issuer == "own"
+        return record(Consented()).send(command) if is_ours else record(Consented())
+
+
+GAS_SAMPLE = Family(name="gas-sample", workflows=[Reporting], messages=[READING_FAILED])
+
+
+def status(place, text, number=1):
+    return (
+        f"CNI+{number}'LOC+172+{MALO}'STS+Z20+Z32+A99:E_0524'RFF+Z13:21033'RFF+AAV:{place}'"
+        f"GID+1'FTX+ACB+++{text}'"
+    )
+
+
+def report(reference, place, text, more=""):
+    return interchange(reference, status(place, text) + more, kind="IFTSTA:D:18A:UN:2.1", bgm="Z09")

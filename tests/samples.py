@@ -3,10 +3,13 @@
 import re
 from datetime import date
 
+import makotest
+
 from makoflow.domains.gpke.lieferbeginn_nb import Confirm
 from makoflow.domains.gpke.messages import Anmeldung, Anschrift, Kunde, Messlokation, Msb
 
 LF, NB, OTHER_LF, MSB = "9900357000003", "9900259000002", "9900111000009", "9900123000005"
+GAS_LF, GAS_NB = "9800044300007", "9800505300009"
 MALO, MELO = "41373559241", "DE00056266802AO6G56M11SN51G21M24S"
 
 ANMELDUNG = Anmeldung(
@@ -23,10 +26,22 @@ CONFIRM = Confirm(messlokationen=[Messlokation(melo=MELO, msb=Msb(mp_id=MSB), gm
 def interchange(reference, body, sender=LF, receiver=NB, kind="UTILMD:D:11A:UN:S2.2", bgm="E01", head=""):
     message = (
         f"UNH+1+{kind}'BGM+{bgm}+D{reference}'DTM+137:202701040900?+00:303'{head}"
-        f"NAD+MS+{sender}::293'NAD+MR+{receiver}::293'{body}"
+        f"NAD+MS+{sender}::{_issuer(sender)[1]}'NAD+MR+{receiver}::{_issuer(receiver)[1]}'{body}"
     )
+    return _enveloped(reference, message, sender, receiver)
+
+
+def _issuer(mp_id):
+    return ("502", "332") if mp_id.startswith("98") else ("500", "293")
+
+
+def _parties(sender, receiver):
+    return f"{sender}:{_issuer(sender)[0]}+{receiver}:{_issuer(receiver)[0]}"
+
+
+def _enveloped(reference, message, sender, receiver):
     segments = message.count("'") - message.count("?'") + 1
-    unb = f"UNB+UNOC:3+{sender}:500+{receiver}:500+270104:0900+{reference}'"
+    unb = f"UNB+UNOC:3+{_parties(sender, receiver)}+270104:0900+{reference}'"
     return f"{unb}{message}UNT+{segments}+1'UNZ+1+{reference}'".encode("latin-1")
 
 
@@ -47,8 +62,18 @@ def bestaetigung(reference, request, number="A1", malo=MALO):
     return interchange(reference, body, NB, LF)
 
 
-def negative_aperak(reference, number, sender, receiver):
-    body = f"ERC+Z10'FTX+ABO+++{MALO}'RFF+ACW:1'RFF+AGO:{number}'RFF+TN:{number}'"
+def contrl(reference, quoted, sender, receiver, verdict):
+    message = f"UNH+1+CONTRL:D:3:UN:2.0b'UCI+{quoted}+{_parties(receiver, sender)}+{verdict}'"
+    return _enveloped(reference, message, sender, receiver)
+
+
+def positive_aperak(reference, number, sender, receiver):
+    head = f"RFF+ACE:X'DTM+171:202701040900?+00:303'RFF+AGO:{number}'RFF+TN:{number}'"
+    return interchange(reference, "", sender, receiver, "APERAK:D:07B:UN:2.2", "312", head)
+
+
+def negative_aperak(reference, number, sender, receiver, vorgang=None):
+    body = f"ERC+Z10'FTX+ABO+++{MALO}'RFF+ACW:1'RFF+AGO:{number}'RFF+TN:{vorgang or number}'"
     head = "RFF+ACE:X'DTM+171:202701040900?+00:303'"
     return interchange(reference, body, sender, receiver, "APERAK:D:07B:UN:2.2", "313", head)
 
@@ -56,10 +81,26 @@ def negative_aperak(reference, number, sender, receiver):
 def summary(data):
     """What a partner sees in an interchange of ours, such as `("313 Z33", "A1")` or `("55002", "V1")`."""
     text = data.decode("latin-1")
+    if uci := re.search(r"'UCI\+([^+]+)\+[^+]+\+[^+]+\+(\d)", text):
+        error = re.search(r"\+4\+(\d+)\+UN|'UCS\+\d+\+(\d+)|'UCD\+(\d+)", text)
+        return " ".join(["CONTRL", uci[2], *filter(None, error.groups() if error else ())]), uci[1]
     kind = re.search(r"RFF\+Z13:(\d+)", text.partition("FTX")[0] if "APERAK" in text else text)
     kind = kind[1] if kind else " ".join(re.findall(r"'(?:BGM|ERC)\+(\w+)", text))
     number = re.search(r"RFF\+TN:((?:\?.|[^'])+)", text) or re.search(r"IDE\+24\+([^']+)", text)
     return kind, number and number[1]
+
+
+# makotest ignores the conditions on these three elements, which UCS and UCD take the place of, and admits
+# no second component where an element repeats, as in FTX+Z02.
+_MAKOTEST_FAULTS = re.compile("-(UCM-0085|UCM-0013|UCS-0085)-MISSING|-FTX-4440-NOT-PERMITTED")
+
+
+def makotest_errors(data):
+    errors = makotest.validate_edifact(data, "2027-01-04").errors
+    has_cause = b"'UCS+" in data or b"'FTX+Z02" in data
+    return [
+        each.message for each in errors if not (has_cause and _MAKOTEST_FAULTS.search(each.rule_id or ""))
+    ]
 
 
 def seen(market, receiver):

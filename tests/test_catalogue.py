@@ -31,7 +31,7 @@ class Careless(Asking):
 @pytest.mark.parametrize(
     ("family", "causes"),
     [
-        (Family(name="own", workflows=[], messages=[REPORT]), ["PID 99001 has no workflow"]),
+        (Family(name="own", workflows=[], messages=[REPORT]), ["PID 21033 has no workflow"]),
         (
             Family(name="own", workflows=[Rival]),
             ["PID 55001 has more than one workflow: LieferbeginnNB, Rival"],
@@ -74,7 +74,7 @@ def test_a_users_family_joins_through_its_entry_point(tmp_path):
     assert [(row["name"], row["family"], row["pids"]) for row in rows] == [
         ("lieferbeginn-lf", "gpke", ["55002", "55003"]),
         ("lieferbeginn-nb", "gpke", ["55001"]),
-        ("asking", "sample", ["99001"]),
+        ("asking", "sample", ["21033"]),
         ("tally", "sample", []),
     ]
 

@@ -74,6 +74,16 @@ def test_the_erp_starts_and_confirms_and_a_second_decision_is_a_conflict(client)
     eventually(lambda: client.get(f"/v1/processes/{started.json()['id']}").json()["status"] == "accepted")
 
 
+def test_processes_can_be_filtered_by_a_missing_acknowledgement(client):
+    started = client.post(START, json=BODY).json()["id"]
+
+    def found(value):
+        return [each["id"] for each in processes(client, unacknowledged=value)["items"]]
+
+    eventually(lambda: started in found("false"))
+    assert found("true") == []
+
+
 def test_a_call_without_an_outcome_yet_is_a_202_that_its_key_resolves(client, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(app, "OUTCOME_SECONDS", 0)

@@ -7,8 +7,10 @@ import pytest
 
 from makoflow.config import load_config
 from makoflow.errors import SetupError
+from makoflow.formats.rules import packs
+from makoflow.formats.rules.model import Edition
 from makoflow.runtime import host
-from makoflow.runtime.cluster import load_installation
+from makoflow.runtime.cluster import load_installation, require_rules
 from makoflow.streams.kafka import KafkaBroker
 from tests.processes import makoflow
 
@@ -75,10 +77,34 @@ def test_a_misspelt_client_property_is_named():
 
 
 def refusal(path, *arguments):
+    packs.installed()  # else their fetch adds a line
     result = makoflow(*arguments, "--config", path, "--data-dir", path.parent / "data")
     assert (result.returncode, result.stderr.count("\n")) == (2, 1), result.stderr
     assert not (path.parent / "data" / "kafka").exists()
     return result.stderr
+
+
+@pytest.mark.parametrize("command", [["up"], ["run", "intake"]])
+def test_a_gap_in_the_rules_is_named(path, monkeypatch, command):
+    kept = [entry for entry in packs.installed().entries if entry.format != "INVOIC"]
+    editions = [
+        Edition(guide=each.guide(), ahb="", source="xml", valid_from=each.valid_from) for each in kept
+    ]
+    packs.store(path.parent / "rules", editions)
+    monkeypatch.setenv("MAKOFLOW_RULES_DIR", str(path.parent / "rules"))
+
+    assert "there are no rules for INVOIC" in refusal(path, *command)
+
+
+def test_only_the_first_start_announces_that_it_fetches_the_rules(tmp_path, monkeypatch, capsys):
+    packs.installed()
+    require_rules()
+    assert capsys.readouterr().err == ""
+    monkeypatch.setenv("MAKOFLOW_RULES_DIR", str(tmp_path))
+
+    require_rules()
+
+    assert "Fetching the MIG and AHB rules" in capsys.readouterr().err
 
 
 def test_a_port_in_use_is_named(path):

@@ -9,10 +9,10 @@ from makoflow.errors import Refusal, SetupError
 from makoflow.formats.findings import Finding
 from makoflow.formats.layout import REQUEST, Group, Job, Layout
 from makoflow.formats.reader import OPENERS
+from makoflow.formats.rules.model import TYPES
 from makoflow.formats.syntax import ELEMENT, SEGMENT
 from makoflow.formats.values import BadValue, Text
 from makoflow.fristen import Sparte
-from makoflow.fristen.format_versions import DIRECTORIES
 
 M = TypeVar("M", bound=Struct)
 _NUMBER = Text(35)
@@ -20,18 +20,27 @@ _NUMBER = Text(35)
 
 class InvalidMessage(Refusal):
     def __init__(self, name: str, findings: list[Finding], code: str = "message_invalid") -> None:
-        causes = "; ".join(f"{finding.text} ({finding.place})" for finding in findings[:10])
-        super().__init__(code, f"{name}: {causes}")
+        super().__init__(code, f"{name}: {causes(findings)}")
         self.findings = findings
+
+
+def causes(findings: Sequence[Finding]) -> str:
+    """The first few in words, each with its segment and the rule that it breaks."""
+    return "; ".join(
+        finding.text
+        + ("" if finding.place in finding.text else f" ({finding.place})")
+        + (f" [rule: {finding.rule[:300]}]" if finding.rule else "")
+        for finding in findings[:10]
+    )
 
 
 class Declaration(Generic[M]):
     """`head` stands before the NAD segments of sender and receiver, `body` after them.
 
     UNH, BGM, DTM+137, those NAD segments and a Vorgang's IDE are the machinery's and appear in
-    neither. `rules` yields what the fields' own forms cannot see; `write_rules` yields what we must not
-    send but can tolerate from a partner. `found_by` names the field by whose value the process has
-    claimed this message, for one that quotes no `{$request}`.
+    neither. `rules` yields what neither the fields' forms nor the rule packs can see. `found_by` names the
+    field by whose value the process has claimed this message, for one that quotes no `{$request}`.
+    `application` is UNB's 0026, which MSCONS needs.
     """
 
     def __init__(
@@ -46,10 +55,10 @@ class Declaration(Generic[M]):
         sparte: Sparte = "strom",
         rules: Callable[[M], Iterable[Finding]] | None = None,
         found_by: str | None = None,
-        write_rules: Callable[[M], Iterable[Finding]] | None = None,
+        application: str = "",
     ) -> None:
-        if type not in DIRECTORIES:
-            raise SetupError("layout_invalid", f"{type!r} is none of the types {', '.join(DIRECTORIES)}")
+        if type not in TYPES:
+            raise SetupError("layout_invalid", f"{type!r} is none of the types {', '.join(TYPES)}")
         if found_by and not hasattr(struct, found_by):
             raise SetupError("layout_invalid", f"found_by names {found_by}, which is no field")
         self.struct = struct
@@ -58,10 +67,10 @@ class Declaration(Generic[M]):
         self.category = category
         self.sparte = sparte
         self.found_by = found_by
+        self.application = application
         self.name = str(pid) if pid else f"{type} {category}"
         self.format = f"{type} {sparte.title()}" if type == "UTILMD" else type
         self._rules = rules
-        self._write_rules = write_rules
         self._layout = Layout([*head, *body], struct)
         self._layout.check_complete()
         self._head, self._body = self._layout.nodes[: len(head)], self._layout.nodes[len(head) :]
@@ -85,8 +94,6 @@ class Declaration(Generic[M]):
             except BadValue as error:
                 job.findings.append(Finding(error.code, f"the Vorgang's number {error}", "IDE+24"))
         self._check(message, job)
-        if self._write_rules and (findings := list(self._write_rules(message))):
-            raise InvalidMessage(self.name, findings)
         return head, body
 
     def _check(self, message: Any, job: Job) -> None:

@@ -17,6 +17,13 @@ from makoflow.formats.syntax import COMPONENT, NOT_UNOC
 from makoflow.fristen.calendar import berlin_day, berlin_time
 from makoflow.fristen.gas import GAS_DAY_START
 
+_UNQUOTABLE = re.compile(f"{NOT_UNOC.pattern}|(?<=[\xc2-\xc5])[\xa0-\xbf]")
+
+
+def quotable(text: str, length: int = 512) -> str:
+    """A partner's text as an acknowledgement can carry it: nothing outside UNOC, or that looks like UTF-8."""
+    return _UNQUOTABLE.sub("?", text[:length])
+
 
 class BadValue(ValueError):
     """`code` is the APERAK's: Z35 wrong format, Z39 code not allowed."""

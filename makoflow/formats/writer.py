@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from makoflow.formats.identifiers import is_mp_id, nad_agency, unb_qualifier
 from makoflow.formats.syntax import (
@@ -16,7 +17,6 @@ from makoflow.formats.syntax import (
     segment,
 )
 from makoflow.formats.values import INSTANT
-from makoflow.fristen.format_versions import DIRECTORIES
 
 _TO_SERVICE_CHARACTERS = bytes.maketrans((COMPONENT + ELEMENT + SEGMENT).encode(), b":+'")
 _UNH = re.compile(f"{SEGMENT}UNH{ELEMENT}({VALUE}{{1,14}}){ELEMENT}")
@@ -26,18 +26,23 @@ _PLAIN_TEXT = bytes([*range(0x20, 0x7F), *range(0xA0, 0x100)]) + (COMPONENT + EL
 def write_interchange(header: Header, messages: Sequence[str]) -> bytes:
     """Each message is plain text from its UNH on; UNT is added here."""
     _check_header(header)
+    data = _encode(enveloped(header, messages))
+    for character in (b"?", b":", b"+", b"'"):
+        data = data.replace(character, b"?" + character)
+    return f"UNA:+{header.decimal_mark}? ".encode() + data.translate(_TO_SERVICE_CHARACTERS) + b"'"
+
+
+def enveloped(header: Header, messages: Sequence[str]) -> str:
+    """The interchange as plain text."""
     if not messages:
         raise EdifactError(32, "an interchange needs a message")
     parts = [unb(header)]
     for message in messages:
-        if not (unh := _UNH.match(message)):
+        if not (start := _UNH.match(message)):
             raise EdifactError(13, "a message must start with UNH and a reference of 1 to 14 characters")
-        parts += message, f"{SEGMENT}UNT{ELEMENT}{message.count(SEGMENT) + 1}{ELEMENT}{unh[1]}"
+        parts += message, f"{SEGMENT}UNT{ELEMENT}{message.count(SEGMENT) + 1}{ELEMENT}{start[1]}"
     parts.append(f"{SEGMENT}UNZ{ELEMENT}{len(messages)}{ELEMENT}{header.reference}")
-    data = _encode("".join(parts))
-    for character in (b"?", b":", b"+", b"'"):
-        data = data.replace(character, b"?" + character)
-    return f"UNA:+{header.decimal_mark}? ".encode() + data.translate(_TO_SERVICE_CHARACTERS) + b"'"
+    return "".join(parts)
 
 
 def unb(header: Header) -> str:
@@ -76,15 +81,19 @@ def _encode(text: str) -> bytes:
     raise EdifactError(21, f"a message has the character U+{code:04X}, which ISO 8859-1 (UNOC) lacks")
 
 
-def message_start(kind: str, release: str, category: str, document: str, at: datetime) -> str:
-    """UNH, BGM and the message date of an interchange's only message."""
-    return (
-        segment("UNH", "1", (kind, "D", DIRECTORIES[kind], "UN", release))
-        + segment("BGM", category, document)
-        + segment("DTM", ("137", INSTANT.write(at), "303"))
-    )
+@lru_cache(maxsize=64)
+def unh(identifier: tuple[str, ...]) -> str:
+    """Of an interchange's only message. `identifier` is that of the guide in force."""
+    return segment("UNH", "1", identifier)
 
 
+def message_start(identifier: tuple[str, ...], category: str, document: str, at: datetime) -> str:
+    """UNH, BGM and the message date."""
+    sent = f"{SEGMENT}DTM{ELEMENT}137{COMPONENT}{INSTANT.write(at)}{COMPONENT}303"
+    return unh(identifier) + segment("BGM", category, document) + sent
+
+
+@lru_cache(maxsize=4096)
 def parties(sender: str, receiver: str) -> str:
     return "".join(
         segment("NAD", qualifier, (mp_id, "", nad_agency(mp_id)))

@@ -165,15 +165,21 @@ class Gateway:
         request: Request,
         location: str | None = None,
         status: str | None = None,
+        unacknowledged: bool | None = None,
         after: str = "",
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     ) -> Response:
         """Pass a page's `next` as `after` to get the following page."""
         queries = ProcessQueries(self._engine, self._key(request).tenant)
         # An ignored filter would return somebody else's process.
-        if unknown := sorted(request.query_params.keys() - {"location", "status", "after", "limit"}):
+        known = {"location", "status", "unacknowledged", "after", "limit"}
+        if unknown := sorted(request.query_params.keys() - known):
             raise Refusal("parameter_invalid", f"there is no parameter {unknown[0][:50]}")
-        return _json(queries.find(location=location, status=status, after=after, limit=limit))
+        return _json(
+            queries.find(
+                location=location, status=status, unacknowledged=unacknowledged, after=after, limit=limit
+            )
+        )
 
     def get_process(self, request: Request, process: str) -> Response:
         """One process with its timeline."""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from makoflow.catalogue import AnyWorkflow
 from makoflow.errors import Refusal
-from makoflow.formats import read_header
+from makoflow.formats import EdifactError, read_header
 from makoflow.formats.reader import HEADER_BYTES
 from makoflow.process_ids import VORGANG, ProcessId
 from makoflow.processors.installation import Installation
@@ -51,7 +51,13 @@ class Submissions:
 
     def interchange(self, data: bytes, sender: str | None = None) -> Record:
         """Not yet stamped. A large interchange's chunks are written here, which blocks."""
-        header = read_header(data)
+        try:
+            header = read_header(data)
+        except EdifactError as error:
+            # Whoever can be addressed is owed a CONTRL, which intake sends.
+            if error.header is None:
+                raise
+            header = error.header
         if header.receiver not in self._parties:
             raise Refusal("receiver_unknown", f"the receiver {header.receiver} is none of this key's parties")
         if sender not in (None, header.sender):

@@ -1,12 +1,17 @@
-"""The configuration and the catalogue, checked against each other."""
+"""The configuration, the catalogue and the rules, checked against each other."""
 
+from functools import cached_property
 from typing import Any
 
 import msgspec
 
 from makoflow.catalogue import Catalogue
-from makoflow.config import Config
+from makoflow.config import Config, issuers_sparte
 from makoflow.errors import SetupError
+from makoflow.formats import Parties
+from makoflow.formats.rules import packs
+from makoflow.formats.validation.validator import Validator
+from makoflow.fristen import Sparte
 
 
 class Installation:
@@ -28,3 +33,21 @@ class Installation:
                 self.settings[name] = msgspec.convert(given, kind)
             except msgspec.ValidationError as error:
                 raise SetupError("config_invalid", f"[family.{name}]: {error}") from error
+
+    @cached_property
+    def rulebook(self) -> packs.Rulebook:
+        """Loaded on first use, so that a command that touches no message needs no rules."""
+        return packs.installed()
+
+    @cached_property
+    def validator(self) -> Validator:
+        partners, parties = self.config.partner, self.config.party
+        roles = {each.mp_id: each.roles for each in partners} | {each.mp_id: each.roles for each in parties}
+        sparten: dict[str, str] = {each.mp_id: each.sparte for each in partners if each.sparte}
+        sparten |= {each.mp_id: each.serves for each in parties}
+        return Validator(self.rulebook, Parties(roles, sparten))
+
+    def partners_sparte(self, party: str, partner: str) -> Sparte:
+        """A GLN without a configured Sparte is taken to be of our own party's."""
+        configured = self.partners[partner].sparte if partner in self.partners else None
+        return configured or issuers_sparte(partner) or self.parties[party].serves

@@ -1,16 +1,15 @@
-"""Intake: drops repeats, splits interchanges into commands, and tells the workflows how far it has come."""
+"""Intake: drops repeats, runs large interchanges as jobs, and tells the workflows how far it has come."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from datetime import UTC, datetime
 from functools import partial
-from itertools import islice
-
-from msgspec.structs import replace
 
 from makoflow.clock import micros
 from makoflow.errors import Refusal
-from makoflow.formats import Header, Interchange, read_interchange
+from makoflow.formats import EdifactError, Finding, Header, Interchange
+from makoflow.formats.reader import open_interchange
 from makoflow.formats.syntax import SEGMENT
+from makoflow.processors.arrival import Arrival
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import (
     CALL_PROCESS,
@@ -27,14 +26,13 @@ from makoflow.processors.records import (
     Seen,
     digest,
 )
-from makoflow.processors.routing import Router
 from makoflow.streams.broker import Record
 from makoflow.streams.table import after
 from makoflow.streams.task import Handler, Processor, Task
 from makoflow.streams.watermarks import WatermarkSource
 
 JOB_BYTES, JOB_VORGAENGE = 64 * 1024, 200
-"""A larger interchange is passed on in slices, between other work."""
+"""A larger interchange is checked and passed on in slices, between other work."""
 
 _SEEN_INTERCHANGE, _SEEN_CALL, _JOB = b"i", b"c", b"j"
 _OPEN_JOBS = 2
@@ -63,40 +61,65 @@ class Intake(Handler):
         self._jobs: dict[bytes, Job] = {
             key: self._codec.decode(value) for key, value in self._table.scan(_JOB, after(_JOB))
         }
-        self._open: dict[bytes, Iterator[None]] = {}
+        self._open: dict[bytes, Generator[Job, None, bool]] = {}
 
     def process(self, record: Record) -> None:
         if process := record.header(CALL_PROCESS):
             self._call(record, process)
             return
         received = self._receipt_time(record)
-        interchange = read_interchange(record.value or b"")
-        header = interchange.header
+        try:
+            interchange = open_interchange(record.value or b"")
+        except EdifactError as error:
+            if error.header is None:
+                raise
+            self._arrival(record, error.header, received).refuse([error.finding])
+            return
+        arrival, key = (
+            self._arrival(record, interchange.header, received),
+            interchange_key(interchange.header),
+        )
+        if interchange.header.test:
+            text = f"{interchange.header.reference} is marked as a test and is not processed"
+            arrival.refuse([Finding("25", text, "UNB", element=11)], "test_interchange")
+        elif record.header(EXTRACT):
+            arrival.run(interchange)
+        elif self._is_new(key, interchange, arrival):
+            if (
+                len(record.value or b"") > JOB_BYTES
+                or interchange.text.count(f"{SEGMENT}IDE") > JOB_VORGAENGE
+            ):
+                self._begin(_JOB + key, record, arrival, interchange, received)
+            elif not arrival.run(interchange):
+                self._table.put(_SEEN_INTERCHANGE + key, None)
+
+    def _arrival(self, record: Record, header: Header, received: datetime) -> Arrival:
         if header.receiver not in self._installation.parties:
             raise Refusal("receiver_unknown", f"{header.receiver} is no [[party]] of this installation")
-        if header.test:
-            raise Refusal("test_interchange", f"{header.reference} is marked as a test and is not processed")
-        key = interchange_key(header)
-        if not record.header(EXTRACT):
-            content = digest(interchange.text.encode("latin-1"))
-            if (first := self._first_content(_SEEN_INTERCHANGE + key, content)) == content:
-                return
-            if first:
-                text = f"{header.sender} has already used the interchange reference {header.reference}"
-                raise Refusal("reference_reused", f"{text} for other content")
-        small = (
-            len(record.value or b"") <= JOB_BYTES and interchange.text.count(f"{SEGMENT}IDE") <= JOB_VORGAENGE
+        return Arrival(self._installation, self._task, record, header, received)
+
+    def _is_new(self, key: bytes, interchange: Interchange, arrival: Arrival) -> bool:
+        header, content = interchange.header, digest(interchange.text.encode("latin-1"))
+        first = self._first_content(_SEEN_INTERCHANGE + key, content)
+        if first and first != content:
+            text = f"{header.sender} has already used the interchange reference {header.reference}"
+            arrival.refuse([Finding("26", f"{text} for other content", "UNB", element=5)], "reference_reused")
+        return first is None
+
+    def _begin(
+        self, key: bytes, record: Record, arrival: Arrival, interchange: Interchange, received: datetime
+    ) -> None:
+        arrival.record = self._task.cluster.blobs.spill(record, 0)
+        job = Job(
+            record.topic, record.key, arrival.record.storable_headers(), received, len(interchange.text)
         )
-        if small or record.header(EXTRACT):
-            for _ in self._steps(record, interchange, received):
-                pass
-            return
-        headers = self._task.cluster.blobs.spill(record, 0).storable_headers()
-        job = Job(record.topic, record.key, headers, received, len(interchange.text))
-        self._table.put(_JOB + key, self._codec.encode(job))
-        self._jobs[_JOB + key] = job
+        self._save(key, job)
         if len(self._open) < _OPEN_JOBS:
-            self._open[_JOB + key] = self._steps(_record_of(job, self._task), interchange, received)
+            self._open[key] = arrival.slices(interchange, job)
+
+    def _save(self, key: bytes, job: Job) -> None:
+        self._table.put(key, self._codec.encode(job))
+        self._jobs[key] = job
 
     def _receipt_time(self, record: Record) -> datetime:
         try:
@@ -128,15 +151,6 @@ class Intake(Handler):
         outcome = Outcome(call.digest, process.decode(), code="idempotency_conflict", text=text)
         self._task.send(OUTCOMES, call.key.encode(), self._codec.encode(outcome))
 
-    def _steps(
-        self, record: Record, interchange: Interchange, received: datetime, skip: int = 0
-    ) -> Iterator[None]:
-        router = Router(self._task, self._installation, record, interchange.header, received)
-        vorgaenge = ((message, each) for message in interchange.messages() for each in message.vorgaenge())
-        for message, vorgang in islice(vorgaenge, skip, None):
-            router.route(message, vorgang)
-            yield
-
     def tick(self) -> None:
         self._run_jobs()
         self._watermarks.tick(min((micros(job.received) for job in self._jobs.values()), default=None))
@@ -146,8 +160,7 @@ class Intake(Handler):
             # Smallest first, so that one huge file delays nobody else's acknowledgement.
             key, job = min(self._jobs.items(), key=lambda item: item[1].size)
             if error := self._task.attempt(self._run_slice, key, job):
-                self._finish(key)
-                self._table.put(_SEEN_INTERCHANGE + key[1:], None)
+                self._finish(key, accepted=False)
                 self._task.dead_letter(_record_of(job, self._task), error)
             if self._task.out_of_time():
                 break
@@ -156,18 +169,20 @@ class Intake(Handler):
         if key not in self._open:
             if len(self._open) >= _OPEN_JOBS:
                 del self._open[min(self._open, key=lambda other: self._jobs[other].size)]
-            record = _record_of(job, self._task)
-            interchange = read_interchange(self._task.cluster.blobs.resolve(record).value or b"")
-            self._open[key] = self._steps(record, interchange, job.received, job.done)
-        for done, _ in enumerate(self._open[key], job.done + 1):
-            if self._task.out_of_time():
-                self._jobs[key] = replace(job, done=done)
-                self._table.put(key, self._codec.encode(self._jobs[key]))
-                return
-        self._finish(key)
+            record = self._task.cluster.blobs.resolve(_record_of(job, self._task))
+            interchange = open_interchange(record.value or b"")
+            arrival = self._arrival(record, interchange.header, job.received)
+            arrival.record = _record_of(job, self._task)
+            self._open[key] = arrival.slices(interchange, job)
+        try:
+            self._save(key, next(self._open[key]))
+        except StopIteration as end:
+            self._finish(key, accepted=end.value)
 
-    def _finish(self, key: bytes) -> None:
+    def _finish(self, key: bytes, *, accepted: bool) -> None:
         self._table.put(key, None)
+        if not accepted:
+            self._table.put(_SEEN_INTERCHANGE + key[1:], None)
         del self._jobs[key]
         self._open.pop(key, None)
 

@@ -13,15 +13,17 @@ from random import uniform
 import structlog
 from msgspec import Struct, field
 
+from makoflow.clock import micros
 from makoflow.errors import Refusal
 from makoflow.formats import Header, write_interchange
-from makoflow.formats.writer import message_start, parties
+from makoflow.process_ids import INTERCHANGE, ProcessId
 from makoflow.processors.courier import Courier, Trip
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import (
     COMMANDS,
     OUTBOX,
     OUTBOX_STATE,
+    Claim,
     Command,
     Counter,
     Outgoing,
@@ -32,13 +34,13 @@ from makoflow.streams.broker import Record
 from makoflow.streams.dead_letters import DeadLetter
 from makoflow.streams.table import after
 from makoflow.streams.task import Handler, Processor, Task
-from makoflow.workflow import Delivered, Refused, Report, Undeliverable
+from makoflow.streams.timers import Timers
+from makoflow.workflow import Delivered, DeliveryOverdue, Refused, Report, Undeliverable
 
 log = structlog.get_logger()
 
-_QUEUED, _COUNTER = b"q", b"n"
+_QUEUED, _COUNTER, _DUE = b"q", b"n", b"t"
 _URGENT, _USUAL = b"0", b"1"
-_ACKNOWLEDGEMENTS = ("APERAK", "CONTRL")
 _TRIP_MESSAGES = 200
 _SERVER_ERROR, _FAILURES_BEFORE_PROBE = "HTTP 500", 8
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 60
@@ -82,12 +84,13 @@ class Outbox(Handler):
         self._task = task
         self._codec = task.cluster.codec
         self._table = task.tables[OUTBOX_STATE]
+        self._windows = Timers(self._table, _DUE)
         self._count: int = self._codec.decode(data).value if (data := self._table.get(_COUNTER)) else 0
         self._stored_count = self._count
         self._queues: dict[bytes, _Queue] = {}
         start = _QUEUED
         while row := next(self._table.scan(start, after(_QUEUED), page=1), None):
-            key = row[0][1:-9]
+            key = _queue_of(row[0])
             self._open(key)
             start = after(_QUEUED + key)
 
@@ -102,24 +105,34 @@ class Outbox(Handler):
         message: Outgoing | Sealed = self._codec.decode(record.value)
         # A dead letter that is run again is sealed already.
         sealed = self._seal(record.key, message) if isinstance(message, Outgoing) else message
-        lane = _URGENT if sealed.urgent else _USUAL
-        self._table.put(_row(record.key, lane, self._count), self._codec.encode(sealed))
+        row = _row(record.key, _URGENT if sealed.due else _USUAL, self._count)
+        self._table.put(row, self._codec.encode(sealed))
+        if sealed.due:
+            self._windows.set(micros(sealed.due), row)
         if record.key not in self._queues:
             self._open(record.key, self._count)
 
     def _seal(self, key: bytes, message: Outgoing) -> Sealed:
         (party, partner), now = _parties(key), self._task.now
-        unique = f"{party}{partner}{self._count}{message.head}{message.body}"
+        unique = f"{party}{partner}{self._count}{message.text}"
         reference = b32encode(digest(unique.encode())[:10])[:14].decode()
-        start = message_start(
-            message.type, message.release, message.category, message.number or reference, now
+        header = Header(
+            sender=party, receiver=partner, reference=reference, prepared=now, application=message.application
         )
-        data = write_interchange(
-            Header(sender=party, receiver=partner, reference=reference, prepared=now),
-            [start + message.head + parties(party, partner) + message.body],
+        if message.number and message.process:
+            # A CONTRL quotes only the interchange. The claim commits before the partner can have seen that.
+            claim = Claim(message.process, message.name, message.number)
+            command = self._codec.encode(Command(at=now, cause=f"seal {reference}", body=claim))
+            self._task.send(COMMANDS, ProcessId(party, partner, "own", INTERCHANGE, reference).key, command)
+        return Sealed(
+            name=message.name,
+            reference=reference,
+            data=write_interchange(header, [message.text]),
+            number=message.number,
+            due=message.due,
+            process=message.process,
+            traceparent=message.traceparent,
         )
-        urgent = message.type in _ACKNOWLEDGEMENTS
-        return Sealed(message.name, reference, data, urgent, message.process, message.traceparent)
 
     def discarded(self, letter: DeadLetter) -> None:
         self._task.attempt(self._give_up, letter)
@@ -142,6 +155,20 @@ class Outbox(Handler):
         for key, queue in self._queues.items():
             if queue.trip and queue.trip.done():
                 self._settle(key, queue, queue.trip.result())
+        for row in self._windows.pop_before(micros(self._task.now)):
+            self._overdue(row, self._codec.decode(self._table.get(row)))
+            if self._task.out_of_time():
+                break
+
+    def _overdue(self, row: bytes, sealed: Sealed) -> None:
+        log.warning(
+            "acknowledgement_overdue",
+            partner=_parties(_queue_of(row))[1],
+            message=sealed.name,
+            interchange=sealed.reference,
+        )
+        at = sealed.due or self._task.now
+        self._report(sealed, DeliveryOverdue(sealed.name), at, f"window {sealed.reference}")
 
     def _settle(self, key: bytes, queue: _Queue, trip: Trip) -> None:
         for (row, sealed), receipt in zip(queue.carried, trip.receipts, strict=False):
@@ -169,13 +196,17 @@ class Outbox(Handler):
 
     def _remove(self, queue: _Queue, row: bytes, sealed: Sealed, report: Report, at: datetime) -> None:
         self._table.put(row, None)
+        if sealed.due:
+            self._windows.cancel(micros(sealed.due), row)
         if not queue.probing:
             queue.cursors[row[-9:-8]] = row + b"\0"
         self._report(sealed, report, at, f"delivery {sealed.reference}")
 
     def _report(self, message: Outgoing | Sealed, report: Report, at: datetime, cause: str) -> None:
         if message.process:
-            command = Command(at=at, cause=cause, traceparent=message.traceparent, body=report)
+            command = Command(
+                at=at, cause=cause, about=message.number, traceparent=message.traceparent, body=report
+            )
             self._task.send(COMMANDS, message.process.encode(), self._codec.encode(command))
 
     def committed(self) -> None:
@@ -210,6 +241,10 @@ class Outbox(Handler):
 
 def _row(key: bytes, lane: bytes, number: int) -> bytes:
     return _QUEUED + key + lane + number.to_bytes(8)
+
+
+def _queue_of(row: bytes) -> bytes:
+    return row[1:-9]
 
 
 def _parties(key: bytes) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """The topics and what the processors store in them. docs/topics.md describes the public ones."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from hashlib import blake2b
@@ -12,7 +13,7 @@ from makoflow.schemas import Envelope, RecordType
 from makoflow.streams.dead_letters import DeadLetter
 from makoflow.streams.topics import COMPACTED, EXPIRING, KEPT
 from makoflow.streams.watermarks import Mark
-from makoflow.workflow import REPORTS
+from makoflow.workflow import REPORTS, status_of
 
 INBOUND, INBOUND_BULK, INTAKE_STATE = "inbound", "inbound-bulk", "intake-state"
 COMMANDS, EVENTS, STATE, DEADLINES = "commands", "events", "state", "deadlines"
@@ -31,7 +32,10 @@ TRACEPARENT = "traceparent"
 CALL_PROCESS = "process"
 """Marks an ERP call. The value is then a `Command` for that process."""
 EXTRACT = "extract"
-"""Marks one Vorgang cut out of its interchange, whose reference is therefore no duplicate."""
+"""Marks one Vorgang cut out of its interchange, whose reference is therefore no duplicate. The value
+is its ordinal in its message."""
+
+FAILED = "failed"
 
 
 def digest(data: bytes) -> bytes:
@@ -43,6 +47,10 @@ def own_number(*cause: object) -> str:
     return digest(repr(cause).encode()).hex().upper()
 
 
+def is_own_number(text: str) -> bool:
+    return bool(re.fullmatch("[0-9A-F]{24}", text))
+
+
 class Origin(Struct, frozen=True):
     """Where a Vorgang stood, which its APERAK quotes."""
 
@@ -52,12 +60,12 @@ class Origin(Struct, frozen=True):
     message: str
     document: str
     vorgang: str | None
+    number: str
+    """What identifies it among all that the partner sends."""
     digest: bytes
     aperak: Literal["always", "on-error", "never"]
-
-    @property
-    def number(self) -> str:
-        return self.vorgang or self.document
+    due: datetime | None
+    """Of its APERAK."""
 
 
 class Call(Struct, frozen=True):
@@ -73,6 +81,8 @@ class Command(Envelope, kw_only=True):
     """The workflow to start if the process does not exist."""
     origin: Origin | None = None
     call: Call | None = None
+    about: str | None = None
+    """For a report, the number of the business message of ours that it concerns."""
     traceparent: str | None = None
     body: Any
 
@@ -86,7 +96,8 @@ class Claim(Struct, frozen=True):
 
     holder: str
     message: str | None = None
-    """Set if the key is the number of a message that the holder sent."""
+    number: str | None = None
+    """Both are set if the key stands for a message that the holder sent."""
 
 
 class Release(Struct, frozen=True):
@@ -105,9 +116,21 @@ class Event(Envelope, kw_only=True):
     status: str
     location: str | None
     due: datetime | None
+    unacknowledged: bool
     received: str | None
     sent: list[str]
     body: Any
+
+
+class Awaited(Struct, frozen=True):
+    """A message of ours that the partner has yet to acknowledge."""
+
+    message: str
+    type: str
+    by: Literal["APERAK", "CONTRL"]
+    due: datetime | None = None
+    """Unknown until it is delivered."""
+    missed: bool = False
 
 
 class Stream(Envelope, kw_only=True):
@@ -121,7 +144,15 @@ class Stream(Envelope, kw_only=True):
     """Of the Vorgang that opened it."""
     request: str | None = None
     """The message that carried the process's own reference."""
+    awaited: dict[str, Awaited] = field(default_factory=dict)
+    """By the message's number."""
+    failed: bool = False
+    """A message was refused, and the workflow does not take `Refused`."""
     body: Any
+
+    @property
+    def status(self) -> str:
+        return FAILED if self.failed else status_of(self.body)
 
 
 class Hold(Struct):
@@ -151,38 +182,46 @@ class Seen(Struct, frozen=True):
 
 
 class Job(Struct, frozen=True):
-    """A large interchange that intake has accepted, and how many of its Vorgänge it has passed on."""
+    """A large interchange. Intake first checks all its Vorgänge, and then passes them on."""
 
     topic: str
     key: bytes
     headers: dict[str, bytes]
     received: datetime
     size: int
+    sound: bool = False
+    """The syntax pass is over."""
     done: int = 0
+    """How many Vorgänge the present pass has behind it."""
+    faulty_from: int = 0
+    faulty_until: int = 0
+    """All Vorgänge with findings lie in this range, so no other is validated a second time."""
 
 
-class Outgoing(Struct, frozen=True):
-    """A message without its envelope. `head` and `body` are plain text (`formats.syntax`)."""
+class Outgoing(Struct, frozen=True, kw_only=True):
+    """A validated message without its envelope."""
 
     name: str
-    type: str
-    release: str
-    category: str
-    number: str | None
-    head: str
-    body: str
-    process: str | None
+    text: str
+    """Plain text (`formats.syntax`) from UNH on. Its date and release are those of its staging."""
+    application: str = ""
+    number: str | None = None
+    """Of a business message."""
+    due: datetime | None = None
+    """Of an acknowledgement."""
+    process: str | None = None
     """Who hears of the delivery."""
-    traceparent: str | None
+    traceparent: str | None = None
 
 
-class Sealed(Struct, frozen=True):
+class Sealed(Struct, frozen=True, kw_only=True):
     name: str
     reference: str
     data: bytes
-    urgent: bool
-    process: str | None
-    traceparent: str | None
+    number: str | None = None
+    due: datetime | None = None
+    process: str | None = None
+    traceparent: str | None = None
 
 
 class Counter(Struct, frozen=True):

@@ -1,18 +1,16 @@
 """From one Vorgang to the command for its process, or to its refusal."""
 
-import re
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
-from itertools import islice
 from typing import Any, Literal
 
 from makoflow.errors import Refusal
-from makoflow.formats import Finding, Header, InvalidMessage, Message, Vorgang, write_interchange
-from makoflow.formats.aperak import ANERKENNUNG, FEHLERMELDUNG
-from makoflow.formats.syntax import ELEMENT, SEGMENT, VALUE
-from makoflow.fristen import Sparte, aperak_window
-from makoflow.process_ids import VORGANG, Issuer, ProcessId
-from makoflow.processors import sending
+from makoflow.formats import Finding, Header, InvalidMessage, Message, Vorgang, contrl, write_interchange
+from makoflow.formats.aperak import ANERKENNUNG, FEHLERMELDUNG, MAX_ERRORS, first_stage
+from makoflow.formats.syntax import SEGMENT
+from makoflow.fristen import aperak_window
+from makoflow.process_ids import INTERCHANGE, VORGANG, Issuer, ProcessId
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import (
     COMMANDS,
@@ -22,12 +20,16 @@ from makoflow.processors.records import (
     Command,
     Origin,
     digest,
+    is_own_number,
 )
+from makoflow.processors.sending import Sender
 from makoflow.streams.broker import Record
 from makoflow.streams.task import Task
-from makoflow.workflow import Acknowledged, Refused
+from makoflow.workflow import Acknowledged, Duplicated, Refused
 
-_PARTY = re.compile(f"{SEGMENT}NAD{ELEMENT}(M[SR]){ELEMENT}({VALUE}*)")
+_Owed = tuple[Literal["always", "on-error", "never"], datetime | None]
+_RUNNING_NUMBERS = ("IFTSTA",)
+"""Types that number their Vorgänge from 1 in each message."""
 
 
 class Router:
@@ -37,6 +39,9 @@ class Router:
         self, task: Task, installation: Installation, record: Record, header: Header, received: datetime
     ) -> None:
         self._task = task
+        self._sender = Sender(installation.validator, task)
+        self._calendar = installation.calendar
+        self._owed: dict[tuple[str, int | None], _Owed] = {}
         self._routes = installation.catalogue.routes
         self._party = installation.parties[header.receiver]
         self._topic, self._key = record.topic, record.key
@@ -44,81 +49,118 @@ class Router:
         self._received = received
         self._traceparent = (record.header(TRACEPARENT) or b"").decode("latin-1") or None
 
-    def route(self, message: Message, vorgang: Vorgang) -> None:
-        header = self._header
-        origin = Origin(
-            name=str(vorgang.pid) if vorgang.pid else f"{message.type} {message.category}".strip(),
-            interchange=header.reference,
-            prepared=header.prepared,
-            message=message.reference,
-            document=message.document or message.reference,
-            vorgang=vorgang.number,
-            # UNH's reference only numbers the message within its interchange.
-            digest=digest(vorgang.text[0 if vorgang.number else vorgang.text.find(SEGMENT, 1) :].encode()),
-            aperak=_aperak_owed(self._party.serves, message.type),
-        )
-        error = self._task.attempt(self._route, message, vorgang, origin)
+    def route(self, message: Message, vorgang: Vorgang, findings: Sequence[Finding]) -> None:
+        """`findings` are the validator's."""
+        origin = self._origin(message, vorgang)
+        route = self._route_acknowledgement if origin.aperak == "never" else self._route
+        error = self._task.attempt(route, message, vorgang, origin, findings)
+        if error is None and findings:
+            # A faulty acknowledgement gets none in return, so only the operator can take it up.
+            error = _invalid(origin, findings)
         if error is None:
             return
+        header = self._header
         if isinstance(error, InvalidMessage):
-            sending.refuse(self._task, header.receiver, header.sender, origin, error.findings)
+            self._sender.refuse(header.receiver, header.sender, origin, error.findings)
         # A letter with the whole interchange would cost its size once per Vorgang, and rerun the others too.
-        headers = {RECEIVED: self._received.isoformat().encode(), EXTRACT: b"1"}
+        headers = {RECEIVED: self._received.isoformat().encode(), EXTRACT: b"%d" % vorgang.ordinal}
         extract = write_interchange(header, [message.head + vorgang.text])
         self._task.dead_letter(Record(self._topic, self._key, extract, self._task.partition, headers), error)
 
-    def _route(self, message: Message, vorgang: Vorgang, origin: Origin) -> None:
-        self._check_parties(message, origin)
-        if message.type == "APERAK":
-            self._route_aperak(message, origin)
-            return
+    def _origin(self, message: Message, vorgang: Vorgang) -> Origin:
+        document = message.document or message.reference
+        if vorgang.number is None:
+            # UNH's reference only numbers the message within its interchange.
+            number, content = document, vorgang.text[vorgang.text.find(SEGMENT, 1) :]
+        elif message.type in _RUNNING_NUMBERS:
+            number, content = f"{document}-{vorgang.number}", document + vorgang.text
+        else:
+            number, content = vorgang.number, vorgang.text
+        aperak, due = self._owed.get((message.type, vorgang.pid)) or self._aperak(message.type, vorgang.pid)
+        return Origin(
+            name=str(vorgang.pid) if vorgang.pid and due else f"{message.type} {message.category}".strip(),
+            interchange=self._header.reference,
+            prepared=self._header.prepared,
+            message=message.reference,
+            document=document,
+            vorgang=vorgang.number,
+            number=number,
+            digest=digest(content.encode()),
+            aperak=aperak,
+            due=due,
+        )
+
+    def _aperak(self, message_type: str, pid: int | None) -> _Owed:
+        owed: _Owed = "never", None
+        if window := aperak_window(self._party.serves, message_type, pid):
+            owed = (
+                "on-error" if window.on_error_only else "always",
+                window.due(self._received, self._calendar),
+            )
+        self._owed[message_type, pid] = owed
+        return owed
+
+    def _route(self, message: Message, vorgang: Vorgang, origin: Origin, findings: Sequence[Finding]) -> None:
         declaration, workflow = self._routes.get(vorgang.pid, (None, None))
         if declaration is None or workflow is None or declaration.type != message.type:
-            if origin.aperak == "never":
-                raise Refusal("pid_unknown", f"no workflow takes {origin.name}")
-            code = "Z31" if vorgang.pid else "Z29"
-            text = f"no workflow takes {message.type} {vorgang.pid or 'without a PID'}"
-            raise InvalidMessage(origin.name, [Finding(code, text, "RFF+Z13")], "pid_unknown")
+            if vorgang.pid or not findings:
+                findings = [Finding("Z31", f"no workflow takes {message.type} {vorgang.pid}", "RFF+Z13")]
+            raise InvalidMessage(origin.name, list(first_stage(findings)), "pid_unknown")
         if workflow.role not in self._party.roles or declaration.sparte != self._party.serves:
             text = f"{self._party.mp_id} is no {workflow.role} for {declaration.sparte.title()}"
             raise InvalidMessage(origin.name, [Finding("Z31", text, "RFF+Z13")], "role_missing")
+        if findings:
+            raise _invalid(origin, findings)
         body, request = declaration.read(vorgang.text)
         if request:
             self._send("own", VORGANG, request, origin, body)
         elif declaration.found_by:
             self._send("own", declaration.found_by, str(getattr(body, declaration.found_by)), origin, body)
         else:
-            self._send("partner", VORGANG, origin.number, origin, body, workflow.name)
+            self._send("partner", VORGANG, origin.number, origin, body, opens=workflow.name)
 
-    def _check_parties(self, message: Message, origin: Origin) -> None:
-        expected = {"MS": ("Z37", self._header.sender), "MR": ("Z31", self._header.receiver)}
-        for match in islice(_PARTY.finditer(message.head or message.text), 2):
-            code, mp_id = expected[match[1]]
-            if match[2] != mp_id:
-                finding = Finding(code, f"NAD+{match[1]} is not UNB's {mp_id}", f"NAD+{match[1]}", match[2])
-                raise InvalidMessage(origin.name, [finding], "party_mismatch")
-
-    def _route_aperak(self, message: Message, origin: Origin) -> None:
-        # A message of ours has one Vorgang, whose number is also its BGM number.
-        if message.category == ANERKENNUNG.category:
+    def _route_acknowledgement(
+        self, message: Message, vorgang: Vorgang, origin: Origin, findings: Sequence[Finding]
+    ) -> None:
+        """One with findings still counts if it can be read: the partner will act on what it said."""
+        if any(map(_is_mismatch, findings)):
+            raise _invalid(origin, findings)
+        if message.type == contrl.NAME:
+            if (answer := contrl.read_contrl(message.text)) is None:
+                raise Refusal("message_invalid", "CONTRL: UCI neither accepts nor refuses an interchange")
+            refusal = Duplicated if answer.is_duplicate else Refused
+            report = refusal("", answer.reason) if answer.reason else Acknowledged("", "CONTRL")
+            self._send("own", INTERCHANGE, answer.interchange, origin, report)
+        elif message.category == ANERKENNUNG.category:
             yes, _ = ANERKENNUNG.read(message.text)
-            self._send("own", VORGANG, yes.vorgang or yes.document, origin, Acknowledged(""))
-            return
-        reasons = defaultdict(list)
-        for error in FEHLERMELDUNG.read(message.text)[0].errors:
-            reason = " ".join(filter(None, [error.code, error.text, error.place, error.value]))
-            reasons[error.vorgang or error.document].append(reason)
-        for number, texts in reasons.items():
-            self._send("own", VORGANG, number, origin, Refused("", "; ".join(texts)))
+            number = _our_number(yes.document, yes.vorgang)
+            self._send("own", VORGANG, number, origin, Acknowledged(""), about=number)
+        else:
+            reasons = defaultdict(list)
+            for error in FEHLERMELDUNG.read(message.text)[0].errors:
+                reasons[_our_number(error.document, error.vorgang)].append(error.reason)
+            for number, texts in reasons.items():
+                self._send(
+                    "own", VORGANG, number, origin, Refused("", "; ".join(texts[:MAX_ERRORS])), about=number
+                )
 
     def _send(
-        self, issuer: Issuer, kind: str, reference: str, origin: Origin, body: Any, opens: str | None = None
+        self,
+        issuer: Issuer,
+        kind: str,
+        reference: str,
+        origin: Origin,
+        body: Any,
+        *,
+        opens: str | None = None,
+        about: str | None = None,
     ) -> None:
         command = Command(
             at=self._received,
             cause=f"interchange {origin.interchange}",
             opens=opens,
             origin=origin,
+            about=about,
             traceparent=self._traceparent,
             body=body,
         )
@@ -126,6 +168,17 @@ class Router:
         self._task.send(COMMANDS, process.key, self._task.cluster.codec.encode(command))
 
 
-def _aperak_owed(sparte: Sparte, message_type: str) -> Literal["always", "on-error", "never"]:
-    window = aperak_window(sparte, message_type)
-    return "never" if window is None else "on-error" if window.on_error_only else "always"
+def _our_number(document: str, vorgang: str | None) -> str:
+    """A message of ours has one Vorgang. BGM always has our number; RFF+TN may quote a running one."""
+    return vorgang if vorgang and is_own_number(vorgang) else document
+
+
+def _is_mismatch(finding: Finding) -> bool:
+    return finding.code in ("Z31", "Z37") and finding.place in ("NAD+MS", "NAD+MR")
+
+
+def _invalid(origin: Origin, findings: Sequence[Finding]) -> InvalidMessage:
+    stage = list(first_stage(findings))
+    return InvalidMessage(
+        origin.name, stage, "party_mismatch" if _is_mismatch(stage[0]) else "message_invalid"
+    )

@@ -1,91 +1,159 @@
-"""Staging outbound messages, APERAKs among them."""
+"""Staging outbound messages, acknowledgements among them. Each is validated as a partner's would be."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from makoflow.formats import Declaration, Finding
-from makoflow.formats.aperak import ANERKENNUNG, FEHLERMELDUNG, Anerkennung, Fehler, Fehlermeldung
-from makoflow.formats.syntax import NOT_UNOC
-from makoflow.fristen import FormatVersion, berlin_day, format_version
-from makoflow.processors.records import OUTBOX, Origin, Outgoing
+from makoflow.errors import Refusal
+from makoflow.formats import Declaration, EdifactError, Finding, Header, Interchange, InvalidMessage, contrl
+from makoflow.formats.aperak import ANERKENNUNG, FEHLERMELDUNG, MAX_ERRORS, Anerkennung, Fehlermeldung, fehler
+from makoflow.formats.rules.model import Guide
+from makoflow.formats.rules.packs import Rulebook
+from makoflow.formats.validation.validator import Validator
+from makoflow.formats.values import quotable
+from makoflow.formats.writer import enveloped, message_start, parties, unh
+from makoflow.fristen import berlin_day
+from makoflow.processors.records import OUTBOX, Origin, Outgoing, own_number
 from makoflow.streams.task import Task
 
-_MAX_ERRORS = 99
-# APERAK AHB: only these codes name the place of the error.
-_CODES_WITH_PLACE = ("Z21", "Z29", "Z35", "Z38", "Z39", "Z40", "Z41")
 
-
+# All records of a step share their instant, so these two are looked up once per step.
 @lru_cache(maxsize=8)
-def version_at(instant: datetime) -> FormatVersion:
-    return format_version(berlin_day(instant))
+def version_at(rulebook: Rulebook, instant: datetime) -> str:
+    return rulebook.version(berlin_day(instant))
 
 
-def stage(
-    task: Task,
+@lru_cache(maxsize=64)
+def _rules_at(rulebook: Rulebook, format: str, instant: datetime) -> tuple[Guide, tuple[str, ...]]:
+    if (entry := rulebook.in_force(format, day := berlin_day(instant))) is None:
+        raise Refusal(
+            "rules_missing", f"there are no rules for {format} on {day}; run `makoflow rules import`"
+        )
+    return entry.guide(), entry.guide().identifier
+
+
+def render(
+    validator: Validator,
     party: str,
     partner: str,
     declaration: Declaration[Any],
     message: Any,
-    *,
+    at: datetime,
     number: str | None = None,
     request: str | None = None,
-    process: str | None = None,
-    traceparent: str | None = None,
-) -> None:
-    """Raises `InvalidMessage` if the message cannot be sent."""
+) -> str:
+    """The message from UNH on, dated `at` and in the release of that day. Raises `InvalidMessage`."""
     head, body = declaration.write(message, number or "", request)
-    release = version_at(task.now).releases[declaration.format]
-    outgoing = Outgoing(
-        declaration.name,
-        declaration.type,
-        release,
-        declaration.category,
-        number,
-        head,
-        body,
-        process,
-        traceparent,
+    guide, identifier = _rules_at(validator.rulebook, declaration.format, at)
+    rest = head + parties(party, partner) + body
+    text = (
+        message_start(identifier, declaration.category, number or own_number(rest, at.timestamp()), at) + rest
     )
-    task.send(OUTBOX, f"{party}.{partner}".encode(), task.cluster.codec.encode(outgoing))
-
-
-def acknowledge(
-    task: Task, party: str, partner: str, origin: Origin, process: str | None, traceparent: str | None
-) -> list[str]:
-    """Stages a positive APERAK where one is owed, and returns the names of what it staged."""
-    if origin.aperak != "always":
-        return []
-    message = Anerkennung(
-        interchange=origin.interchange,
-        prepared=origin.prepared,
-        document=origin.document,
-        vorgang=origin.vorgang,
+    header = Header(
+        sender=party, receiver=partner, reference="1", prepared=at, application=declaration.application
     )
-    stage(task, party, partner, ANERKENNUNG, message, process=process, traceparent=traceparent)
-    return [ANERKENNUNG.name]
+    _check(validator, guide, header, declaration.name, text)
+    return text
 
 
-def refuse(task: Task, party: str, partner: str, origin: Origin, findings: Sequence[Finding]) -> None:
-    """Stages a negative APERAK where one is owed."""
-    if origin.aperak == "never":
-        return
-    errors = [
-        Fehler(
-            code=finding.code,
-            value=finding.value and _quotable(finding.value),
-            message=origin.message,
+def _check(validator: Validator, guide: Guide, header: Header, name: str, text: str) -> None:
+    """What we would only warn of in a partner's message, we do not send."""
+    findings = []
+    try:
+        for message in Interchange(header, enveloped(header, [text])).messages():
+            for vorgang in message.vorgaenge():
+                verdict = validator.check(header, message, vorgang, guide)
+                findings += verdict.findings + verdict.warnings
+    except EdifactError as error:
+        findings.append(error.finding)
+    if findings:
+        raise InvalidMessage(name, findings)
+
+
+class Sender:
+    def __init__(self, validator: Validator, task: Task) -> None:
+        self._validator = validator
+        self._task = task
+
+    def send(
+        self,
+        party: str,
+        partner: str,
+        declaration: Declaration[Any],
+        message: Any,
+        *,
+        number: str | None = None,
+        request: str | None = None,
+        due: datetime | None = None,
+        process: str | None = None,
+        traceparent: str | None = None,
+    ) -> None:
+        """Raises `InvalidMessage` if the message cannot be sent."""
+        outgoing = Outgoing(
+            name=declaration.name,
+            text=render(
+                self._validator, party, partner, declaration, message, self._task.now, number, request
+            ),
+            application=declaration.application,
+            number=number,
+            due=due,
+            process=process,
+            traceparent=traceparent,
+        )
+        self._stage(party, partner, outgoing)
+
+    def _stage(self, party: str, partner: str, outgoing: Outgoing) -> None:
+        self._task.send(OUTBOX, f"{party}.{partner}".encode(), self._task.cluster.codec.encode(outgoing))
+
+    def acknowledge(
+        self, party: str, partner: str, origin: Origin, process: str | None, traceparent: str | None
+    ) -> list[str]:
+        """Stages a positive APERAK where one is owed, and returns the names of what it staged."""
+        if origin.aperak != "always":
+            return []
+        message = Anerkennung(
+            interchange=origin.interchange,
+            prepared=origin.prepared,
             document=origin.document,
             vorgang=origin.vorgang,
-            text=_quotable(finding.text),
-            place=_quotable(finding.place) if finding.code in _CODES_WITH_PLACE else None,
         )
-        for finding in findings[:_MAX_ERRORS]
-    ]
-    message = Fehlermeldung(interchange=origin.interchange, prepared=origin.prepared, errors=errors)
-    stage(task, party, partner, FEHLERMELDUNG, message)
+        try:
+            self.send(
+                party, partner, ANERKENNUNG, message, due=origin.due, process=process, traceparent=traceparent
+            )
+        except InvalidMessage as error:
+            raise unsendable(error) from error
+        return [ANERKENNUNG.name]
+
+    def refuse(self, party: str, partner: str, origin: Origin, findings: Sequence[Finding]) -> None:
+        """Stages a negative APERAK where one is owed."""
+        if origin.aperak == "never":
+            return
+        quoted = (
+            quotable(origin.message),
+            quotable(origin.document),
+            origin.vorgang and quotable(origin.vorgang),
+        )
+        # A workflow may raise `InvalidMessage` without saying why.
+        findings = findings[:MAX_ERRORS] or [Finding("Z31", "", "")]
+        message = Fehlermeldung(
+            interchange=quotable(origin.interchange),
+            prepared=origin.prepared,
+            errors=[fehler(finding, *quoted) for finding in findings],
+        )
+        self.send(party, partner, FEHLERMELDUNG, message, due=origin.due)
+
+    def contrl(self, received: Header, findings: Sequence[Finding], due: datetime) -> None:
+        """Stages the CONTRL for an interchange: a positive one if there are no findings."""
+        party, partner, now = received.receiver, received.sender, self._task.now
+        guide, identifier = _rules_at(self._validator.rulebook, contrl.NAME, now)
+        text = unh(identifier) + contrl.write_contrl(received, findings)
+        header = Header(sender=party, receiver=partner, reference="1", prepared=now)
+        _check(self._validator, guide, header, contrl.NAME, text)
+        self._stage(party, partner, Outgoing(name=contrl.NAME, text=text, due=due))
 
 
-def _quotable(text: str) -> str:
-    return NOT_UNOC.sub("?", text[:512])
+def unsendable(error: InvalidMessage) -> Refusal:
+    """Not an `InvalidMessage` any more: that would blame the partner's message."""
+    return Refusal("message_unsendable", f"cannot send {error.text}")

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 from sqlalchemy import (
+    Boolean,
     Column,
     Connection,
     Engine,
@@ -35,9 +36,11 @@ PROCESSES = Table(
     Column("tenant", String, nullable=False),
     Column("location", String),
     Column("status", String, nullable=False),
+    Column("unacknowledged", Boolean, nullable=False),
     Column("view", LargeBinary, nullable=False),
     Index("processes_by_location", "tenant", "location", "id"),
     Index("processes_by_status", "tenant", "status", "id"),
+    Index("processes_unacknowledged", "tenant", "unacknowledged", "id"),
 )
 TIMELINE = Table(
     "timeline",
@@ -58,6 +61,8 @@ class Process(Struct, frozen=True, kw_only=True):
     reference: str
     location: str | None
     due: datetime | None
+    unacknowledged: bool
+    """The partner's acknowledgement of one of its messages is overdue."""
     sequence: int
 
 
@@ -101,12 +106,13 @@ class Processes:
                 "tenant": each.event.tenant,
                 "location": each.event.location,
                 "status": each.event.status,
+                "unacknowledged": each.event.unacknowledged,
                 "view": _process(each),
             }
             for each in latest
         ]
         statement = upsert(PROCESSES)
-        changed = {name: statement.excluded[name] for name in ("tenant", "location", "status", "view")}
+        changed = {name: statement.excluded[name] for name in rows[0] if name not in ("id", "partition")}
         connection.execute(statement.on_conflict_do_update(index_elements=["id"], set_=changed), rows)
 
     def forget(self, connection: Connection, partition: int) -> None:
@@ -140,6 +146,7 @@ def _process(stored: Stored) -> bytes:
         reference=process_id.reference,
         location=event.location,
         due=event.due and in_berlin(event.due),
+        unacknowledged=event.unacknowledged,
         sequence=event.sequence,
     )
     return msgspec.json.encode(process)
@@ -153,11 +160,17 @@ class ProcessQueries:
         self._views = select(PROCESSES.c.view).where(PROCESSES.c.tenant == tenant)
 
     def find(
-        self, *, location: str | None = None, status: str | None = None, after: str = "", limit: int = 100
+        self,
+        *,
+        location: str | None = None,
+        status: str | None = None,
+        unacknowledged: bool | None = None,
+        after: str = "",
+        limit: int = 100,
     ) -> Page:
         query = self._views.where(PROCESSES.c.id > after).order_by(PROCESSES.c.id).limit(limit + 1)
-        for column, value in ((PROCESSES.c.location, location), (PROCESSES.c.status, status)):
-            query = query if value is None else query.where(column == value)
+        for name, value in (("location", location), ("status", status), ("unacknowledged", unacknowledged)):
+            query = query if value is None else query.where(PROCESSES.c[name] == value)
         with self._engine.connect() as connection:
             items = [msgspec.json.decode(view, type=Process) for view in connection.scalars(query)]
         return Page(items[:limit], items[limit - 1].id if len(items) > limit else None)

@@ -1,5 +1,6 @@
 """Reaching Kafka, and readying its topics and schemas."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -8,6 +9,8 @@ from makoflow.catalogue import Catalogue
 from makoflow.clock import Clock, system_clock
 from makoflow.config import load_config
 from makoflow.errors import SetupError
+from makoflow.formats.rules import packs
+from makoflow.fristen import berlin_day
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import TOPICS, record_types
 from makoflow.runtime.host import is_locked
@@ -24,6 +27,15 @@ KAFKA_DIRECTORY = "kafka"
 
 def load_installation(config: Path, *, partners: bool = True) -> Installation:
     return Installation(load_config(config, partners=partners), Catalogue.installed())
+
+
+def require_rules(clock: Clock = system_clock) -> None:
+    """Before any worker starts, so that they are fetched once and a gap stops the start."""
+    if not packs.load(packs.directory()).entries:
+        print(
+            f"Fetching the MIG and AHB rules, once, into {packs.directory()} ...", file=sys.stderr, flush=True
+        )
+    packs.installed().check_coverage(berlin_day(clock()))
 
 
 def prepare(installation: Installation, broker: Broker, clock: Clock = system_clock) -> Cluster:

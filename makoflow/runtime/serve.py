@@ -18,7 +18,7 @@ from makoflow.errors import SetupError
 from makoflow.gateway.api_keys import FIRST, ApiKeys, new_secret
 from makoflow.processors.installation import Installation
 from makoflow.runtime import host, roles
-from makoflow.runtime.cluster import KAFKA_DIRECTORY, connect, load_installation
+from makoflow.runtime.cluster import KAFKA_DIRECTORY, connect, load_installation, require_rules
 from makoflow.streams.embedded import EmbeddedKafka, child
 
 log = structlog.get_logger()
@@ -28,6 +28,7 @@ _RESTART_SECONDS = 1
 
 def run_role(name: str, config: Path, data_dir: Path, http_addr: str) -> None:
     installation, secret = load_installation(config), _given_key()
+    require_rules()
     with ExitStack() as stack:
         listener = stack.enter_context(host.listen(http_addr)) if name == "gateway" else None
         host.make_directory(data_dir)
@@ -52,6 +53,7 @@ def run_role(name: str, config: Path, data_dir: Path, http_addr: str) -> None:
 
 def up(config: Path, data_dir: Path, http_addr: str) -> None:
     installation, secret = load_installation(config), _given_key()
+    require_rules()
     with ExitStack() as stack:
         listener = stack.enter_context(host.listen(http_addr))
         stack.enter_context(host.exclusive(data_dir))

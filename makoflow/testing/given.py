@@ -2,17 +2,23 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 from typing import Any, Self
 
 from msgspec import Struct
 
 from makoflow.catalogue import AnyWorkflow, Catalogue
 from makoflow.errors import Refusal
+from makoflow.formats import Declaration
+from makoflow.formats.rules import packs
+from makoflow.formats.validation.validator import Validator
 from makoflow.fristen import BERLIN, Calendar, in_berlin
 from makoflow.process_ids import VORGANG, ProcessId
+from makoflow.processors.sending import render
 from makoflow.workflow import Context, Deadline, Family, Report, status_of
 
 _PROCESS = ProcessId("9900259000002", "9900357000003", "partner", VORGANG, "V1")
+_GAS_PARTIES = ("9800505300009", "9800044300007")
 
 
 def berlin(text: str) -> datetime:
@@ -92,7 +98,7 @@ class Scenario:
         decision = self._workflow.decide(self.state, command, context)
         for message in decision.messages:
             if declaration := self._declarations.get(type(message)):
-                declaration.write(message, "N1", _PROCESS.reference)
+                self._check(declaration, message, at)
         for event in decision.events:
             self.state = self._workflow.fold(self.state, event)
         for deadline, due in decision.deadlines:
@@ -101,6 +107,11 @@ class Scenario:
                 self.deadlines[deadline] = due
         self._events += [event for event in decision.events if not isinstance(event, Report)]
         self._sent += decision.messages
+
+    def _check(self, declaration: Declaration[Any], message: Struct, at: datetime) -> None:
+        """As the engine does before it sends, between two parties of the message's Sparte."""
+        party, partner = _GAS_PARTIES if declaration.sparte == "gas" else _PROCESS[:2]
+        render(_validator(), party, partner, declaration, message, at, "N1", _PROCESS.reference)
 
     def then(self, *events: Struct, sends: Sequence[Struct] = (), status: str | None = None) -> Self:
         self._raise_refusal()
@@ -122,6 +133,11 @@ class Scenario:
     def _raise_refusal(self) -> None:
         if self._refusal:
             raise AssertionError(f"the command was refused: {self._refusal}") from self._refusal
+
+
+@cache
+def _validator() -> Validator:
+    return Validator(packs.installed())
 
 
 def _expect(what: str, actual: object, expected: object) -> None:

@@ -179,8 +179,12 @@ class Participant:
         outcomes: list[Outcome] = [self.cluster.codec.decode(each.value) for each in records]
         return next((each for each in outcomes if each.digest == call.digest), None)
 
-    def processes(self, *, location: str | None = None, status: str | None = None) -> list[Process]:
-        return self._queries.find(location=location, status=status, limit=2**31).items
+    def processes(
+        self, *, location: str | None = None, status: str | None = None, unacknowledged: bool | None = None
+    ) -> list[Process]:
+        return self._queries.find(
+            location=location, status=status, unacknowledged=unacknowledged, limit=2**31
+        ).items
 
     def process(self, process: str) -> Process:
         return self._get(process)[0]

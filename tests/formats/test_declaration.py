@@ -136,15 +136,15 @@ def test_a_segment_repeats_for_a_list():
     assert findings(declaration.write, struct([]))[0][0] == "Z29"
 
 
-def test_rules_hold_both_ways_and_write_rules_only_for_us():
+def test_rules_hold_both_ways():
     struct = holding(str)
 
-    def forbids(word):
-        return lambda message: [Finding("Z39", word, "FTX")] if message.x == word else []
+    def rules(message):
+        return [Finding("Z39", "never", "FTX")] if message.x == "never" else []
 
-    declaration = declare(struct, "FTX+{x}", rules=forbids("never"), write_rules=forbids("theirs"))
-    assert read(declaration, "FTX+theirs'") == struct("theirs")
-    assert findings(declaration.write, struct("theirs"))[0][1] == "theirs"
+    declaration = declare(struct, "FTX+{x}", rules=rules)
+    assert read(declaration, "FTX+fine'") == struct("fine")
+    assert findings(declaration.write, struct("never"))[0][1] == "never"
     assert findings(declaration.write, struct("never")) == findings(read, declaration, "FTX+never'")
 
 

@@ -10,15 +10,17 @@ from makoflow.formats import InvalidMessage
 from makoflow.formats.aperak import ANERKENNUNG, FEHLERMELDUNG
 from tests.formats import wire
 from tests.formats.variants import BILANZKREIS, DORMANT, MALO, MELOS, NELOS, NO, REQUEST, VARIANTS, YES
-from tests.formats.wire import LF, NB, plain, receive, send
+from tests.formats.wire import LF, NB, plain, receive, send, verdicts
+from tests.samples import interchange
 from tests.shared import SHARED, needs_shared
 
 ON = "2027-01-04"
 # makotest's own faults: it takes any CAV+ZH9 for the one of condition [67], refuses repeated
-# components in NAD, and never admits the first and second priority, which the AHB demands.
+# components in NAD and FTX, and never admits the first and second priority, which the AHB demands.
 MAKOTEST_FAULTS = {
     "55001 product with a property": "Muss [2061] \u2227 [67]",
     "55001 full name and address": "is not part of the Prüfschablone",
+    "APERAK 313 two errors": "is not part of the Prüfschablone",
     "55001 two packages": "admits Z77, Z78, Z79",
 }
 
@@ -110,16 +112,20 @@ def test_a_confirmation_s_resources_and_their_msb_are_passed_over():
         ("ZW4", "ZW4+E01", "Z29", "DTM+93"),
         ("STS+7++E03+ZW4", "DTM+93:202701312300?+00:303'STS+7++E03+ZW4+E01", "Z34", "DTM+93"),
         ("BK-Q", "BK-R", "Z35", "CAV+ZV4"),
-        ("SEQ+ZH0", "SEQ+Z79+1'PIA+5+9991000002008:Z11'SEQ+ZH0", "Z29", "SEQ+Z79"),
+        ("SEQ+ZH0", "SEQ+Z79+1'PIA+5+9991000002008:Z11'SEQ+ZH0", "Z29", "CCI+Z66"),
         ("SEQ+ZH0", "SEQ+Z79'PIA+5+9991000002008:Z11'CCI+Z66'SEQ+ZH0", "Z29", "SEQ+Z79"),
         ("SEQ+Z01'CCI+++Z15'", "", "Z29", "SEQ+Z01"),
-        ("ZG1", "ZF9", "Z29", "SEQ+Z75"),
+        ("ZG1", "ZF9", "Z29", "CAV"),
     ],
 )
 def test_a_faulty_anmeldung_gets_its_aperak_code(old, new, code, place):
-    with pytest.raises(InvalidMessage) as refusal:
-        anmeldung(old, new)
-    assert [(each.code, each.place) for each in refusal.value.findings] == [(code, place)]
+    """From the rule packs, or else from the declaration."""
+    (verdict,) = verdicts(interchange("R1", wire.ANMELDUNG.replace(old, new, 1)))
+    if not (findings := verdict.findings):
+        with pytest.raises(InvalidMessage) as refusal:
+            anmeldung(old, new)
+        findings = refusal.value.findings
+    assert [(each.code, each.place) for each in findings] == [(code, place)]
 
 
 SECOND = [Produkt(paket=2, code=BILANZKREIS, wert="11XEXAMPLE-BK--J")]
@@ -128,31 +134,31 @@ SECOND = [Produkt(paket=2, code=BILANZKREIS, wert="11XEXAMPLE-BK--J")]
 @pytest.mark.parametrize(
     ("declaration", "value", "cause"),
     [
-        (ANMELDUNG, replace(REQUEST, anschrift=replace(REQUEST.anschrift, plz=None)), "plz is missing"),
+        (ANMELDUNG, replace(REQUEST, anschrift=replace(REQUEST.anschrift, plz=None)), "DE3251 .* is missing"),
         (ANMELDUNG, replace(REQUEST, malo=""), "malo is missing"),
         (ANMELDUNG, replace(REQUEST, kunde=Kunde(name="Łukasz")), r"kunde.name has the character U\+0141"),
-        (ANMELDUNG, replace(REQUEST, ende=date(2027, 7, 1)), "ende_grund is missing"),
-        (ANMELDUNG, replace(REQUEST, ruhende_malo=DORMANT), "ruhende_malo may be given only with ZAP"),
-        (ANMELDUNG, replace(REQUEST, ergaenzung="ZAP", ruhende_malo=DORMANT), "haushaltskunde may be"),
-        (ANMELDUNG, replace(REQUEST, enfg_grund="ZU5"), "enfg_grund may be given only with ZF9"),
-        (ANMELDUNG, replace(REQUEST, weitere_enfg_gruende=["ZU5"]), "only with enfg_grund"),
+        (ANMELDUNG, replace(REQUEST, ende=date(2027, 7, 1)), "DTM.93 .* is given though"),
+        (ANMELDUNG, replace(REQUEST, ruhende_malo=DORMANT), "LOC.Z22 .* is given though"),
+        (ANMELDUNG, replace(REQUEST, ergaenzung="ZAP", ruhende_malo=DORMANT), "SEQ.Z01 .* is given"),
+        (ANMELDUNG, replace(REQUEST, enfg_grund="ZU5"), "CAV .* is given though"),
+        (ANMELDUNG, replace(REQUEST, weitere_enfg_gruende=["ZU5"]), "CAV .* is given though"),
         (ANMELDUNG, replace(REQUEST, bilanzkreis_paket=0), "less than 1"),
-        (ANMELDUNG, replace(REQUEST, produkte=SECOND), r"must list the packages \[1, 2\]"),
+        (ANMELDUNG, replace(REQUEST, produkte=SECOND), "SEQ.ZH0 .* too few times"),
         (
             ANMELDUNG,
             replace(REQUEST, produkte=SECOND, pakete=[Produktpaket(), Produktpaket(paket=2)]),
-            "prioritaet is due",
+            "CAV .* is missing",
         ),
-        (ANMELDUNG, replace(VARIANTS["55001 form a dormant MaLo"][1], malo=MALO), "must equal ruhende_malo"),
-        (BESTAETIGUNG, replace(YES, messlokationen=[]), "messlokationen is missing"),
-        (BESTAETIGUNG, replace(VARIANTS["55002 dormant"][1], messlokationen=[]), "messlokationen is missing"),
-        (BESTAETIGUNG, replace(VARIANTS["55002 dormant"][1], netzlokationen=[]), "netzlokationen is missing"),
-        (BESTAETIGUNG, replace(YES, ergaenzung="ZW6"), "msb may be given only with ZW7"),
-        (BESTAETIGUNG, replace(YES, weitere_ruhende_malos=[DORMANT]), "only with ruhende_malo"),
-        (ABLEHNUNG, replace(NO, text="zu spät"), "text may be given only with A99"),
+        (ANMELDUNG, replace(VARIANTS["55001 form a dormant MaLo"][1], malo=MALO), "LOC.Z16 .* is given"),
+        (BESTAETIGUNG, replace(YES, messlokationen=[]), "LOC.Z17 .* is missing"),
+        (BESTAETIGUNG, replace(VARIANTS["55002 dormant"][1], messlokationen=[]), "LOC.Z17 .* is missing"),
+        (BESTAETIGUNG, replace(VARIANTS["55002 dormant"][1], netzlokationen=[]), "LOC.Z18 .* is missing"),
+        (BESTAETIGUNG, replace(YES, ergaenzung="ZW6"), "SEQ.Z98 .* is given though"),
+        (BESTAETIGUNG, replace(YES, weitere_ruhende_malos=[DORMANT]), "LOC.Z22 .* is given though"),
+        (ABLEHNUNG, replace(NO, text="zu spät"), "FTX.ACB .* is given though"),
         (ABLEHNUNG, replace(NO, code="A99", text="x" * 513), "longer than 512"),
         *[
-            (ABLEHNUNG, replace(NO, code=code), f"which {code} needs")
+            (ABLEHNUNG, replace(NO, code=code), f"is missing .rule: .*{code}")
             for code in ("A05", "A06", "A50", "A99")
         ],
     ],

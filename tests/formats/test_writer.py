@@ -61,7 +61,9 @@ def test_unb_has_each_issuer_s_qualifier_the_time_in_utc_and_the_test_flag():
 
 
 def test_the_start_of_a_message():
-    text = message_start("APERAK", "2.2", "312", "D1", NOW) + parties("9800505300009", "4012345000023")
+    text = message_start(("APERAK", "D", "07B", "UN", "2.2"), "312", "D1", NOW) + parties(
+        "9800505300009", "4012345000023"
+    )
     assert notation(text) == (
         "UNH+1+APERAK:D:07B:UN:2.2'BGM+312+D1'DTM+137:202701040900+00:303'"
         "NAD+MS+9800505300009::332'NAD+MR+4012345000023::9'"

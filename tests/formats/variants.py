@@ -112,7 +112,9 @@ _BY_DECLARATION = {
         "of a message": _refusing(replace(FEHLER, code="Z31", value=None, vorgang=None, text="no NB")),
         "two errors": _refusing(
             replace(FEHLER, code="Z29", value=None, text="beginn is missing", place="DTM+92"),
-            replace(FEHLER, code="Z35", value="4?1", text="malo is no MaLo-ID", place="LOC+Z16"),
+            replace(
+                FEHLER, code="Z35", value="4?1", text="malo is no MaLo-ID", place="MaLo", quote="LOC+Z16+4?1"
+            ),
         ),
     },
 }

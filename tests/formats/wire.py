@@ -1,9 +1,12 @@
 """Interchanges written out by hand, and short ways to and from the wire."""
 
 from datetime import UTC, datetime
+from functools import cache
 
 from makoflow.formats import Header, read_interchange, segments, write_interchange
-from makoflow.formats.writer import message_start, parties
+from makoflow.formats.rules import packs
+from makoflow.formats.validation.validator import Validator
+from makoflow.processors.sending import render
 
 LF, NB = "9900357000003", "9900259000002"
 NOW = datetime(2027, 1, 4, 9, tzinfo=UTC)
@@ -39,11 +42,23 @@ def notation(text):
 
 
 def send(declaration, value):
-    """The whole interchange for one declared message, number V2, answering V1."""
-    head, body = declaration.write(value, "V2", "V1")
-    release = {"UTILMD": "S2.2", "APERAK": "2.2"}[declaration.type]
-    start = message_start(declaration.type, release, declaration.category, "V2", NOW)
-    return write_interchange(HEADER, [start + head + parties(LF, NB) + body])
+    """The whole interchange for one declared message, number V2, answering V1. It is validated."""
+    return write_interchange(HEADER, [render(validator(), LF, NB, declaration, value, NOW, "V2", "V1")])
+
+
+@cache
+def validator():
+    return Validator(packs.installed())
+
+
+def verdicts(data):
+    """What our own validator says of each Vorgang."""
+    interchange = read_interchange(data)
+    return [
+        validator().check(interchange.header, each, vorgang, validator().guide(each, NOW.date()))
+        for each in interchange.messages()
+        for vorgang in each.vorgaenge()
+    ]
 
 
 def receive(declaration, data):

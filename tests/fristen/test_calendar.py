@@ -2,9 +2,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from makoflow.errors import Refusal
-from makoflow.fristen import BERLIN, Calendar, antwortfrist, berlin_day, format_version, in_berlin
-from makoflow.fristen.format_versions import DIRECTORIES
+from makoflow.fristen import BERLIN, Calendar, antwortfrist, berlin_day, in_berlin
 from tests.fristen.notation import CALENDAR, at, day
 
 
@@ -73,45 +71,3 @@ def test_the_two_half_past_twos_of_october_stay_an_hour_apart():
     first, second = (in_berlin(datetime(2026, 10, 25, 2, 30, tzinfo=BERLIN, fold=fold)) for fold in (0, 1))
     assert first.isoformat() == "2026-10-25T02:30:00+02:00"
     assert second - first == timedelta(hours=1)
-
-
-@pytest.mark.parametrize(
-    ("instant", "name"),
-    [
-        ("2026-03-31T22:00:00Z", "FV2604"),
-        ("2026-09-30T21:59:59Z", "FV2604"),
-        ("2026-09-30T22:00:00Z", "FV2610"),
-        ("2027-04-01T12:00:00Z", "FV2610"),
-    ],
-)
-def test_the_format_changes_at_midnight_in_berlin_and_the_newest_stays(instant, name):
-    assert format_version(berlin_day(at(instant))).name == name
-
-
-def test_a_day_before_the_oldest_format_version_is_refused():
-    with pytest.raises(Refusal, match="format_version_unknown"):
-        format_version(day("2026-03-31"))
-
-
-def test_each_message_type_has_its_directory_and_its_release_before_and_after_october_2026():
-    old, new = format_version(day("2026-09-30")).releases, format_version(day("2026-10-01")).releases
-    assert {name: (DIRECTORIES[name.split()[0]], old[name], new[name]) for name in old | new} == {
-        "UTILMD Strom": ("11A", "S2.1", "S2.2"),
-        "UTILMD Gas": ("11A", "G1.1", "G1.2"),
-        "APERAK": ("07B", "2.1i", "2.2"),
-        "CONTRL": ("3", "2.0b", "2.0b"),
-        "COMDIS": ("17A", "1.0g", "1.0g"),
-        "IFTSTA": ("18A", "2.0g", "2.1"),
-        "INSRPT": ("10A", "1.1a", "1.1a"),
-        "INVOIC": ("06A", "2.8e", "2.8e"),
-        "MSCONS": ("04B", "2.4c", "2.5"),
-        "ORDCHG": ("20B", "1.1", "1.2"),
-        "ORDERS": ("09B", "1.4b", "1.4c"),
-        "ORDRSP": ("10A", "1.4b", "1.4c"),
-        "PARTIN": ("20B", "1.0f", "1.1"),
-        "PRICAT": ("20B", "2.0e", "2.1"),
-        "QUOTES": ("10A", "1.3b", "1.3c"),
-        "REMADV": ("05A", "2.9e", "2.9e"),
-        "REQOTE": ("10A", "1.3c", "1.3c"),
-        "UTILTS": ("18A", "1.1e", "1.1e"),
-    }

@@ -19,7 +19,6 @@ from makoflow.fristen import (
     aperak_window,
     berlin_day,
     contrl_window,
-    format_version,
     gas_day_bounds,
 )
 from makoflow.fristen.calendar import DAY
@@ -148,13 +147,6 @@ def test_an_aperak_differs_from_makotest_only_in_a_changeover_or_across_a_one_of
 def test_every_gas_day_starts_when_makotest_says_it_is_six_in_berlin():
     for each in DAYS:
         assert gas_day_bounds(each)[0] == at(makotest.berlin_instant(str(each), "06:00"))
-
-
-@pytest.mark.parametrize("on", ["2026-04-01", "2026-09-30", "2026-10-01", "2027-04-01"])
-def test_every_release_is_the_one_makotest_names(on):
-    ours = format_version(day(on)).releases
-    theirs = {name: makotest.release_for(name[:6], on, name[7:].lower() or None) for name in ours}
-    assert theirs == ours
 
 
 def test_bdew_datetimes_agrees_on_every_day():

@@ -1,13 +1,25 @@
 from datetime import timedelta
 
-import makotest
 import pytest
 
 from makoflow.domains.gpke import GPKE
 from makoflow.processors import intake
 from makoflow.streams.broker import Record, read_topic
-from tests.sample_family import REPORT, SAMPLE, Ask, report
-from tests.samples import CONFIRM, LF, NB, OTHER_LF, anmeldung, bestaetigung, interchange, seen, summary
+from tests.sample_family import GAS_SAMPLE, READING, SAMPLE
+from tests.samples import (
+    CONFIRM,
+    GAS_LF,
+    GAS_NB,
+    LF,
+    NB,
+    OTHER_LF,
+    anmeldung,
+    bestaetigung,
+    interchange,
+    makotest_errors,
+    seen,
+    summary,
+)
 
 GOOD = interchange("R1", anmeldung())
 
@@ -34,7 +46,7 @@ def test_each_vorgang_is_a_process_and_a_faulty_one_is_refused_alone(market):
 
     assert sorted(seen(market, LF)) == [("312", "V1"), ("312", "V3"), ("313 Z35", "V2")]
     assert [process.reference for process in market[NB].processes()] == ["V1", "V3"]
-    assert all(makotest.validate_edifact(data, "2027-01-04").is_valid for data in market.inbox[LF])
+    assert [makotest_errors(data) for data in market.inbox[LF]] == [[]] * 3
 
 
 @pytest.mark.parametrize(
@@ -54,7 +66,7 @@ def test_an_unusable_interchange_keeps_its_bytes_and_not_its_reference(market, d
     produce(market, GOOD)
 
     assert [(letter.code, letter.value) for letter in market[NB].dead_letters()] == [(code, data)]
-    assert seen(market, LF) == [("312", "V1")]
+    assert [each for each in seen(market, LF) if "CONTRL" not in each[0]] == [("312", "V1")]
 
 
 @pytest.mark.parametrize(
@@ -111,22 +123,15 @@ def test_a_message_between_other_parties_than_its_envelopes_is_refused(market, n
     assert (seen(market, LF), codes(market)) == ([(f"313 {code}", "V1")], ["party_mismatch"])
 
 
-def test_a_contrl_is_kept_and_never_answered(market):
-    unb = f"UNB+UNOC:3+{LF}:500+{NB}:500+270104:0900+C1'"
-    market[NB].receive(f"{unb}UNH+1+CONTRL:D:3:UN:2.0b'UCI+X+{NB}:500+{LF}:500+7'UNT+3+1'UNZ+1+C1'".encode())
+def test_a_gas_party_sends_a_contrl_and_no_positive_aperak(new_market):
+    market = new_market({GAS_LF: ["NB"], GAS_NB: ["NB"]}, families=[GAS_SAMPLE])
 
-    assert (market.inbox[LF], codes(market)) == ([], ["pid_unknown"])
+    for _ in range(2):
+        market[GAS_LF].start("reading", GAS_NB, READING)
 
-
-def test_a_gas_party_sends_no_positive_aperak(new_market):
-    party = {"mp_id": NB, "roles": ["NB"], "sparte": "gas"}
-    market = new_market({NB: ["NB"]}, families=[SAMPLE], config={"party": [party]})
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(REPORT, "sparte", "gas")
-        process = market[NB].start("asking", LF, Ask("P"))
-        market[NB].receive(report("R1", "P", "no"))
-
-    assert (market[NB].process(process).status, market.inbox[LF]) == ("objected", [])
+    assert [kind for kind, _ in seen(market, GAS_LF)] == ["CONTRL 7"] * 2
+    # Both are Vorgang 1 of their message.
+    assert len(market[GAS_NB].processes()) == 2
 
 
 def test_an_answer_without_a_request_is_refused_once_nothing_can_be_ahead_of_it(new_market):
@@ -149,7 +154,7 @@ def test_a_reference_with_any_characters_comes_back_unchanged(market):
 
 
 def test_meter_values_take_the_bulk_topic(market):
-    market[NB].receive(interchange("R1", "RFF+Z13:13025'", kind="MSCONS:D:04B:UN:2.5", bgm="7"))
+    market[NB].receive(interchange("R1", "RFF+Z13:13999'", kind="MSCONS:D:04B:UN:2.5", bgm="7"))
 
     assert len(list(read_topic(market[NB].cluster.broker, "inbound-bulk"))) == 1
     assert codes(market) == ["pid_unknown"]
@@ -163,7 +168,7 @@ def test_a_large_interchange_resumes_after_a_crash_and_lets_others_pass(market, 
     with monkeypatch.context() as patch:
         patch.setattr(intake.Task, "out_of_time", lambda task: True)
         nb.store(interchange("SMALL", anmeldung("S1"), sender=OTHER_LF))
-        for _ in range(20):
+        for _ in range(320):
             for role in nb.roles.values():
                 role.step()
     assert (seen(market, OTHER_LF), 0 < len(market.inbox[LF]) < 300) == ([("312", "S1")], True)

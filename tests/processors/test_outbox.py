@@ -120,7 +120,7 @@ def test_discarding_an_undeliverable_request_fails_its_process(new_market, monke
 
 
 def deliver(url, count, token=None):
-    messages = [Sealed("55001", "R", b"%d" % n, False, None, None) for n in range(count)]
+    messages = [Sealed(name="55001", reference="R", data=b"%d" % n) for n in range(count)]
     with closing(RestCourier(system_clock)) as courier:
         return courier.deliver(Partner(mp_id=LF, url=url, token=token), messages).result()
 

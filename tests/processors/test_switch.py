@@ -124,7 +124,11 @@ def test_a_negative_aperak_fails_the_process_that_sent_the_message(new_market):
     market[LF].receive(negative_aperak("N1", process.reference, NB, LF))
 
     last = market[LF].timeline(process.id)[-1]
-    assert (last.event, last.status, last.data) == ("failed", "failed", {"reason": f"Z10 {MALO}"})
+    assert (last.event, last.status, last.data) == (
+        "failed",
+        "failed",
+        {"reason": f"APERAK Z10: the ID is unknown (value {MALO})"},
+    )
     assert len(market.inbox[NB]) == 1
 
 

@@ -111,12 +111,12 @@ def test_a_repeated_interchange_or_vorgang_changes_nothing_and_other_content_is_
     nb.store(first)
     nb.store(first.replace(b"'", b"'\r\n"))
     nb.receive(interchange("R1", anmeldung("V9")))
-    assert len(market.inbox[LF]) == 2
+    assert seen(market, LF)[2:] == [("CONTRL 4 26", "R1")]
     nb.store(interchange("R2", anmeldung("V1")))
     nb.store(interchange("R3", anmeldung("V1", name="Anders")))
     nb.receive(interchange("R4", anmeldung("V2")))
 
-    assert sorted(seen(market, LF)[2:]) == [("312", "V1"), ("312", "V2"), ("313 Z21", "V1")]
+    assert sorted(seen(market, LF)[3:]) == [("312", "V1"), ("312", "V2"), ("313 Z21", "V1")]
     assert events(nb, process.id) == ["anmeldung_received", "delivered"]
     assert [each.reference for each in nb.processes()] == ["V1", "V2"]
     assert sorted(letter.code for letter in nb.dead_letters()) == [

@@ -131,7 +131,8 @@ class LieferbeginnNB(Workflow[State, Command, Event]):
                 return Received(
                     malo=anmeldung.malo,
                     beginn=anmeldung.beginn,
-                    ende=anmeldung.ende,
+                    # Without its reason the end is surplus, which a receiver must ignore.
+                    ende=anmeldung.ende if anmeldung.ende_grund else None,
                     grund=anmeldung.grund,
                     ende_grund=anmeldung.ende_grund,
                     ruhende_malo=anmeldung.ruhende_malo if anmeldung.ergaenzung == "ZAP" else None,

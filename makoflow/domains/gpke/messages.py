@@ -152,104 +152,16 @@ class Ablehnung(Struct, frozen=True, kw_only=True):
         return self.lfa and nad_agency(self.lfa)
 
 
-# A field that is due exactly when a condition holds: whether it holds, the field's value and name,
-# the condition in words, and the segment.
-_Conditional = tuple[object, object, str, str, str]
-_ABSENT: tuple[object, ...] = (None, "", [])
+def _period_rules(message: Anmeldung | Bestaetigung) -> Iterator[Finding]:
+    if message.ende and message.ende <= message.beginn:
+        yield Finding("Z34", "ende is not after beginn", "DTM+93")
 
 
-def _missing(conditionals: list[_Conditional]) -> list[Finding]:
-    return [
-        Finding("Z29", f"{name} is missing, which {cause} needs", place)
-        for holds, value, name, cause, place in conditionals
-        if holds and value in _ABSENT
-    ]
-
-
-def _surplus(conditionals: list[_Conditional]) -> list[Finding]:
-    return [
-        Finding("Z39", f"{name} may be given only with {cause}", place)
-        for holds, value, name, cause, place in conditionals
-        if not holds and value not in _ABSENT
-    ]
-
-
-def _anmeldung_fields(message: Anmeldung) -> list[_Conditional]:
-    return [
-        (message.ergaenzung == "ZAP", message.ruhende_malo, "ruhende_malo", "ZAP", "LOC+Z22"),
-        (message.ergaenzung == "ZW4", message.haushaltskunde, "haushaltskunde", "ZW4", "SEQ+Z01"),
-        (message.enfg == "ZF9", message.enfg_grund, "enfg_grund", "ZF9", "SEQ+Z75"),
-    ]
-
-
-def _bestaetigung_fields(message: Bestaetigung) -> list[_Conditional]:
-    kind = message.ergaenzung
-    return [
-        (kind == "ZAP", message.ruhende_malo, "ruhende_malo", "ZAP", "LOC+Z22"),
-        (kind == "ZW7", message.msb, "msb", "ZW7", "SEQ+Z98"),
-        (kind != "ZW6", message.messlokationen, "messlokationen", "a metered MaLo", "SEQ+ZF3"),
-    ]
-
-
-def _ablehnung_fields(message: Ablehnung) -> list[_Conditional]:
-    code = message.code
-    return [
-        (code == "A99", message.text, "text", "A99", "FTX+ACB"),
-        (code == "A05", message.produkte, "produkte", "A05", "SEQ+Z79"),
-        (code == "A06", message.pending_beginn, "pending_beginn", "A06", "DTM+Z07"),
-        (code == "A06", message.next_processing, "next_processing", "A06", "DTM+Z08"),
-        (code == "A50", message.lfa_code, "lfa_code", "A50", "STS+Z35"),
-        (code == "A50", message.lfa, "lfa", "A50", "NAD+VY"),
-    ]
-
-
-def _period_rules(message: Anmeldung | Bestaetigung) -> list[Finding]:
-    if message.ende is None and message.ende_grund is None:
-        return []
-    if message.ende is None:
-        return [Finding("Z29", "ende is missing, which ende_grund needs", "DTM+93")]
-    findings = _missing([(True, message.ende_grund, "ende_grund", "ende", "STS+7")])
-    if message.ende <= message.beginn:
-        findings.append(Finding("Z34", "ende is not after beginn", "DTM+93"))
-    return findings
-
-
-def _anmeldung_rules(message: Anmeldung) -> list[Finding]:
-    findings = _period_rules(message) + _missing(_anmeldung_fields(message))
+def _anmeldung_rules(message: Anmeldung) -> Iterator[Finding]:
+    yield from _period_rules(message)
+    # The AHB lets the two IDs be equal, but here that stands for a MaLo that is yet to be formed.
     if message.malo == message.ruhende_malo and not message.forms_ruhende_malo:
-        findings.append(Finding("Z29", "malo is missing or the same as ruhende_malo", "LOC+Z16"))
-    return findings
-
-
-def _anmeldung_write_rules(message: Anmeldung) -> Iterator[Finding]:
-    yield from _surplus(_anmeldung_fields(message))
-    for anschrift in (message.anschrift, *message.weitere_anschriften):
-        if anschrift.land == "DE" and not anschrift.plz:
-            yield Finding("Z29", "anschrift.plz is missing, which DE needs", "NAD+Z04")
-    if message.weitere_enfg_gruende and not message.enfg_grund:
-        yield Finding("Z39", "weitere_enfg_gruende may be given only with enfg_grund", "SEQ+Z75")
-    if message.produkte and message.forms_ruhende_malo and message.malo != message.ruhende_malo:
-        yield Finding("Z39", f"with {_RUHENDE_MALO_AUSPRAEGEN}, malo must equal ruhende_malo", "LOC+Z16")
-    used = {message.bilanzkreis_paket, *[produkt.paket for produkt in message.produkte]}
-    if sorted([paket.paket for paket in message.pakete]) != sorted(used):
-        yield Finding("Z29", f"pakete must list the packages {sorted(used)} once each", "SEQ+ZH0")
-    several = len(message.pakete) > 1
-    for paket in message.pakete:
-        if several != bool(paket.prioritaet):
-            yield Finding("Z29", "pakete.prioritaet is due exactly when there are several", "SEQ+ZH0")
-            break
-
-
-def _bestaetigung_rules(message: Bestaetigung) -> list[Finding]:
-    return _period_rules(message) + _missing(_bestaetigung_fields(message))
-
-
-def _bestaetigung_write_rules(message: Bestaetigung) -> Iterator[Finding]:
-    yield from _surplus(_bestaetigung_fields(message))
-    if message.ergaenzung == "ZAP" and not message.netzlokationen:
-        yield Finding("Z29", "netzlokationen is missing, which ZAP needs", "LOC+Z18")
-    if message.weitere_ruhende_malos and not message.ruhende_malo:
-        yield Finding("Z39", "weitere_ruhende_malos may be given only with ruhende_malo", "LOC+Z22")
+        yield Finding("Z29", "malo is missing or the same as ruhende_malo", "LOC+Z16")
 
 
 _PERIOD = ["DTM+92:{beginn}:303", "DTM+93:{ende}:303", "STS+7++{grund}+{ergaenzung}+{ende_grund}"]
@@ -263,7 +175,6 @@ ANMELDUNG = Declaration(
     type="UTILMD",
     category="E01",
     rules=_anmeldung_rules,
-    write_rules=_anmeldung_write_rules,
     body=[
         *_PERIOD,
         "LOC+Z16+{malo|ruhende_malo}",
@@ -293,8 +204,7 @@ BESTAETIGUNG = Declaration(
     pid=55002,
     type="UTILMD",
     category="E01",
-    rules=_bestaetigung_rules,
-    write_rules=_bestaetigung_write_rules,
+    rules=_period_rules,
     body=[
         *_PERIOD,
         "STS+E01++{code}:E_0623",
@@ -317,8 +227,6 @@ ABLEHNUNG = Declaration(
     pid=55003,
     type="UTILMD",
     category="E01",
-    rules=lambda message: _missing(_ablehnung_fields(message)),
-    write_rules=lambda message: _surplus(_ablehnung_fields(message)),
     body=[
         "DTM+Z07:{pending_beginn}:303",
         "DTM+Z08:{next_processing}:303",

@@ -15,6 +15,7 @@ from makoflow.clock import micros
 from makoflow.errors import Refusal
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import COMMANDS, STATE, Claim, Command, Stream, Wake
+from makoflow.processors.workflows.awaiting import escalation
 from makoflow.processors.workflows.keys import changes_hands, naming, run_on_key, takes_key
 from makoflow.processors.workflows.parking import Parking
 from makoflow.processors.workflows.refold import refold
@@ -25,7 +26,7 @@ from makoflow.streams.broker import Record
 from makoflow.streams.dead_letters import DeadLetter
 from makoflow.streams.task import Handler, Task
 from makoflow.streams.watermarks import Watermark
-from makoflow.workflow import Deadline, status_of
+from makoflow.workflow import Deadline
 
 _GO_ON = b"\0"
 _CATCH_UP = Wake("")
@@ -40,7 +41,7 @@ class Dispatcher(Handler):
         self._stepper = Stepper(installation, task)
         self._parking = Parking(task)
         self._repeats = Repeats(task)
-        self._replies = Replies(task)
+        self._replies = Replies(task, self._stepper.sender)
         self._watermark = Watermark(task, COMMANDS)
 
     def prepare(self) -> Iterator[None]:
@@ -78,6 +79,11 @@ class Dispatcher(Handler):
     def tick(self) -> None:
         self._watermark.tick()
         stepper = self._stepper
+        for key, number in stepper.awaiting.lapsed():
+            if error := self._task.attempt(self._escalate, key, number):
+                self._block_unreadable(key, error)
+            if self._task.out_of_time():
+                break
         for timers, time in (
             (stepper.by_clock, micros(self._task.now)),
             (stepper.by_watermark, self._watermark.time),
@@ -88,16 +94,25 @@ class Dispatcher(Handler):
                 if self._task.out_of_time():
                     break
 
+    def _escalate(self, key: bytes, number: str) -> None:
+        """By the clock, so it waits neither for the watermark nor behind a dead letter."""
+        stream = self._load(key)
+        if type(stream) is Stream and (command := escalation(stream, number)):
+            error = self._task.attempt(self._stepper.run, key, stream, command)
+            if error:
+                self._parking.block(self._record(key, command), error)
+
+    def _block_unreadable(self, key: bytes, error: Exception) -> None:
+        """The row itself is unreadable. The letter only brings us back to the process."""
+        self._parking.block(self._record(key, Command(at=self._task.now, cause="", body=_CATCH_UP)), error)
+
     def _catch_up(self, key: bytes, *, past_waiting: bool = False) -> None:
         """Runs whatever a process no longer has to wait with."""
         held = self._parking.hold(key)
         if held and not self._resume(key, past_waiting=past_waiting):
             return
         if error := self._task.attempt(self._fire_all, key):
-            # The row itself is unreadable. The letter only brings us back here.
-            self._parking.block(
-                self._record(key, Command(at=self._task.now, cause="", body=_CATCH_UP)), error
-            )
+            self._block_unreadable(key, error)
         if held:
             # A deadline that has just fired may have cancelled the one that they wait for.
             self._resume(key)
@@ -185,7 +200,7 @@ class Dispatcher(Handler):
             self._repeats.accept(key, stream, command, command.origin)
         stream = self._stepper.run(key, stream, command)
         if command.call:
-            self._replies.outcome(key, command.call, status_of(stream.body))
+            self._replies.outcome(key, command.call, stream.status)
 
     def _fire_before(self, key: bytes, stream: Stream, time: int, *, strict: bool) -> Stream | None:
         """Fires what was due before `time`. None if one must wait; with `strict`, so do those after it."""

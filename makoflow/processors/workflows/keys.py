@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from makoflow.process_ids import VORGANG, ProcessId
+from makoflow.process_ids import INTERCHANGE, VORGANG, ProcessId
 from makoflow.processors.records import COMMANDS, STATE, Claim, Command, Release, Stream
 from makoflow.streams.task import Task
-from makoflow.workflow import Acknowledged, KeyTaken, Refused
+from makoflow.workflow import Acknowledged, Duplicated, KeyTaken, Refused
 
-_BY_NUMBER = f".{VORGANG}.".encode()
+_BY_NUMBER, _BY_INTERCHANGE = f".{VORGANG}.".encode(), f".{INTERCHANGE}.".encode()
 
 
 def takes_key(command: Command) -> bool:
@@ -15,13 +15,13 @@ def takes_key(command: Command) -> bool:
 
 
 def changes_hands(key: bytes) -> bool:
-    """A message's number leads to one process for ever. Any other key can be released."""
-    return _BY_NUMBER not in key
+    """A message's number or interchange leads to one process for ever. Any other key can be released."""
+    return _BY_NUMBER not in key and _BY_INTERCHANGE not in key
 
 
 def naming(command: Command, message: str | None) -> Command:
-    """An APERAK quotes only a number. The row under that number knows which message it was."""
-    if isinstance(command.body, Acknowledged | Refused) and not command.body.message:
+    """An acknowledgement quotes only a reference. The row under that knows which message it was."""
+    if isinstance(command.body, Acknowledged | Duplicated | Refused) and not command.body.message:
         return replace(command, body=replace(command.body, message=message or ""))
     return command
 
@@ -39,4 +39,5 @@ def run_on_key(task: Task, key: bytes, row: Stream | Claim | None, command: Comm
             taken = KeyTaken(*ProcessId.parse(key.decode())[3:], holder)
             task.send(COMMANDS, body.holder.encode(), encode(replace(command, body=taken)))
     elif isinstance(row, Claim):
-        task.send(COMMANDS, row.holder.encode(), encode(naming(command, row.message)))
+        command = replace(naming(command, row.message), about=row.number or command.about)
+        task.send(COMMANDS, row.holder.encode(), encode(command))

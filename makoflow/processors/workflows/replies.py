@@ -3,18 +3,19 @@
 from makoflow.errors import Refusal
 from makoflow.formats import Finding, InvalidMessage
 from makoflow.process_ids import ProcessId
-from makoflow.processors import sending
 from makoflow.processors.records import OUTCOMES, STATE, Call, Command, Origin, Outcome
+from makoflow.processors.sending import Sender
 from makoflow.streams.broker import Record
 from makoflow.streams.task import Task
-from makoflow.workflow import NotAllowed
+from makoflow.workflow import Acknowledged, Duplicated, NotAllowed, Refused
 
 _OUTCOME = b"o"
 
 
 class Replies:
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, sender: Sender) -> None:
         self._task = task
+        self._sender = sender
         self._table = task.tables[STATE]
 
     def outcome(self, key: bytes, call: Call, result: str | Refusal, *, final: bool = True) -> None:
@@ -39,6 +40,12 @@ class Replies:
         if command.call:
             # It may have overtaken its process's start, so a repeat gets another chance.
             self.outcome(record.key, command.call, error, final=False)
+        elif isinstance(command.body, Duplicated | Refused):
+            text = f"{record.key.decode()} is no process's, but was refused: {command.body.reason}"
+            self._task.dead_letter(record, Refusal("refusal_unmatched", text), record.key.decode())
+        elif isinstance(command.body, Acknowledged) and command.body.by == "CONTRL":
+            # Gas confirms our APERAKs too, and no process waits for that.
+            return
         else:
             reference = ProcessId.parse(record.key.decode()).reference
             finding = Finding("Z33", "the Vorgang that it refers to is unknown", "RFF+TN", reference)
@@ -48,7 +55,7 @@ class Replies:
         if first == origin.digest:
             # It came in a new interchange, whose sender waits for an APERAK that quotes that one.
             party, partner = ProcessId.parse(record.key.decode())[:2]
-            sending.acknowledge(self._task, party, partner, origin, None, command.traceparent)
+            self._sender.acknowledge(party, partner, origin, None, command.traceparent)
         else:
             text = f"the number {origin.number} was already used for other content"
             self._refuse(record, command, Refusal("reference_reused", text), [Finding("Z21", text, "IDE+24")])
@@ -69,5 +76,5 @@ class Replies:
         """What the partner is told we refused counts as not received, so its letter holds nothing up."""
         if command.origin:
             party, partner = ProcessId.parse(record.key.decode())[:2]
-            sending.refuse(self._task, party, partner, command.origin, findings)
+            self._sender.refuse(party, partner, command.origin, findings)
         self._task.dead_letter(record, error, record.key.decode())

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+import structlog
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -12,7 +13,6 @@ from makoflow.clock import micros
 from makoflow.errors import Refusal
 from makoflow.formats import InvalidMessage
 from makoflow.process_ids import VORGANG, ProcessId
-from makoflow.processors import sending
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import (
     COMMANDS,
@@ -27,15 +27,21 @@ from makoflow.processors.records import (
     Wake,
     own_number,
 )
+from makoflow.processors.sending import Sender, unsendable, version_at
+from makoflow.processors.workflows.awaiting import Awaiting
 from makoflow.streams.task import Task
 from makoflow.streams.timers import Timers
-from makoflow.workflow import Context, Deadline, Decision, status_of
+from makoflow.workflow import Context, Deadline, Decision, Duplicated, Refused, Report
+
+log = structlog.get_logger()
 
 
 class Stepper:
     def __init__(self, installation: Installation, task: Task) -> None:
         self.by_clock = Timers(task.tables[DEADLINES], b"c")
         self.by_watermark = Timers(task.tables[DEADLINES], b"w")
+        self.awaiting = Awaiting(installation, task)
+        self.sender = Sender(installation.validator, task)
         self._installation = installation
         self._catalogue = installation.catalogue
         self._task = task
@@ -51,8 +57,11 @@ class Stepper:
         """Returns the process's new row, and leaves `stored` as it was."""
         workflow, name = self.workflow(stored.workflow), key.decode()
         process = ProcessId.parse(name)
-        stream = replace(stored, deadlines=dict(stored.deadlines))
+        stream = replace(stored, deadlines=dict(stored.deadlines), awaited=dict(stored.awaited))
         body = command.body
+        if type(body) is Duplicated and command.about in stream.awaited:
+            # Nothing shows that the partner has taken a first copy.
+            command = replace(command, body=(body := Refused(body.message, body.reason)))
         if type(body) is Wake:
             deadline = workflow.deadline(body.label)
             self.set_deadline(key, stream, deadline, None)
@@ -70,13 +79,15 @@ class Stepper:
             if due and type(command.body) is Wake and due <= command.at:
                 raise ValueError(f"a deadline may arm {deadline.label} only for a time after its own")
             self.set_deadline(key, stream, deadline, due)
+        if command.about:
+            self.awaiting.hear(key, process, stream, command)
+            if type(body) is Refused:
+                self._refused(key, workflow, stream, body)
         exists = bool(stream.sequence or decision.events)
         acknowledged: list[str] = []
         if origin := command.origin:
             report_to = name if exists else None
-            acknowledged = sending.acknowledge(
-                self._task, *process[:2], origin, report_to, command.traceparent
-            )
+            acknowledged = self.sender.acknowledge(*process[:2], origin, report_to, command.traceparent)
         sent = [self._send(process, stream, command, each) for each in enumerate(decision.messages)]
         if decision.keys or decision.commands:
             self._tell_others(process, command, decision)
@@ -84,6 +95,15 @@ class Stepper:
         if exists:
             self._state.put(key, self._encode(stream))
         return stream
+
+    def _refused(self, key: bytes, workflow: AnyWorkflow, stream: Stream, report: Refused) -> None:
+        # The reason may quote a customer's data, so it stays in the timeline.
+        log.warning("message_refused", process=key.decode(), message=report.message)
+        if Refused not in workflow.types()[1]:
+            stream.failed = True
+            # Silence must not pass for consent to a message that counts as never received.
+            for deadline in workflow.deadlines:
+                self.set_deadline(key, stream, deadline, None)
 
     def set_deadline(self, key: bytes, stream: Stream, deadline: Deadline, due: datetime | None) -> None:
         previous = stream.deadlines.pop(deadline.label, None)
@@ -110,8 +130,7 @@ class Stepper:
                 _key(process, VORGANG, number), process, command, Claim(str(process), declaration.name)
             )
         try:
-            sending.stage(
-                self._task,
+            self.sender.send(
                 *process[:2],
                 declaration,
                 message,
@@ -121,8 +140,8 @@ class Stepper:
                 traceparent=command.traceparent,
             )
         except InvalidMessage as error:
-            # Not an `InvalidMessage` any more: that would blame the partner's message.
-            raise Refusal("message_unsendable", f"cannot send {error.text}") from error
+            raise unsendable(error) from error
+        self.awaiting.expect(process, stream, number, declaration)
         return declaration.name
 
     def _tell_others(self, process: ProcessId, command: Command, decision: Decision[Any]) -> None:
@@ -157,22 +176,25 @@ class Stepper:
     ) -> None:
         received = command.origin.name if command.origin else None
         due = min(stream.deadlines.values()) if stream.deadlines else None
+        unacknowledged = any(each.missed for each in stream.awaited.values()) if stream.awaited else False
         last = stream.sequence + len(events)
         for body in events:
             stream.sequence += 1
             stream.body = workflow.fold(stream.body, body)
+            stream.failed = stream.failed and isinstance(body, Report)
             event = Event(
                 sequence=stream.sequence,
                 workflow=workflow.name,
                 version=workflow.version,
-                format_version=sending.version_at(self._task.now).name,
+                format_version=version_at(self._installation.rulebook, self._task.now),
                 tenant=self._installation.parties[process.party].tenant,
                 at=command.at,
                 cause=command.cause,
                 traceparent=command.traceparent,
-                status=status_of(stream.body),
+                status=stream.status,
                 location=workflow.location(stream.body),
                 due=due,
+                unacknowledged=unacknowledged,
                 received=received,
                 sent=acknowledged + sent if stream.sequence == last else acknowledged,
                 body=body,

@@ -1,21 +1,28 @@
 """The `makoflow` command. A subcommand imports what it needs when it runs, so small ones start fast."""
 
 import sys
+from typing import Any
 
-from makoflow.cli import inspect, lookup, operate, rules, serve
-from makoflow.cli.options import group
 from makoflow.errors import MakoflowError
 
-app = group("German energy market communication on Apache Kafka.")
-for command in (serve.demo, serve.up, serve.run, inspect.inspect, lookup.frist, lookup.workflows):
-    app.command()(command)
-app.add_typer(rules.rules, name="rules")
-app.add_typer(operate.dead_letters, name="dead-letters")
-app.add_typer(operate.keys, name="keys")
+
+def __getattr__(name: str) -> Any:
+    if name != "app":
+        raise AttributeError(name)
+    from makoflow.cli.commands import app
+
+    return app
 
 
 def main() -> None:
     try:
+        if sys.argv[1:2] == ["inspect"]:
+            # Loading Typer would take a third of the half second that inspecting a file may take.
+            from makoflow.cli.inspect import run
+
+            sys.exit(run(sys.argv[2:]))
+        from makoflow.cli import app
+
         app(prog_name="makoflow")
     except MakoflowError as error:
         print(error, file=sys.stderr)

@@ -57,6 +57,9 @@ def place(header: Header, message: Message, vorgang: Vorgang, on: date | None) -
         root, _ = roots(guide, case, header.decimal_mark)
         grow(_Lenient(texts, header, Parties(), vorgang.ordinal, {}, [], []), root, nodes)
     rules = {node.index: node.rule for node in nodes}
+    # Without its cycles the tree is freed at once, not by the garbage collector.
+    for node in nodes:
+        node.kids.clear()
     placed, open_groups = [], 0
     for index, text in enumerate(texts[1:], 1):
         if rule := rules.get(index):

@@ -77,6 +77,13 @@ def test_a_file_past_the_limit_is_not_read_to_its_end(tmp_path):
     assert (code, "(CONTRL 39)" in out, "exceeds 128 MiB" in out) == (1, True, True)
 
 
+def test_the_help_lists_the_command_and_a_wrong_option_is_named():
+    assert "Read and validate EDIFACT files" in makoflow("--help")[1]
+    assert "--strict" in makoflow("inspect", "--help")[1]
+    code, _, err = makoflow("inspect", "a.edi", "--on", "4.1.2027")
+    assert (code, "--on YYYY-MM-DD" in err, "'4.1.2027'" in err) == (2, True, True)
+
+
 def test_a_warning_fails_only_when_strict(inspect):
     data = utilmd().replace(LF.encode(), b"9900357000009")
 
@@ -218,7 +225,9 @@ def test_inspecting_loads_nothing_heavy_and_fits_any_terminal(tmp_path, monkeypa
 
     loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "J\\xe4ger" in result.stdout
-    assert loaded & {"msgspec", "rich", "httpx", "fundamend", "unearth", "confluent_kafka"} == {"msgspec"}
+    assert loaded & {"msgspec", "typer", "rich", "httpx", "fundamend", "unearth", "confluent_kafka"} == {
+        "msgspec"
+    }
 
 
 @needs_shared

@@ -1,0 +1,24 @@
+"""Every subcommand."""
+
+import typer
+
+from makoflow.cli import inspect, lookup, operate, rules, serve
+from makoflow.cli.options import group
+
+
+def _inspect(context: typer.Context) -> None:
+    raise typer.Exit(inspect.run(context.args))
+
+
+app = group("German energy market communication on Apache Kafka.")
+for command in (serve.demo, serve.up, serve.run, lookup.frist, lookup.workflows):
+    app.command()(command)
+app.command(
+    "inspect",
+    help=inspect.SUMMARY,
+    add_help_option=False,
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+)(_inspect)
+app.add_typer(rules.rules, name="rules")
+app.add_typer(operate.dead_letters, name="dead-letters")
+app.add_typer(operate.keys, name="keys")

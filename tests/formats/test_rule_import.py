@@ -117,7 +117,8 @@ BOMB = '<!DOCTYPE AHB [<!ENTITY a "aaaaaaaaaa"><!ENTITY b "&a;&a;&a;&a;&a;&a;&a;
         ([MIG, AHB.replace("D_7402", "D_7403")], "the MIG lacks DE7403"),
         (xml.utilts(status="Muss [1] ∧"), "(Anwendungsfall 25999, segment number 5)"),
         (xml.utilts(status="Vielleicht"), "does not start with Muss"),
-        ([*xml.aperak(), *xml.utilts(status="Muss " + "(" * 5000)], "nests without end"),
+        ([*xml.aperak(), *xml.utilts(status="Muss " + "(" * 5000)], "cannot read 'Muss ((("),
+        (xml.utilts(status="Muss [²]"), "cannot read"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )

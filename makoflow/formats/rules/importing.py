@@ -48,9 +48,7 @@ def _parse_expressions(guide: Guide) -> None:
             for text in (*usage.status, *(text for each in usage.elements.values() for _, text in each)):
                 try:
                     operand(guide, text)
-                except (SetupError, RecursionError) as error:
-                    cause = (
-                        error.text if isinstance(error, SetupError) else f"{text[:80]!r} nests without end"
-                    )
+                except (SetupError, ValueError, RecursionError) as error:
+                    cause = error.text if isinstance(error, SetupError) else f"cannot read {text[:80]!r}"
                     where = f"Anwendungsfall {key}, segment number {number}"
                     raise SetupError("rules_invalid", f"{cause} ({where})") from None

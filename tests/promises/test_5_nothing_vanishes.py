@@ -43,8 +43,8 @@ def test_size_is_no_reason_and_a_dead_letter_keeps_every_byte(site, inbox):
 
     assert [site.post(data).status_code for data in (cut_off, large)] == [202, 202]
 
-    eventually(lambda: len(inbox.received) >= len(numbers), 120)
-    assert delivered(inbox) == sorted(("312", number) for number in numbers)
+    eventually(lambda: len(inbox.received) > len(numbers), 120)
+    assert delivered(inbox) == sorted([("CONTRL 4 13", "CUT"), *(("312", number) for number in numbers)])
     letter = json.loads(site.cli("dead-letters", "list", "--json").stdout)
     assert (letter["code"], "cut off" in letter["reason"]) == ("interchange_unreadable", True)
     assert site.cli("dead-letters", "show", letter["id"]).stdout == cut_off.decode()

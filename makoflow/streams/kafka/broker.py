@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from functools import cached_property
 from threading import Event, Lock, Thread
+from time import sleep
 from typing import Any
 
 from confluent_kafka import (
@@ -29,6 +30,8 @@ from makoflow.streams.kafka.clients import (
     translated,
     unavailable,
 )
+
+_EPOCH_RETRIES, _EPOCH_RETRY_SECONDS = 25, 0.2
 
 
 class KafkaBroker:
@@ -160,7 +163,15 @@ class KafkaBroker:
             with translated():
                 for topic in {topic for topic, _ in partitions}:
                     self._admin.list_topics(self._prefix + topic, timeout=REQUEST_SECONDS)
-            return self._list_offsets(partitions, spec)
+        for _ in range(_EPOCH_RETRIES):
+            try:
+                return self._list_offsets(partitions, spec)
+            except Unavailable as error:
+                # A broker that has just started announces a leader epoch before its partitions know it.
+                if not error.text.startswith("UNKNOWN_LEADER_EPOCH"):
+                    raise
+                sleep(_EPOCH_RETRY_SECONDS)
+        return self._list_offsets(partitions, spec)
 
     def _list_offsets(self, partitions: Sequence[Partition], spec: Any) -> dict[Partition, int]:
         wanted = {TopicPartition(self._prefix + topic, number): spec for topic, number in partitions}

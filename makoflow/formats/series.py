@@ -110,7 +110,7 @@ def _registers(text: str) -> Iterator[tuple[str, str, str, int, int]]:
     for start, end in zip(starts, [*starts[1:], len(text)], strict=False):
         first = text.find(_QTY, start, end)
         head = text[start : end if first < 0 else first]
-        (tag,), *parts = elements(head[1:].partition(SEGMENT)[0])
+        (tag, *_), *parts = elements(head[1:].partition(SEGMENT)[0])
         given = parts[1] if len(parts) > 1 else [""]
         if tag == "LOC":
             # Releases before 2.0 have the ID in the last component.

@@ -7,17 +7,26 @@ unknown never refuses a message.
 import re
 from functools import cache
 
-from makoflow.formats.conditions import formats, parties, periods, premises, relations, repeats
+from makoflow.formats.conditions import (
+    comparisons,
+    formats,
+    formulas,
+    parties,
+    periods,
+    premises,
+    relations,
+    repeats,
+)
 from makoflow.formats.conditions.meaning import Constraint, Meaning, unknown
 from makoflow.formats.conditions.wording import normalise
 from makoflow.formats.rules.model import Guide
 
 _HINTS = range(500, 900)
-_READERS = (parties.read, periods.read, repeats.read, relations.read, premises.read)
+_READERS = [each.read for each in (parties, periods, formulas, repeats, relations, comparisons, premises)]
 # It limits the value, and so says nothing on whether there must be one.
 _LIMITS_THE_VALUE = re.compile(
     r"(?:Es|Zulässig) (?:sind|ist)|Erlaubte |Bis auf |Der |Das |Wert |Messprodukt|A-Code|Nur MP-ID|MP-ID "
-    r"|Format|Wenn [^,]*, dann sind nur"
+    r"|Sich |In jedem |Angabe der |\w+nummer aus |je UNB |Format|Wenn [^,]*, dann sind nur"
 )
 
 

@@ -59,8 +59,13 @@ class Operand(Struct, frozen=True, eq=False):
     def packages(self) -> list[Package]:
         return [each for each in _walk(self.expression) if isinstance(each, Package)]
 
+    def is_conditional_format(self) -> bool:
+        return any(isinstance(each, Term) and each.code for each in _conjuncts(self.expression))
+
     def without_shapes(self) -> "tuple[list[Term], Operand]":
-        """Takes out the patterns that must hold in any case."""
+        """Takes out the patterns that must hold in any case, which they do not beside a premise that can fail."""
+        if any(not each.code and each.bind is not unknown for each in self.terms()):
+            return [], self
         parts = list(_conjuncts(self.expression))
         shapes = [each for each in parts if isinstance(each, Term) and each.pattern]
         return shapes, replace(self, expression=Junction(AND, tuple(p for p in parts if p not in shapes)))

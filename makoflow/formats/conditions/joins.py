@@ -1,4 +1,4 @@
-"""Phrases that pair two groups of a UTILMD Vorgang: the same Zeitraum, location, device or kind of data."""
+"""Phrases that pair two groups of a Vorgang: the same Zeitraum, location, device or kind of data."""
 
 import re
 from collections.abc import Callable
@@ -23,12 +23,14 @@ class Key(Struct, frozen=True):
         return None
 
 
-ZEITRAUM = Key((("SEQ", (), "1050"), ("LOC", (), "3224")))
+ZEITRAUM = Key((("SEQ", (), "1050"), ("LOC", (), "3224"), ("RFF", ("Z47", "Z48", "Z49"), "1156")))
 _QUALITY = Key((("SEQ", (), "1229"),))
 _MALO = Key((("RFF", ("Z18", "Z50"), "1154"),))
 _DEVICE = Key((("RFF", ("MG", "Z11"), "1154"), ("CAV", ("Z30",), "1131")))
 _OBJEKTCODE = Key((("RFF", ("Z33",), "1154"),))
 _BUENDEL = Key((("RFF", ("Z33",), "1156"),))
+_MELDEPUNKT = Key((("LOC", ("172",), "3225"),))
+NACHRICHT = Key((("RFF", ("ACW",), "1154"),))
 
 _SEQ = r"SG8 SEQ(?:\+[\w/]+)?"
 _AND = "(?:, )?(?:(?:und|sowie|mit) )*"
@@ -41,6 +43,12 @@ _PHRASES = [
             r"(?: dieser SG8| wie in diese[mr] SG8(?: SEQ)?| wie im DE3224 dieses Segments)?",
             ZEITRAUM,
         ),
+        (r"in dieser SG8 im SEQ\S+ im DE1050 eine Zeitraum-ID angegeben wird, wie", ZEITRAUM),
+        (f"die Zeitraum-ID im DE1050 dieser {_SEQ}, welche mit der Zeitraum-ID", ZEITRAUM),
+        ("identisch ist und in deren SG", ZEITRAUM),
+        (rf"die Marktlokations-ID im SG8 RFF\+Z18 derselben {_SEQ}", ZEITRAUM),
+        ("mit demselben Meldepunkt", _MELDEPUNKT),
+        (r"in dieser SG15 STS das SG15 RFF\+ACW|identisch mit dem SG15 RFF\+ACW", NACHRICHT),
         (r"wie in dieser SG8 im DE1050 des SEQ\+\w+", ZEITRAUM),
         (f"{_AND}identische[mnr] (?:Codes?|Qualität) im DE1229(?: de[sr] {_SEQ})?", _QUALITY),
         (

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from makoflow.formats.conditions.expressions import AND, OR, Expression, Operand, Term
+from makoflow.formats.conditions.expressions import AND, OR, Expression, Junction, Operand, Term
 from makoflow.formats.conditions.meaning import Bound, Site
 from makoflow.formats.validation.tree import Node, Tree
 
@@ -59,9 +59,8 @@ class Logic:
 
     def broken(self, operand: Operand, site: Site, tree: Tree, node: Node) -> Iterator[Term]:
         """The constraints that fail, in the alternatives whose premises do not."""
-        site = _within(operand, site)
 
-        def search(expression: Expression) -> Iterator[Term]:
+        def search(expression: Expression, site: Site) -> Iterator[Term]:
             if self._holds(self._source(False, expression, site, True), tree, node):
                 return
             if not self._holds(self._source(False, expression, site, False), tree, node):
@@ -70,9 +69,9 @@ class Logic:
                 yield expression
             else:
                 for part in expression.parts:
-                    yield from search(part)
+                    yield from search(part, _among(expression, site))
 
-        return search(operand.expression)
+        return search(operand.expression, _within(operand, site))
 
     def _holds(self, source: Source, tree: Tree, node: Node) -> object:
         if isinstance(source, str) and source not in self._names:
@@ -83,6 +82,7 @@ class Logic:
         if isinstance(expression, Term):
             bound = True if premises_only and expression.code else self._bind(expression, site)
             return f"({self.name(bound)}(t,n) is {truth})" if callable(bound) else bound is truth
+        site = _among(expression, site)
         parts = [self._source(truth, part, site, premises_only) for part in expression.parts]
         if expression.operator == AND:
             return all_of(parts) if truth else any_of(parts)
@@ -98,6 +98,10 @@ class Logic:
         if (term.bind, site) not in self._bound:
             self._bound[term.bind, site] = term.bind(site)
         return self._bound[term.bind, site]
+
+
+def _among(junction: Junction, site: Site) -> Site:
+    return replace(site, alternative=junction.operator != AND) if len(junction.parts) > 1 else site
 
 
 def _within(operand: Operand, site: Site) -> Site:

@@ -26,6 +26,8 @@ class Site(Struct, frozen=True):
     code: str | None = None
     alone: bool = True
     """False if the expression has further conditions that pair groups up, so a plain count may mislead."""
+    alternative: bool = False
+    """The condition is by itself one side of ∨ or ⊻."""
 
 
 Binder = Callable[[Site], Bound]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import partial
 
 from makoflow.formats.conditions import premises
@@ -10,10 +10,9 @@ from makoflow.formats.conditions.meaning import Binder, Bound, Constraint, Meani
 from makoflow.formats.conditions.query import VORGANG, select
 from makoflow.formats.conditions.relations import first, related
 from makoflow.formats.conditions.sentence import Clause, read_clause
-from makoflow.formats.conditions.values import day_start, instant
+from makoflow.formats.conditions.values import day_of, day_start, instant
 from makoflow.formats.rules.model import Guide
 from makoflow.formats.validation.tree import Node, Tree
-from makoflow.fristen.calendar import berlin_day
 
 _START = r"Wenn dieses DTM\+Z25 "
 _FIRST = re.compile(f"{_START}im SG6 RFF mit der Zeitraum ID 1 im DE1156 .*, muss das Datum .*folgende .*")
@@ -52,9 +51,8 @@ def _known(premise: Binder | None) -> Binder:
 
 
 def _starts_in_time(or_earlier: bool, sent: str | None, node: Node, value: str) -> Truth:
-    if not (at := instant(sent)) or not 1900 < int(at[:4]) < 3000:
+    if not (day := day_of(instant(sent))):
         return None
-    day = berlin_day(datetime.strptime(at, "%Y%m%d%H%M").replace(tzinfo=UTC))
     latest = day_start(day + timedelta(days=1))
     return instant(value) <= latest if or_earlier else instant(value) == latest
 

@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from makoflow.formats.conditions import joins
 from makoflow.formats.conditions.meaning import Binder, Bound, Meaning, Site, Test, Truth, per_scope
 from makoflow.formats.conditions.query import Mention, Selection, accepts, lineages, select
 from makoflow.formats.conditions.sentence import Clause, read_clause
@@ -17,12 +18,14 @@ _OR = re.compile(r" (?:oder|bzw\.) (?=(?:SG[0-9]+ )?[A-Z]{3}\+)")
 _NEITHER = re.compile(r"Wenn (\S+) und (\S+) nicht vorhanden")
 # `STS+E01++A04:E_0017 bzw. A03:E_0052` names the segment only once.
 _SHORTENED = re.compile(r"(.*\+)(\S+) bzw\. (\w+:\S+)(.*)")
+_ONE_EACH = re.compile(r"Wenn zwei (.*), eine SG8 mit (\S+) und eine mit (\S+) vorhanden")
 _POSTCODE = re.compile("Wenn der Code im DE3207 .* Spalte PLZ vorhanden ein X .*")
 
 
 def read(guide: Guide, text: str) -> Meaning | None:
     if _POSTCODE.fullmatch(text):
         return Meaning(_has_postcodes)
+    text = re.sub("^Für die ID im [^,]*, wenn", "Wenn", text)
     if not re.match(r"Wenn |[A-Z]{3}\+", text):
         return None
     texts = _OR.split(text)
@@ -30,6 +33,8 @@ def read(guide: Guide, text: str) -> Meaning | None:
         texts = [f"{each} nicht" for each in neither.groups()]
     elif short := _SHORTENED.fullmatch(text):
         texts = [short[1] + codes + short[4] for codes in (short[2], short[3])]
+    elif both := _ONE_EACH.fullmatch(text):
+        texts = [f"{both[1]} {code}" for code in (both[2], both[3])]
     clauses = [clause for each in texts if (clause := read_clause(guide, each))]
     if len(clauses) < len(texts) or len({clause.negated for clause in clauses}) > 1:
         return None
@@ -37,9 +42,10 @@ def read(guide: Guide, text: str) -> Meaning | None:
         each.keys or (each.mention.inner and lineages(guide)[min(each.mention.lines)][0].repeats > 1)
         for each in clauses
     )
-    binders: list[Binder] = [partial(bind, clause) for clause in clauses]
     # "A or B is missing" means that neither is there.
-    return Meaning(binders[0] if len(binders) == 1 else combined(binders, clauses[0].negated), pairs=pairs)
+    every = clauses[0].negated or bool(_ONE_EACH.fullmatch(text))
+    binders: list[Binder] = [partial(bind, clause) for clause in clauses]
+    return Meaning(binders[0] if len(binders) == 1 else _combined(binders, every), pairs=pairs)
 
 
 def _has_postcodes(site: Site) -> Bound:
@@ -48,7 +54,7 @@ def _has_postcodes(site: Site) -> Bound:
     return None if slot is None else lambda tree, node: node.values[slot] == "DE" or None
 
 
-def combined(binders: Sequence[Binder], every: bool) -> Binder:
+def _combined(binders: Sequence[Binder], every: bool) -> Binder:
     def bind_all(site: Site) -> Bound:
         bounds = [binder(site) for binder in binders]
 
@@ -155,4 +161,5 @@ def _joined(clause: Clause, selection: Selection, site: Site) -> Bound:
         candidates = {key_of(node) for way in selection.ways for node in scope.below(way.path)}
         return None if len(candidates) > 1 else count(len(selection.nodes(scope))) != negated
 
-    return None if clause.other else per_scope(selection.levels, is_due)
+    # What a missing group would refer to, nothing says.
+    return None if clause.other or clause.keys == [joins.NACHRICHT] else per_scope(selection.levels, is_due)

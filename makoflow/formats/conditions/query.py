@@ -21,6 +21,7 @@ class Mention(Struct, eq=False):
     """A segment as a sentence names it."""
 
     tag: str
+    """Empty if the sentence names only a data element."""
     group: str | None = None
     codes: list[tuple[int, int, Predicate]] = []
     """From the notation `STS+7++E01`: position and component from 1."""
@@ -90,7 +91,7 @@ def resolve(guide: Guide, mentions: Sequence[Mention], *, scoped: bool) -> Menti
 
 
 def _lines(guide: Guide, mention: Mention, *, prefer_top: bool) -> dict[int, Tests]:
-    chains = [chain for chain in lineages(guide).values() if chain[0].tag == mention.tag]
+    chains = [chain for chain in lineages(guide).values() if mention.tag in ("", chain[0].tag)]
     # The notation in a condition often has too few or too many separators.
     for exact in (True, False):
         fitting = [

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Callable
-from datetime import date
 from functools import partial
 from typing import TypeVar
 
@@ -18,17 +17,19 @@ from makoflow.formats.conditions.meaning import (
     on_value,
     per_scope,
 )
-from makoflow.formats.conditions.query import VORGANG, select
+from makoflow.formats.conditions.query import MESSAGE, VORGANG, select
 from makoflow.formats.conditions.sentence import read_clause
-from makoflow.formats.conditions.values import COMPARISONS, instant
+from makoflow.formats.conditions.values import COMPARISONS, day_of, instant, number
 from makoflow.formats.rules.model import Guide
 from makoflow.formats.validation.tree import Node, Tree
+from makoflow.fristen.calendar import Calendar
 
 T = TypeVar("T")
 Found = list[tuple[Node, str]]
 
 _DTM = r"((?:SG[0-9]+ )?DTM\+\w+)"
-_IF = re.compile("(Wenn .*?), dann (.*)")
+_IF = re.compile(r"(?:Wenn|Bei) (.*?)(?:, dann |, (?=darf mittels)| (?=ist der Wert aus))(.*)")
+_CALENDAR = Calendar()
 _LIMIT = r"([<>≤≥]) ([0-9.]{10}) 00:00 Uhr gesetzlicher deutscher Zeit sein"
 
 
@@ -128,6 +129,37 @@ def _unique(site: Site) -> Bound:
     return lambda tree, node: counts(tree, node)[node.values[slot]] == 1
 
 
+def _werktage(guide: Guide, bound: str, count: str, other: str) -> Constraint | None:
+    """The AHB does not say if the last day counts, so a day either way is left to the process."""
+
+    def holds(sent: str | None, node: Node, value: str) -> Truth:
+        start, day = day_of(instant(sent)), day_of(instant(value))
+        if not start or not day:
+            return None
+        if bound == "mindestens":
+            return day >= _CALENDAR.after(start, int(count))
+        return day <= _CALENDAR.after(start, int(count) + 1)
+
+    cause = f"must be {'at least' if bound == 'mindestens' else 'at most'} {count} Werktage after {other}"
+    return _constraint(related(guide, other, "2380", first, holds), "Z41", cause)
+
+
+def _same_amount(guide: Guide, other: str, how: str) -> Constraint | None:
+    sign = 1 if how == "unverändert" else -1
+
+    def holds(amount: str | None, node: Node, value: str) -> Truth:
+        given, own = number(amount or ""), number(value)
+        return None if given is None or own is None else own == given * sign
+
+    cause = f"must be {'the negative of ' * (sign < 0)}the amount of {other}"
+    return _constraint(related(guide, other, "5004", first, holds), "Z21", cause)
+
+
+def _excludes(guide: Guide, other: str) -> Constraint | None:
+    bind = related(guide, other, "7140", bool, lambda present, node, value: not present, MESSAGE)
+    return _constraint(bind, "Z39", f"cannot be in one message with {other}")
+
+
 def _codes(guide: Guide, codes: str) -> Constraint:
     return Constraint(on_value(values.one_of(codes).holds), "Z39", f"must be {codes.replace('oder', 'or')}")
 
@@ -137,10 +169,8 @@ def _limit(guide: Guide, sign: str, day: str) -> Constraint:
 
 
 def _begins_a_month(value: str) -> bool:
-    if not (at := instant(value)) or not 1900 < int(at[:4]) < 3000:
-        return False
-    months = int(at[:4]) * 12 + int(at[4:6])
-    return at == values.day_start(date(months // 12, months % 12 + 1, 1))
+    day = day_of(instant(value))
+    return day is not None and instant(value) == values.day_start(day.replace(day=1))
 
 
 _SENTENCES: tuple[tuple[str, Callable[..., Constraint | None]], ...] = (
@@ -167,6 +197,9 @@ _SENTENCES: tuple[tuple[str, Callable[..., Constraint | None]], ...] = (
         lambda _: Constraint(_unique, "Z21", "is not unique"),
     ),
     (r"(?:Es ist der|Es muss der|ist nur der) Code (\S+) (?:einzutragen|sein|möglich)", _codes),
+    (f"Wert (?:muss|darf) (mindestens|maximal) ([0-9]+) WT nach Wert aus {_DTM} DE2380 liegen", _werktage),
+    (r"ist der Wert aus derselben (SG5 MOA\S+) (unverändert|mit multipliziert) anzugeben", _same_amount),
+    (r"darf mittels Wiederholung .* das (SG9 PIA\S+) nicht mehr angegeben werden", _excludes),
     (r"Möglicher Wert: (\w+ oder \w+)", _codes),
     (f"(?:Der Wert muss|muss der hier genannte Zeitpunkt) {_LIMIT}", _limit),
     (
@@ -181,7 +214,7 @@ _SENTENCES: tuple[tuple[str, Callable[..., Constraint | None]], ...] = (
 def read(guide: Guide, text: str) -> Meaning | None:
     premise = None
     if conditional := _IF.fullmatch(text):
-        if not (premise := premises.read(guide, conditional[1])):
+        if not (premise := premises.read(guide, f"Wenn {conditional[1]}")):
             return None
         text = conditional[2]
     for pattern, make in _SENTENCES:
@@ -195,8 +228,14 @@ def read(guide: Guide, text: str) -> Meaning | None:
 
 
 def _case(premise: Binder, constraint: Binder, site: Site) -> Bound:
-    """`If A, then B` is one of several alternatives. It holds or fails with B, and only if A holds."""
+    """`If A, then B` holds or fails with B. Without A, it is an alternative that does not apply."""
     applies, holds = premise(site), constraint(site)
     if not callable(holds) or not applies:
         return None
-    return lambda tree, node: holds(tree, node) if not callable(applies) or applies(tree, node) else None
+    otherwise = False if site.alternative else None
+
+    def test(tree: Tree, node: Node) -> Truth:
+        truth = applies(tree, node) if callable(applies) else True
+        return holds(tree, node) if truth else None if truth is None else otherwise
+
+    return test

@@ -7,7 +7,7 @@ from functools import partial
 from math import inf, prod
 
 from makoflow.formats.conditions import joins, premises
-from makoflow.formats.conditions.meaning import Bound, Constraint, Meaning, Site, per_scope
+from makoflow.formats.conditions.meaning import Bound, Constraint, Meaning, Site, per_scope, unknown
 from makoflow.formats.conditions.query import VORGANG, Selection, select
 from makoflow.formats.conditions.sentence import TIMES, Clause, read_clause
 from makoflow.formats.rules.model import Guide
@@ -20,17 +20,29 @@ _TIMES = re.compile(
 )
 _SUBJECT = re.compile(
     r"Segment bzw\. Segmentgruppe ist|Segment(?:gruppe)? ist|[Ii]st(?: das Segment)?(?: die Segmentgruppe)?"
-    r"(?: die SG[0-9]+(?: [A-Z]{3}\S*)?)?|die Segmentgruppe|Diese SG[0-9]+ darf|anzugeben|angegeben werden|,"
+    r"(?: die SG[0-9]+(?: [A-Z]{3}\S*)?)?|die Segmentgruppe|Diese SG[0-9]+ darf|Das PIA|"
+    r"Die SG[0-9]+ \w+ an der Lokation|anzugeben|angegeben werden|,"
 )
 _EACH = re.compile(r"(?:[Jj]e|Pro|[Ff]ür jede|in der)(?: [\w-]*ID (?:im|aus dem))? (.*)")
 _IF_FIRST = re.compile(r"(Wenn .*?),? (ist (?:das Segment|die Segmentgruppe) .*)")
+_FOR = re.compile(r"Für ([0-9]+-stellige) (ID im .*) (mindestens einmal anzugeben)")
 _IF_LAST = re.compile(r"(Mindesten einmal anzugeben), wenn (.*)")
+# What a sentence says besides the count.
+_ASIDE = re.compile(r"^Für die ID der .*? (?=einmal je)|(?<=anzugeben)\. .*|(?<=angegeben werden)\. .*")
+# How often, only the sender knows, but "until all are named" is at least once.
+_UNTIL_ALL = re.compile(
+    "so oft (?:zu wiederholen|anzugeben), (?:dass alle|bis alle|bis für jedes|wie Positionen)"
+)
 
 
 def read(guide: Guide, text: str) -> Meaning | None:
-    premise = None
+    if _UNTIL_ALL.search(text) or "genau einmal für die Angabe der" in text:
+        return Meaning(partial(_is_due, None), (Constraint(unknown, "Z29", ""),), decided="no", pairs=True)
+    premise, text = None, _ASIDE.sub("", text)
     if conditional := _IF_FIRST.fullmatch(text):
         premise, text = premises.read(guide, conditional[1]), conditional[2]
+    elif conditional := _FOR.fullmatch(text):
+        premise, text = premises.read(guide, f"Wenn {conditional[1]}r {conditional[2]}"), conditional[3]
     elif conditional := _IF_LAST.fullmatch(text):
         premise, text = premises.read(guide, f"Wenn {conditional[2]}"), conditional[1]
     if not (times := _TIMES.search(text)) or (conditional and not premise):
@@ -72,9 +84,11 @@ def _is_due(each: Clause | str | None, site: Site) -> Bound:
     if _group(each, site):
         return True
     others = _others(each, site)
-    return (
-        per_scope(others.levels, lambda scope: bool(others.nodes(scope))) if others and others.ways else None
-    )
+    if not others or not others.ways:
+        return None
+    # Beside another count, as in "for each NeLo ∧ for each MeLo", having none of one kind forbids nothing.
+    otherwise = False if site.alone else None
+    return per_scope(others.levels, lambda scope: bool(others.nodes(scope)) or otherwise)
 
 
 def _counted(each: Clause | str | None, limit: float, upper: bool, site: Site) -> Bound:

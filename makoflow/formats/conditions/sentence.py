@@ -21,7 +21,8 @@ _GERMAN_TIME = r"(?:,? 0?0:00(?: Uhr)? gesetzlicher deutscher Zeit)?"
 _LOCATION = "|".join(values.LOCATIONS)
 _FILLERS = (
     "Wenn in im m innerhalb das der die dem den des ein eine einem einer mit und von aus bei ist hat es "
-    "vorhanden Worhanden enthalten enthält angegeben verweist referenziert dort noch mindestens welche "
+    "vorhanden Worhanden enthalten enthält angegeben verweist referenziert dort noch mindestens welche welches auf übermittelt OBIS-Kennzahl "
+    "ID "
     "Wert Code Codes Angabe Zeitpunkt Meldepunkt Artikelnummer Artikel-ID Gruppen-/Artikel-ID einmal "
     "Gruppenartikel-ID/Artikel-ID Produkteigenschaft Objektcode fälliger Betrag = ,"
 )
@@ -30,7 +31,9 @@ _ANY_VALUE = Predicate(bool)
 
 _PREDICATES: tuple[tuple[str, Callable[..., Predicate]], ...] = (
     (f"(nicht größer|[<>≤≥]) ({_BOUND}){_GERMAN_TIME}", values.compared),
+    (r"([0-9]-[0-9]+:[0-9.]+(?:/[-0-9:.]+)*)", values.one_of),
     (r"<> (\w+)", lambda code: Predicate(code.__ne__, compares=True)),
+    (r"ein Code vorhanden ist welcher nicht der Code (\w+)", lambda code: Predicate(code.__ne__)),
     ("im Format (n[0-9]+(?:-n[0-9]+)*)", lambda form: like(values.digit_groups(form))),
     ("genau ([0-9]+) Stellen|([0-9]+)-stelliger", lambda *counts: like(f".{{{''.join(counts)}}}")),
     (f"die ID (?:einer|der) ({_LOCATION})", lambda kind: like(values.LOCATIONS[kind])),
@@ -66,11 +69,14 @@ _TOKENS = [
         ("segment", "Segments?"),
         ("group", "SG[0-9]*"),
         ("element", "DE([0-9]{4})"),
-        ("mention", r"([A-Z]{3})((?:\+(?:\?.|[^ ,/]|/(?![A-Z]{3}\+))*)?)/?"),
+        ("mention", r"([A-Z]{3})((?:\+[^ ,]*)?)"),
         ("codes", _CODES),
         ("filler", "|".join(sorted(map(re.escape, _FILLERS.split()), key=len, reverse=True))),
         # A code's name without parentheses.
-        ("name", "(?:vorgelagerte )?(?:Messlokation|Netzlokation|Lokationsbündelstruktur)"),
+        (
+            "name",
+            "vorgelagerte (?:Mess|Netz)lokation|(?:Referenz auf die )?Lokationsbündelstruktur|Mengenumwerterdaten",
+        ),
     )
 ]
 
@@ -93,11 +99,11 @@ def read_clause(guide: Guide, text: str) -> Clause | None:
     if (tokens := _tokens(guide, text)) is None:
         return None
     kinds = [kind for kind, _ in tokens]
-    scope, mentions = _mentions(tokens)
+    scope, mentions = _mentions(guide, tokens)
     if keys or "other" in kinds or (not scope and {"none", "some", "vorgang", "more", "exactly"} & {*kinds}):
         scope = VORGANG
-    if not mentions:
-        mentions = _by_element(guide, tokens)
+    if not mentions and "element" in kinds and scope in (None, SELF):
+        scope, mentions = SELF, {0: Mention("")}
     if not mentions or not _attach_values(guide, tokens, mentions):
         return None
     if not (mention := resolve(guide, list(mentions.values()), scoped=scope not in (None, VORGANG))):
@@ -134,7 +140,7 @@ def _tokens(guide: Guide, text: str) -> _Tokens | None:
     return tokens
 
 
-def _mentions(tokens: _Tokens) -> tuple[str | None, dict[int, Mention]]:
+def _mentions(guide: Guide, tokens: _Tokens) -> tuple[str | None, dict[int, Mention]]:
     """The scope, and the mentions by their token's place."""
     scope, group, mentions = None, None, dict[int, Mention]()
     for place, (kind, match) in enumerate(tokens):
@@ -142,6 +148,9 @@ def _mentions(tokens: _Tokens) -> tuple[str | None, dict[int, Mention]]:
         if kind == "group":
             group = match[0].strip().removeprefix("SG") and match[0].strip()
             scope = group if same and group else scope
+            if place and tokens[place - 1][0] == "other":
+                lines = (chain[0] for chain in lineages(guide).values())
+                mentions |= {place: Mention(line.tag, group) for line in lines if line.group == group}
         elif kind in ("segment", "message"):
             scope = SELF if kind == "segment" else MESSAGE
         elif kind == "mention":
@@ -165,17 +174,8 @@ def _codes(notation: str) -> list[tuple[int, int, Predicate]]:
 
 
 def _has(guide: Guide, tag: str, element: str) -> bool:
-    lines = (chain[0] for chain in lineages(guide).values() if chain[0].tag == tag)
+    lines = (chain[0] for chain in lineages(guide).values() if tag in ("", chain[0].tag))
     return any(each.id == element and not each.unused for line in lines for each in line.elements)
-
-
-def _by_element(guide: Guide, tokens: _Tokens) -> dict[int, Mention]:
-    """A sentence may name only the data element, if just one segment has it."""
-    tags = {chain[0].tag for chain in lineages(guide).values()}
-    for place, (kind, match) in enumerate(tokens):
-        if kind == "element" and len(having := [tag for tag in tags if _has(guide, tag, match[1])]) == 1:
-            return {place: Mention(having[0])}
-    return {}
 
 
 def _attach_values(guide: Guide, tokens: _Tokens, mentions: dict[int, Mention]) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from makoflow.fristen.calendar import berlin_time
+from makoflow.fristen.calendar import berlin_day, berlin_time
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt, "≤": operator.le, "<=": operator.le, "nicht größer": operator.le,
@@ -96,6 +96,11 @@ def instant(value: str | None) -> str:
         return f"{datetime.fromisoformat(f'{value[:8]}T{value[8:]}').astimezone(UTC):%Y%m%d%H%M}"
     except (ValueError, OverflowError):
         return ""
+
+
+def day_of(at: str) -> date | None:
+    """The Berlin date of an `instant`."""
+    return berlin_day(datetime.fromisoformat(f"{at[:8]}T{at[8:]}Z")) if "1901" < at < "3000" else None
 
 
 def day_start(day: date) -> str:

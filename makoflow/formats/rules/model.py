@@ -55,6 +55,12 @@ class Segment(Struct, array_like=True, eq=False):
     group_name: str = ""
     children: "list[Segment]" = []
 
+    def needs(self, index: int) -> bool:
+        """Whether the MIG requires that element, or a composite that has no other in use."""
+        element = self.elements[index]
+        used = [each for each in self.elements if each.position == element.position and not each.unused]
+        return element.required or (element.composite_status in "MR" and used == [element])
+
     def walk(self) -> "Iterator[Segment]":
         yield self
         for child in self.children:

@@ -84,14 +84,16 @@ class Checks:
             demanded = any_of(self._demanded(*way) for way in ways)
             forbidden = all_of(self._forbidden(*way) for way in ways)
             operands = [each for way, _ in ways for each in way]
-            if element.required and any(each.is_must for each in operands):
-                demanded = True if codes else negated(forbidden)
+            if rule.line.needs(index) and any(each.is_must for each in operands):
+                demanded = True
             if demanded is True:
                 self.required.add(index)
             else:
                 yield all_of([f"not {value}", demanded]), partial(_missing_element, operands, index)
             if plain:
-                yield all_of([value, forbidden]), partial(_surplus, plain, index)
+                # `X [931] [13]` on a required element only says when the format applies.
+                if not (element.required and all(each.is_conditional_format() for each in plain)):
+                    yield all_of([value, forbidden]), partial(_surplus, plain, index)
                 yield all_of([value, self._violated(plain, site)]), partial(self._violation, plain, site)
             yield from self._codes(index, codes, False if element.required else forbidden)
 
@@ -138,7 +140,11 @@ class Checks:
         always = []
         for child in self._rule.listed:
             operands = self._operands(child.usage.status if child.usage else ())
-            if (demanded := self._demanded(operands, Site(self._rule, child))) is True:
+            site = Site(self._rule, child)
+            demanded = self._demanded(operands, site)
+            if child.line.required and any(each.is_must for each in operands):
+                demanded = negated(self._forbidden(operands, site))
+            if demanded is True:
                 always.append((child, operands))
             else:
                 absent = f"{self._logic.name(child)} not in n.kids"
@@ -151,8 +157,8 @@ class Checks:
         dates = {code: each for each in self._rule.listed if each.line.tag == "DTM" for code in each.codes(0)}
         for begin, end, may_be_empty in _INTERVALS:
             if begin in dates and end in dates:
-                negative = partial(_is_negative, dates[begin], dates[end], may_be_empty)
-                yield f"{self._logic.name(negative)}(n)", partial(_negative, dates[end], begin)
+                early_end = partial(_early_end, dates, begin, end, may_be_empty)
+                yield f"{self._logic.name(early_end)}(n)", partial(_negative, early_end, begin)
 
 
 def _quoted(operands: Sequence[Operand], term: Term | None = None) -> str:
@@ -169,8 +175,7 @@ def _surplus(operands: Sequence[Operand], index: int | None, tree: Tree, node: N
 
 
 def _missing_element(operands: Sequence[Operand], index: int, tree: Tree, node: Node) -> None:
-    code = "13" if node.rule.line.elements[index].required else "Z29"
-    tree.report(tree.finding(code, "is missing", node, index, _quoted(operands)), node)
+    tree.report(tree.finding("Z29", "is missing", node, index, _quoted(operands)), node)
 
 
 def _too_few(
@@ -205,12 +210,14 @@ def _missing_segments(wanted: Sequence[tuple[Rule, Sequence[Operand]]], tree: Tr
         tree.report(finding, node)
 
 
-def _is_negative(begin: Rule, end: Rule, may_be_empty: bool, node: Node) -> bool:
-    if begin not in node.kids or end not in node.kids:
-        return False
-    first, last = instant(node.kids[begin][0].values[2]), instant(node.kids[end][0].values[2])
-    return bool(first and last) and (last < first if may_be_empty else last <= first)
+def _early_end(dates: dict[str, Rule], begin: str, end: str, may_be_empty: bool, group: Node) -> Node | None:
+    for first in group.kids.get(dates[begin], ()):
+        for last in group.kids.get(dates[end], ())[:9]:
+            if first.values[1] == begin and last.values[1] == end:
+                start, finish = instant(first.values[2]), instant(last.values[2])
+                return last if finish and (finish < start if may_be_empty else finish <= start) else None
+    return None
 
 
-def _negative(end: Rule, begin: str, tree: Tree, node: Node) -> None:
-    tree.report(tree.finding("Z34", f"is not after DTM+{begin}", node.kids[end][0], 1), node)
+def _negative(early_end: Callable[[Node], Node | None], begin: str, tree: Tree, node: Node) -> None:
+    tree.report(tree.finding("Z34", f"is not after DTM+{begin}", early_end(node) or node, 1), node)

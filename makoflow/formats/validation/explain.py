@@ -95,7 +95,7 @@ def explain(tree: Tree, node: Node, parts: Parts) -> None:
         elif not value:
             if index in rule.checks.required:
                 tree.report(
-                    tree.finding("13" if element.required else "Z29", "is missing", node, index), node
+                    tree.finding("13" if rule.line.needs(index) else "Z29", "is missing", node, index), node
                 )
             node.values[index + 1] = None
         elif not allowed(rule, index):

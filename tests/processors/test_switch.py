@@ -1,6 +1,6 @@
 """Two installations play Lieferbeginn over real wire bytes."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 
 import makotest
 import pytest
@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from makoflow.domains.gpke.lieferbeginn_nb import Reject
 from makoflow.domains.gpke.messages import Kunde, Netzlokation, Produkt
 from makoflow.errors import Refusal
+from makoflow.formats.rules import packs
+from makoflow.streams.broker import read_topic
 from makoflow.testing import berlin
 from tests.samples import ANMELDUNG, CONFIRM, LF, MALO, MSB, NB, events, negative_aperak, seen
 
@@ -141,3 +143,20 @@ def test_the_release_is_that_of_the_day_of_sending(market):
 
     assert b":S2.1'" in market.inbox[NB][0]
     assert b":S2.2'" in market.inbox[LF][-1]
+
+
+def test_a_new_format_version_needs_only_its_rules(new_market, monkeypatch):
+    known = packs.installed()
+    utilmd = known.in_force("UTILMD Strom", date(2027, 1, 4))
+    data = utilmd.data.replace(b"S2.2", b"S9.9")
+    later = replace(utilmd, release="S9.9", valid_from=date(2027, 1, 1), data=data)
+    rulebook = packs.Rulebook([*known.entries, later])
+    monkeypatch.setattr(packs, "installed", lambda: rulebook)
+    market = new_market({LF: ["LF"], NB: ["NB"]})
+
+    market[NB].call(register(market)[1], "confirm", CONFIRM)
+
+    assert (statuses(market), b":S9.9'" in market.inbox[LF][-1]) == (["accepted", "accepted"], True)
+    cluster = market[NB].cluster
+    stored = [cluster.codec.decode(each.value) for each in read_topic(cluster.broker, "events")]
+    assert {event.format_version for event in stored} == {"FV2701"}

@@ -43,7 +43,9 @@ def site(tmp_path_factory):
         site.environment["LC_TIME"] = "xx_XX.UTF-8"
         site.up()
         site.client.headers.update(bearer(re.search(r"once: (\S+)", site.log.read_text())[1]))
-        site.post(interchange("R1", anmeldung("V1", name="Geheim") + anmeldung("V2", malo="Geheim")))
+        site.post(
+            interchange("R1", anmeldung("V1", name="Geheim") + anmeldung("V2", "41373559240", "Geheim"))
+        )
         site.post(interchange("LONG", anmeldung("V9", name="Geheim" * 20)))
         eventually(lambda: site.processes() and len(inbox.received) == 3)
         yield site

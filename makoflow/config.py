@@ -15,6 +15,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from makoflow.errors import SetupError
+from makoflow.formats import Parties
 from makoflow.formats.identifiers import is_mp_id
 from makoflow.fristen import Calendar, Sparte
 from makoflow.workflow import Role
@@ -130,6 +131,12 @@ class Config(_Section, frozen=True, kw_only=True):
                 if count > 1:
                     raise ValueError(f"{name} {mp_id} is listed twice")
 
+    def known_parties(self) -> Parties:
+        roles = {each.mp_id: each.roles for each in self.partner}
+        roles |= {each.mp_id: each.roles for each in self.party}
+        sparten: dict[str, str] = {each.mp_id: each.sparte for each in self.partner if each.sparte}
+        return Parties(roles, sparten | {each.mp_id: each.serves for each in self.party})
+
 
 def load_config(path: Path, *, partners: bool = True) -> Config:
     """Without `partners`, their secrets need not be set."""
@@ -143,6 +150,20 @@ def load_fristen(path: Path) -> Fristen:
     """Only that section, which needs none of the secrets."""
     with _tables(path) as tables:
         return msgspec.convert(tables.get("fristen", {}), Fristen)
+
+
+def load_parties(path: Path) -> Parties:
+    """Only who has which role and Sparte, which needs none of the secrets."""
+    with _tables(path) as tables:
+        if "party" not in tables:
+            raise ValueError("it has no [[party]]")
+        keys = ("mp_id", "roles", "sparte")
+        partners = [
+            {"url": "http://unused", **{key: each[key] for key in keys if key in each}}
+            for each in msgspec.convert(tables.get("partner", []), list[dict[str, Any]])
+        ]
+        kept = {"partner": partners, "party": tables["party"]}
+        return msgspec.convert(_from_environment(kept), Config).known_parties()
 
 
 @contextmanager

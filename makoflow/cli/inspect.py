@@ -6,10 +6,10 @@ import json
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from makoflow.formats import Parties, Report
@@ -81,28 +81,11 @@ def _inspected(file: str, on: date | None, parties: "Parties | None") -> tuple[b
             data = stream.read(MAX_INTERCHANGE_BYTES + 1)
     except OSError as error:
         finding = formats.Finding("file_unreadable", f"cannot read the file: {error.strerror}", "")
-        return b"", formats.Report([finding], [], [], [])
+        return b"", formats.Report([finding], [], [])
     return data, formats.inspect(data, on, parties)
 
 
 def _parties(path: Path) -> "Parties":
-    """Reads no other key, so that no secret needs to be set."""
-    import msgspec
+    from makoflow.config import load_parties
 
-    from makoflow.config import Party, _from_environment, _tables
-    from makoflow.formats import Parties
-
-    class Partner(msgspec.Struct):
-        mp_id: str
-        roles: list[str] = []
-        sparte: Literal["strom", "gas"] | None = None
-
-    with _tables(path) as tables:
-        if "party" not in tables:
-            raise ValueError("it has no [[party]]")
-        own = msgspec.convert(_from_environment(tables["party"]), list[Party])
-        others = msgspec.convert(tables.get("partner", []), list[Partner])
-    roles: dict[str, Collection[str]] = {each.mp_id: each.roles for each in others}
-    roles |= {each.mp_id: each.roles for each in own}
-    sparten: dict[str, str] = {each.mp_id: each.sparte for each in others if each.sparte}
-    return Parties(roles, sparten | {each.mp_id: each.serves for each in own})
+    return load_parties(path)

@@ -12,7 +12,7 @@ DEFAULT_SERVICE = b":+.? '"
 _SLICE_BYTES = 2**20
 
 _BLANK = b" \t\r\n"
-_END_OF_FILE = b"\x1a"
+_AT_THE_END = _BLANK + b"\x1a"
 _STAND_INS = b"\x01\x02\x03\x04"
 _SEPARATORS = (COMPONENT + ELEMENT + SEGMENT).encode()
 _STRAYS = (
@@ -21,9 +21,10 @@ _STRAYS = (
     ("\r", 21, "a line break"),
     ("\t", 21, "a tab"),
 )
-_PRINTABLE = bytes([*range(0x20, 0x7F), *range(0xA0, 0x100)])
+_ASCII = bytes(range(0x20, 0x7F))
+_ALSO_ALLOWED = bytes(range(0xA0, 0x100)) + _BLANK
 _LAYOUT = re.compile(f"{SEGMENT}[ \t\r\n]+")
-_BAD_TAG = re.compile(f"{SEGMENT}(?![A-Z][A-Z][A-Z][{SEGMENT}{ELEMENT}])")
+_BAD_TAG = re.compile(f"{SEGMENT}(?![A-Z][A-Z][A-Z][{SEGMENT}{ELEMENT}]|\\Z)")
 _UTF_8 = re.compile(rb"[\xc2-\xc5][\xa0-\xbf]")
 
 
@@ -44,14 +45,13 @@ def after_una(data: bytes) -> tuple[bytes, bytes]:
 
 def decode(data: bytes, service: bytes) -> str:
     """Plain text whose characters, tags and segment lengths are sound."""
-    data = data.rstrip(_BLANK + _END_OF_FILE)
-    others = data.translate(None, _PRINTABLE)
-    if others or (not data.isascii() and _UTF_8.search(data)):
-        _check_characters(data, others.translate(None, _BLANK), service)
+    data = data.rstrip(_AT_THE_END)
+    if others := data.translate(None, _ASCII):
+        _check_characters(data, others, service)
     text = _separated(data, service)
     del data
     # Layout after a terminator looks like a bad tag, so a file without any needs only this one search.
-    if (bad := _BAD_TAG.search(text)) and bad.end() < len(text):
+    if bad := _BAD_TAG.search(text):
         text = _without_layout(text)
         bad = _BAD_TAG.search(text)
     if others or "\0" in text:
@@ -60,7 +60,7 @@ def decode(data: bytes, service: bytes) -> str:
         raise error_at(
             text, len(text), 13, "the last segment has no terminator; the file is probably cut off"
         )
-    if bad and bad.end() < len(text):
+    if bad:
         raise error_at(text, bad.start(), 12, "{} does not start with a tag")
     if len(text) > MAX_SEGMENT_CHARACTERS:
         _check_lengths(text)
@@ -81,8 +81,13 @@ def check_strays(text: str) -> None:
 def _separated(data: bytes, service: bytes) -> str:
     release, released, table = _translation(service)
     if release and release in data:
-        for sequence, stand_in in released:
-            data = data.replace(sequence, stand_in)
+        # Most files release nothing but the plus of a time zone.
+        if release in (quick := data.replace(*released[2])):
+            del quick
+            for sequence, stand_in in released:
+                data = data.replace(sequence, stand_in)
+        else:
+            data = quick
     return SEGMENT + data.translate(table).decode("latin-1")
 
 
@@ -112,10 +117,11 @@ def _without_layout(text: str) -> str:
     return "".join(parts)
 
 
-def _check_characters(data: bytes, others: bytes, service: bytes) -> None:
+def _check_characters(data: bytes, unusual: bytes, service: bytes) -> None:
+    others = unusual.translate(None, _ALSO_ALLOWED)
     # ISO 8859-1 decodes anything, so UTF-8 would pass as garbled names. One suspicious pair proves
     # nothing: it is also valid ISO 8859-1, which any real umlaut in the file then shows.
-    if not data.isascii() and (others or _UTF_8.search(data)) and _is_utf_8(data):
+    if (others or _UTF_8.search(unusual)) and not unusual.isascii() and _is_utf_8(data):
         first = next(re.finditer(rb"[\x80-\xff]", data)).start()
         cause = "the text is UTF-8, but UNOC means ISO 8859-1; save the file as ISO 8859-1"
     elif others:

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 _EIC_ALPHABET = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ-"
+_VALUES = bytes.maketrans(b"0123456789", bytes(range(10)))
 _MALO = re.compile("[1-9][0-9]{10}")
 _MELO = re.compile("[A-Z]{2}[A-Z0-9]{31}")
 _MP_ID = re.compile("[0-9]{13}")
@@ -17,7 +18,7 @@ _GS1 = ("14", "9")
 
 def check_digit(base: str, factor: int = 2) -> str:
     """BDEW's with factor 2, GS1's with 3. Products are not reduced; a letter is its ASCII code."""
-    values = [code - 48 if code < 65 else code for code in base.encode()]
+    values = base.encode().translate(_VALUES)
     return str(-(sum(values[::2]) + factor * sum(values[1::2])) % 10)
 
 
@@ -49,7 +50,6 @@ def is_mp_id(text: str) -> bool:
     return bool(_MP_ID.fullmatch(text))
 
 
-@lru_cache(maxsize=4096)
 def mp_id_check_digit_holds(mp_id: str) -> bool:
     return check_digit(mp_id[:-1], 2 if mp_id[:2] in _ISSUERS else 3) == mp_id[-1]
 

@@ -1,7 +1,7 @@
 """Reads and validates an interchange as intake would, and reports instead of answering."""
 
 from datetime import date
-from functools import cache
+from functools import cache, cached_property
 
 from msgspec import Struct
 
@@ -19,14 +19,20 @@ MAX_FINDINGS = 1000
 """Validation stops once it has this many."""
 
 
-class Report(Struct):
+class Report(Struct, dict=True):
     findings: list[Finding]
     warnings: list[Finding]
     """What a receiver accepts: see the codes in `findings`."""
     pids: list[str]
     """Each once, in their order."""
-    series: list[Series]
     header: Header | None = None
+    _meter_values: list[list[Series] | str] = []
+    """For each MSCONS its series, or the text that they are still to be read from."""
+
+    @cached_property
+    def series(self) -> list[Series]:
+        parts = (read_series(each) if isinstance(each, str) else each for each in self._meter_values)
+        return [series for part in parts for series in part]
 
     @property
     def valid(self) -> bool:
@@ -36,7 +42,7 @@ class Report(Struct):
 def inspect(data: bytes, on: date | None = None, parties: Parties | None = None) -> Report:
     """By the rules in force `on` that day, else on each message's own date."""
     validator = Validator(packs.installed(), parties) if parties else _validator()
-    report = Report([], [], [], [])
+    report = Report([], [], [])
     try:
         interchange = open_interchange(data)
         report.header = interchange.header
@@ -48,7 +54,7 @@ def inspect(data: bytes, on: date | None = None, parties: Parties | None = None)
     report.pids = [str(pid) for pid in pids_in(text)]
     messages = text.split(f"{SEGMENT}UNH{ELEMENT}")
     is_mscons = f"{ELEMENT}MSCONS{COMPONENT}"
-    report.series = [one for each in messages if is_mscons in each[:40] for one in read_series(each)]
+    report._meter_values = [each for each in messages if is_mscons in each[:40]]
     return report
 
 
@@ -68,22 +74,24 @@ def _validator() -> Validator:
 
 def _validate(validator: Validator, interchange: Interchange, on: date | None, report: Report) -> bool:
     """False if it stopped early."""
-    header, pids = interchange.header, dict[int, None]()
-    report.warnings += check_digits(header)
+    header = interchange.header
+    pids: dict[str, None] = {}
+    report.warnings += check_digits(header.sender, header.receiver)
     for message in interchange.messages():
         guide = validator.guide(message, on or message.day or berlin_day(header.prepared))
         for vorgang in message.vorgaenge():
             verdict = validator.check(header, message, vorgang, guide)
             if vorgang.pid:
-                pids[vorgang.pid] = None
-            report.series += verdict.series
+                pids[str(vorgang.pid)] = None
+            if message.type == "MSCONS":
+                report._meter_values.append(verdict.series or message.text)
             if verdict.warnings and len(report.warnings) < MAX_FINDINGS:
                 report.warnings = _merged(report.warnings, verdict.warnings)
             if verdict.findings:
                 report.findings = _merged(report.findings, verdict.findings)
                 if len(report.findings) >= MAX_FINDINGS:
                     return False
-    report.pids = list(map(str, pids))
+    report.pids = [*pids]
     return True
 
 

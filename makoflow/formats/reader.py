@@ -25,23 +25,25 @@ _PARTY = f"([0-9]{{13}}){COMPONENT}(?:14|500|502)"
 _UNB_ELEMENTS = (
     (f"UNO[ABC]{COMPONENT}3", 2, "the character set {!r} is not supported; use UNOC:3"),
     *[(_PARTY, 12, "UNB's sender and receiver must be MP-IDs of 13 digits with 14, 500 or 502")] * 2,
-    (f"(?:20)?([0-9]{{6}}){COMPONENT}([0-9]{{4}})", 12, "UNB's date and time must be YYMMDD:HHMM"),
+    (f"(?:20|)([0-9]{{6}}){COMPONENT}([0-9]{{4}})", 12, "UNB's date and time must be YYMMDD:HHMM"),
     (r"([\x20-\x7e\xa0-\xff]{1,14})", 12, "UNB needs a reference of 1 to 14 characters"),
 )
+# An empty alternative is faster than `?`.
 _UNB = re.compile(
     f"{SEGMENT}UNB{ELEMENT}{ELEMENT.join(pattern for pattern, _, _ in _UNB_ELEMENTS)}"
-    f"(?:{ELEMENT}{_ANY}(?:{ELEMENT}({_ANY})(?:(?:{ELEMENT}{_ANY}){{3}}{ELEMENT}({_ANY}))?[^{SEGMENT}]*)?)?"
+    f"(?:{ELEMENT}{_ANY}(?:{ELEMENT}({_ANY})(?:(?:{ELEMENT}{_ANY}){{3}}{ELEMENT}({_ANY})|)[^{SEGMENT}]*|)|)"
     f"(?![^{SEGMENT}])"
 )
 _UNH = re.compile(
-    f"{SEGMENT}UNH{ELEMENT}({VALUE}+){ELEMENT}({VALUE}+)(?:{COMPONENT}{VALUE}*){{3}}"
+    f"{SEGMENT}UNH{ELEMENT}({VALUE}+){ELEMENT}({VALUE}+){(COMPONENT + VALUE + '*+') * 3}"
     f"{COMPONENT}({VALUE}+)[^{SEGMENT}]*"
-    f"(?:{SEGMENT}BGM{ELEMENT}({VALUE}*){_ANY}(?:{ELEMENT}({VALUE}*))?)?"
+    f"(?:{SEGMENT}BGM{ELEMENT}({VALUE}*){_ANY}(?:{ELEMENT}({VALUE}*)|)|)"
 )
 _LENGTHS = {"UNH reference": 14, "UNH type": 6, "UNH release": 6, "BGM category": 3, "BGM number": 70}
-_TRAILER = re.compile(f"{SEGMENT}UN([THZ])(?:{ELEMENT}({VALUE}*))?(?:{ELEMENT}({VALUE}*))?[^{SEGMENT}]*")
+_TRAILER = re.compile(f"{SEGMENT}UN([THZ])(?:{ELEMENT}({VALUE}*)|)(?:{ELEMENT}({VALUE}*)|)[^{SEGMENT}]*")
 _OPENER = {kind: re.compile(f"{SEGMENT}(?:{tags})").search for kind, tags in OPENERS.items()}
 _NUMBER = re.compile(f"{SEGMENT}(?:CNI|...{ELEMENT}{_ANY}){ELEMENT}({VALUE}{{1,35}})(?!{VALUE})")
+_UNZ = f"{SEGMENT}UNZ{ELEMENT}"
 _LIST = f"{SEGMENT}IDE{ELEMENT}Z01{ELEMENT}"
 _SENT = re.compile(f"{SEGMENT}DTM{ELEMENT}137{COMPONENT}(2[0-9]{{7}})([0-9]{{4}}[+-][0-9]{{2}})")
 _PID = re.compile(f"{SEGMENT}RFF{ELEMENT}Z13{COMPONENT}([0-9]{{5}})(?!{VALUE})")
@@ -104,9 +106,10 @@ class Interchange(Struct, frozen=True):
     text: str
 
     def messages(self) -> Iterator[Message]:
-        text, references = self.text, set[str]()
+        references: set[str] = set()
+        text, reference = self.text, self.header.reference
         start = text.find(SEGMENT, 1)
-        while unh := _UNH.match(text, max(start, 0)):
+        while unh := _UNH.match(text, start):
             message, start = _read_message(text, unh)
             if message.reference in references:
                 raise error_at(
@@ -116,6 +119,9 @@ class Interchange(Struct, frozen=True):
             if len(references) > MAX_COUNT:
                 raise EdifactError(16, f"the interchange exceeds {MAX_COUNT} messages")
             yield message
+            # The usual end, told without a pattern.
+            if len(text) - start < 32 and text[start:] == f"{_UNZ}{len(references)}{ELEMENT}{reference}":
+                return
         if not 0 < start < len(text):
             raise error_at(SEGMENT + "UNZ", 0, 13, "UNZ is missing; the file is probably cut off")
         unz = _TRAILER.match(text, start)
@@ -123,7 +129,7 @@ class Interchange(Struct, frozen=True):
             raise error_at(text, start, 13, "{} lacks its reference, type or release", 2)
         if not unz or unz[1] != "Z":
             raise error_at(text, start, 15, "{} stands outside a message")
-        _check_trailer(unz, len(references), "messages", self.header.reference)
+        _check_trailer(unz, len(references), "messages", reference)
         if not references:
             raise error_at(text, start, 32, "the interchange holds no message")
         if unz.end() < len(text):
@@ -225,7 +231,8 @@ def _read_message(text: str, unh: re.Match[str]) -> tuple[Message, int]:
     end, after = unt.span()
     if (count := text.count(SEGMENT, start, after)) > MAX_COUNT:
         raise error_at(text, end, 39, f"message {reference} exceeds {MAX_COUNT} segments", 1)
-    _check_trailer(unt, count, "segments", reference)
+    if unt[3] != reference or unt[2] != str(count):
+        _check_trailer(unt, count, "segments", reference)
     head = ""
     if kind in _OPENER:
         if not (opener := _OPENER[kind](text, start, end)):
@@ -237,7 +244,7 @@ def _read_message(text: str, unh: re.Match[str]) -> tuple[Message, int]:
 
 def _check_trailer(trailer: re.Match[str], count: int, counted: str, reference: str) -> None:
     letter, stated, quoted = trailer.groups("")
-    if stated != str(count) and stated.lstrip("0") != str(count).lstrip("0"):
+    if stated.lstrip("0") != str(count).lstrip("0"):
         cause = f"UN{letter} of {reference} counts {stated[:10]!r} {counted}, but there are {count}"
         raise error_at(trailer.string, trailer.start(), 29, cause, 1)
     if quoted != reference:

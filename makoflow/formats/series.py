@@ -29,8 +29,8 @@ _TIMES = _PERIOD % ((f"({VALUE}{{15}})",) * 2)
 _SPLIT = re.compile(
     f"{_QTY}({VALUE}*+){COMPONENT}?({VALUE}*+)([^{SEGMENT}]*+)(?:{_TIMES}(?![^{SEGMENT}]))?+"
 ).split
-_SHAPE = str.maketrans("123456789,", "000000000.")
-_NUMBER = re.compile(r"-?(?=.)(0{0,35})(?:\.(0{1,35}))?")
+_SHAPE = str.maketrans("123456789", "000000000")
+_NUMBER = re.compile(r"-?(?=.)(0{0,35})(?:[.,](0{1,35}))?")
 _EXACT_IN_A_FLOAT = 15
 _DAY = 86400
 

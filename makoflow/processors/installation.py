@@ -8,7 +8,6 @@ import msgspec
 from makoflow.catalogue import Catalogue
 from makoflow.config import Config, issuers_sparte
 from makoflow.errors import SetupError
-from makoflow.formats import Parties
 from makoflow.formats.rules import packs
 from makoflow.formats.validation.validator import Validator
 from makoflow.fristen import Sparte
@@ -41,11 +40,7 @@ class Installation:
 
     @cached_property
     def validator(self) -> Validator:
-        partners, parties = self.config.partner, self.config.party
-        roles = {each.mp_id: each.roles for each in partners} | {each.mp_id: each.roles for each in parties}
-        sparten: dict[str, str] = {each.mp_id: each.sparte for each in partners if each.sparte}
-        sparten |= {each.mp_id: each.serves for each in parties}
-        return Validator(self.rulebook, Parties(roles, sparten))
+        return Validator(self.rulebook, self.config.known_parties())
 
     def partners_sparte(self, party: str, partner: str) -> Sparte:
         """A GLN without a configured Sparte is taken to be of our own party's."""

@@ -5,6 +5,7 @@ unknown never refuses a message.
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
 
 from makoflow.formats.conditions import (
@@ -22,7 +23,9 @@ from makoflow.formats.conditions.wording import normalise
 from makoflow.formats.rules.model import Guide
 
 _HINTS = range(500, 900)
-_READERS = [each.read for each in (parties, periods, formulas, repeats, relations, comparisons, premises)]
+_READERS: list[Callable[[Guide, str], Meaning | None]] = [
+    each.read for each in (parties, periods, formulas, repeats, relations, comparisons, premises)
+]
 # It limits the value, and so says nothing on whether there must be one.
 _LIMITS_THE_VALUE = re.compile(
     r"(?:Es|Zulässig) (?:sind|ist)|Erlaubte |Bis auf |Der |Das |Wert |Messprodukt|A-Code|Nur MP-ID|MP-ID "

@@ -63,7 +63,7 @@ class Operand(Struct, frozen=True, eq=False):
         return any(isinstance(each, Term) and each.code for each in _conjuncts(self.expression))
 
     def without_shapes(self) -> "tuple[list[Term], Operand]":
-        """Takes out the patterns that must hold in any case, which they do not beside a premise that can fail."""
+        """Takes out the patterns that must hold in any case. Beside a premise that can fail, none must."""
         if any(not each.code and each.bind is not unknown for each in self.terms()):
             return [], self
         parts = list(_conjuncts(self.expression))

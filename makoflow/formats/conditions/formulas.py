@@ -1,7 +1,7 @@
 """Conditions on a UTILTS Berechnungsformel, whose Rechenschritte are made of one SG8 per operand."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -17,19 +17,21 @@ _ONE_MELO = re.compile(r"Wenn in einem SG5 IDE\+24 nur eine SEQ\+Z37 mit einer S
 
 
 class _Formula(Struct):
-    steps: dict[tuple[str, str], Counter[str]]
+    steps: dict[tuple[str, str], list[str]]
     """The operators, by Zeitraum and Rechenschritt."""
-    melos: Counter[str]
+    melos: dict[str, int]
     """By Zeitraum."""
 
 
 def read(guide: Guide, text: str) -> Meaning | None:
     if match := _OPERATOR.fullmatch(text):
-        operators, how_many = Counter(match[1].split("/")), match[2]
+        operators, how_many = sorted(match[1].split("/")), match[2]
 
         def fits(formula: _Formula, zeitraum: str, step: str, value: str) -> bool:
             used = formula.steps[zeitraum, step]
-            return used.keys() <= operators.keys() if how_many == "beliebig viele" else used == operators
+            return used == operators or (
+                how_many == "beliebig viele" and all(map(operators.__contains__, used))
+            )
 
         return _meaning(fits, "does not go with the other operators of its Rechenschritt")
     if _ONE_MELO.fullmatch(text):
@@ -58,7 +60,10 @@ def _meaning(fits: Callable[[_Formula, str, str, str], bool], cause: str) -> Mea
 
 
 def _first(group: Node, place: str) -> Node | None:
-    return next((nodes[0] for rule, nodes in group.kids.items() if rule.place == place), None)
+    for rule, nodes in group.kids.items():
+        if rule.place == place:
+            return nodes[0]
+    return None
 
 
 def _step(operand: Node) -> tuple[str, str]:
@@ -67,12 +72,15 @@ def _step(operand: Node) -> tuple[str, str]:
 
 
 def _formula(vorgang: Node) -> _Formula:
-    formula = _Formula(defaultdict(Counter), Counter())
+    formula = _Formula(defaultdict(list), defaultdict(int))
     for operand in (
         node for rule, nodes in vorgang.kids.items() if rule.place == "SEQ+Z37" for node in nodes
     ):
         step, cci = _step(operand), _first(operand, "CCI+++Z86")
         cav = cci and _first(cci, "CAV")
-        formula.steps[step][cav.values[1] if cav else ""] += 1
+        formula.steps[step].append((cav.values[1] if cav else "") or "")
         formula.melos[step[0]] += bool(_first(operand, "RFF+Z19"))
+    for operators in formula.steps.values():
+        # A step may have thousands of operands, and each of them asks. Two of a kind tell as much.
+        operators[:] = [each for each in sorted(set(operators)) for _ in range(min(operators.count(each), 2))]
     return formula

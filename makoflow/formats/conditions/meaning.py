@@ -1,7 +1,7 @@
 """What a condition's wording means, and how it is tied to the line that cites it."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 from msgspec import Struct
 
@@ -74,12 +74,11 @@ def per_scope(levels: int, compute: Callable[[Node], T]) -> Callable[[Tree, Node
     """Computes once for the group `levels` above a node, so that many nodes in it cost no more."""
 
     def get(tree: Tree, node: Node) -> T:
-        for _ in range(levels):
-            node = node.parent
-        key = compute, node.index
-        if key not in tree.memo:
-            tree.memo[key] = compute(node)
-        result: Any = tree.memo[key]
-        return result  # type: ignore[no-any-return]
+        node = node.parent if levels == 1 else node.up(levels)
+        # Nodes are checked in the order of the message, so a group that is left does not come again.
+        known: tuple[Node, T] | None = tree.memo.get(get)
+        if known is None or known[0] is not node:
+            tree.memo[get] = known = node, compute(node)
+        return known[1]
 
-    return get
+    return get if levels else lambda tree, node: compute(node)

@@ -27,6 +27,8 @@ def read(guide: Guide, text: str) -> Meaning | None:
         sparte = match[4] and match[4].lower()
 
         def has_role(tree: Tree, mp_id: str) -> Truth:
+            if mp_id not in tree.parties.roles and not sparte:
+                return None
             # An ID that is configured with several roles may be acting in any of them.
             answers = {role in wanted for role in tree.parties.roles.get(mp_id, ())}
             parts = [answers.pop() if len(answers) == 1 else None, not sparte or _is_of(sparte, tree, mp_id)]

@@ -104,10 +104,16 @@ def _compared(clause: Clause, selection: Selection, site: Site) -> Bound:
         number: [each for each in tests if not each[1].compares] for number, tests in mention.lines.items()
     }
     bare = select(replace(mention, lines=lines), clause.scope, site)
-    if not bare or not bare.ways:
+    if not bare or not bare.ways or bare.scope is not selection.scope:
         return None
-    present, exists = _at_scope(bare, bare.nodes), _at_scope(selection, selection.nodes, clause.negated)
-    return lambda tree, node: exists(tree, node) if present(tree, node) else None
+    present, exists, negated = bare.exists(), selection.exists(), clause.negated
+
+    def holds(scope: Node) -> Truth:
+        if callable(exists) and exists(scope):
+            return not negated
+        return negated if not callable(present) or present(scope) else None
+
+    return per_scope(selection.levels, holds)
 
 
 def _missing_within(mention: Mention, selection: Selection) -> Bound:

@@ -1,7 +1,7 @@
 """The segments that a sentence speaks of, found first among the MIG's lines and then in a message."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, reduce
 
 from msgspec import Struct
 
@@ -48,6 +48,8 @@ class Selection(Struct, frozen=True):
     ways: list[Way]
 
     def nodes(self, scope: Node) -> list[Node]:
+        if len(self.ways) == 1 and self.ways[0].accept is True:
+            return scope.below(self.ways[0].path)
         found = [
             node
             for way in self.ways
@@ -153,7 +155,11 @@ def _scopes(mention: Mention, scope: str | None, site: Site) -> Sequence[Rule]:
         openers = OPENERS.get(site.rule.guide.identifier[0], "")
         return [each for each in lineage[-2:] if not each.parent or each.line.tag in openers]
     if scope:
-        return [each for each in lineage if scope in (each.line.group, each.line.tag)][:1]
+        named = [each for each in lineage if scope in (each.line.group, each.line.tag)]
+        # "In this PIA", said of a line beside it, is the PIA of their group.
+        return (
+            named[:1] or [each for each in lineage[:2] if scope in (kid.line.tag for kid in each.listed)][:1]
+        )
     # A code that depends on another code of its own element speaks of the segment's other repetitions.
     own = site.code and any(
         site.index in indexes for indexes, _ in mention.lines.get(site.rule.line.number, ())
@@ -177,7 +183,7 @@ def accepts(rule: Rule, mention: Mention) -> Accept:
     functions = [part for part in parts if callable(part)]
     if False in parts or len(functions) < 2:
         return False not in parts and next(iter(functions), True)
-    return lambda node: all(function(node) for function in functions)
+    return reduce(lambda first, second: lambda node: first(node) and second(node), functions)
 
 
 def _test(rule: Rule, index: int, predicate: Predicate) -> Accept:
@@ -195,7 +201,7 @@ def _any(parts: Sequence[Accept]) -> Accept:
     functions = [part for part in parts if callable(part)]
     if True in parts or len(functions) < 2:
         return True in parts or next(iter(functions), False)
-    return lambda node: any(function(node) for function in functions)
+    return reduce(lambda first, second: lambda node: first(node) or second(node), functions)
 
 
 def _reaches(path: tuple[Rule, ...], accept: Accept) -> Accept:

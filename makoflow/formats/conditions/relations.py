@@ -1,10 +1,9 @@
 """Conditions that tie a value to another in the message: not later than, the same as, one of, unique."""
 
 import re
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from makoflow.formats.conditions import premises, values
 from makoflow.formats.conditions.meaning import (
@@ -56,6 +55,16 @@ def related(
             return summarise([(node, node.values[slot]) for node in nodes if (slot := slots[node.rule])])
 
         summary = per_scope(selection.levels, collect)
+        [way, *others], levels = selection.ways, selection.levels
+        if summarise is first and not others and way.accept is True and len(way.path) == 1:
+            rule, slot = way.rule, slots[way.rule]
+
+            def directly(tree: Tree, node: Node) -> Truth:
+                nodes, value = node.up(levels).kids.get(rule), node.values[own]
+                other: Any = nodes[0].values[slot] if nodes and slot else None
+                return holds(other, node, value) if value else None
+
+            return directly
 
         def test(tree: Tree, node: Node) -> Truth:
             return holds(summary(tree, node), node, value) if (value := node.values[own]) else None
@@ -76,11 +85,11 @@ def _constraint(bind: Binder | None, code: str, cause: str) -> Constraint | None
 def _not_later(guide: Guide, days: str, sign: str, other: str) -> Constraint | None:
     compare = COMPARISONS[sign]
 
-    def holds(limit: str, node: Node, value: str) -> Truth:
-        at = value[:8] if days else instant(value)
+    def holds(given: str | None, node: Node, value: str) -> Truth:
+        at, limit = value[:8] if days else instant(value), instant(given)
         return compare(at, limit[:8] if days else limit) if at and limit else None
 
-    bind = related(guide, other, "2380", lambda found: instant(first(found)), holds)
+    bind = related(guide, other, "2380", first, holds)
     return _constraint(bind, "Z41", f"must be {sign} {other}")
 
 
@@ -125,8 +134,12 @@ def _unique(site: Site) -> Bound:
     if site.index is None or site.rule.depth < 2:
         return None
     path, slot = site.rule.lineage[-2].path_to(site.rule), site.index + 1
-    counts = per_scope(len(path), lambda scope: Counter(node.values[slot] for node in scope.below(path)))
-    return lambda tree, node: counts(tree, node)[node.values[slot]] == 1
+
+    def last_by_value(scope: Node) -> dict[str, Node]:
+        return {node.values[slot]: node for node in scope.below(path)}
+
+    last = per_scope(len(path), last_by_value)
+    return lambda tree, node: last(tree, node)[node.values[slot]] is node
 
 
 def _werktage(guide: Guide, bound: str, count: str, other: str) -> Constraint | None:

@@ -129,6 +129,8 @@ def _per_other(
 
     def culprit(scope: Node) -> Node | None:
         named, nodes = others.nodes(scope), scope.below(path)
+        if len(nodes) <= limit if upper else len(nodes) >= limit * len(named):
+            return None
         distinct = len({node.values[slot] if (slot := slots[node.rule]) else node.index for node in named})
         if not upper:
             return _culprit(nodes, limit * distinct, False)

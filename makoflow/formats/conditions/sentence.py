@@ -21,8 +21,8 @@ _GERMAN_TIME = r"(?:,? 0?0:00(?: Uhr)? gesetzlicher deutscher Zeit)?"
 _LOCATION = "|".join(values.LOCATIONS)
 _FILLERS = (
     "Wenn in im m innerhalb das der die dem den des ein eine einem einer mit und von aus bei ist hat es "
-    "vorhanden Worhanden enthalten enthält angegeben verweist referenziert dort noch mindestens welche welches auf übermittelt OBIS-Kennzahl "
-    "ID "
+    "vorhanden enthalten enthält angegeben verweist referenziert übermittelt dort noch mindestens "
+    "welche welches auf ID OBIS-Kennzahl "
     "Wert Code Codes Angabe Zeitpunkt Meldepunkt Artikelnummer Artikel-ID Gruppen-/Artikel-ID einmal "
     "Gruppenartikel-ID/Artikel-ID Produkteigenschaft Objektcode fälliger Betrag = ,"
 )
@@ -75,7 +75,8 @@ _TOKENS = [
         # A code's name without parentheses.
         (
             "name",
-            "vorgelagerte (?:Mess|Netz)lokation|(?:Referenz auf die )?Lokationsbündelstruktur|Mengenumwerterdaten",
+            "vorgelagerte (?:Mess|Netz)lokation|(?:Referenz auf die )?Lokationsbündelstruktur"
+            "|Mengenumwerterdaten",
         ),
     )
 ]
@@ -150,7 +151,8 @@ def _mentions(guide: Guide, tokens: _Tokens) -> tuple[str | None, dict[int, Ment
             scope = group if same and group else scope
             if place and tokens[place - 1][0] == "other":
                 lines = (chain[0] for chain in lineages(guide).values())
-                mentions |= {place: Mention(line.tag, group) for line in lines if line.group == group}
+                if opener := next((line for line in lines if line.group == group), None):
+                    mentions[place] = Mention(opener.tag, group)
         elif kind in ("segment", "message"):
             scope = SELF if kind == "segment" else MESSAGE
         elif kind == "mention":

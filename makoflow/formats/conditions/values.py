@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -98,10 +99,12 @@ def instant(value: str | None) -> str:
         return ""
 
 
+@lru_cache(maxsize=1024)
 def day_of(at: str) -> date | None:
     """The Berlin date of an `instant`."""
     return berlin_day(datetime.fromisoformat(f"{at[:8]}T{at[8:]}Z")) if "1901" < at < "3000" else None
 
 
+@lru_cache(maxsize=1024)
 def day_start(day: date) -> str:
     return f"{berlin_time(day).astimezone(UTC):%Y%m%d%H%M}"

@@ -6,7 +6,7 @@ refuses less holds. An erratum holds for every version of its format, unless it 
 
 from msgspec.structs import replace
 
-from makoflow.formats.rules.model import TYPES, Edition, Guide, Segment, UseCase
+from makoflow.formats.rules.model import TYPES, Guide, Segment, UseCase
 
 
 class _Line:
@@ -53,9 +53,10 @@ def _index(line: Segment, element: str, occurrence: int = 0) -> int:
     return [index for index, each in enumerate(line.elements) if each.id == element][occurrence]
 
 
-def correct(edition: Edition) -> None:
-    _correct_lines(edition.guide, edition.ahb)
-    _correct_conditions(edition.guide.format, edition.guide.conditions)
+def correct(guide: Guide, ahb: str) -> None:
+    """A pack holds what the source says, so that it gets a later release's errata too."""
+    _correct_lines(guide, ahb)
+    _correct_conditions(guide.format, guide.conditions)
 
 
 def _correct_lines(guide: Guide, ahb: str) -> None:

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from makoflow.errors import SetupError
+from makoflow.formats.rules import errata
 from makoflow.formats.rules.model import FORMATS, Edition, Guide
 
 _LAYOUT = 1
@@ -31,9 +32,12 @@ class Entry(Struct, frozen=True, kw_only=True, dict=True):
     def guide(self) -> Guide:
         if "decoded" not in self.__dict__:
             try:
-                self.__dict__["decoded"] = msgspec.msgpack.decode(self.data, type=Guide)
+                decoded = msgspec.msgpack.decode(self.data, type=Guide)
             except ValueError as error:
                 raise _damaged(f"{version_name(self.valid_from)}.pack in {directory()}", error) from error
+            if self.source == "default":
+                errata.correct(decoded, self.ahb)
+            self.__dict__["decoded"] = decoded
         guide: Guide = self.__dict__["decoded"]
         return guide
 

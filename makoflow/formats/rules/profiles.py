@@ -12,7 +12,6 @@ from typing import Any
 import msgspec
 
 from makoflow.errors import SetupError
-from makoflow.formats.rules.errata import correct
 from makoflow.formats.rules.model import Edition, Element, Guide, Segment, Usage, UseCase, case_key
 
 REQUIREMENT = "makotest==0.23.0"
@@ -70,15 +69,13 @@ def _edition(mig: dict[str, Any], ahb: dict[str, Any]) -> Edition:
         case = _case(given, [*filter(None, [envelope]), *root.walk()])
         cases[case_key(root, case, str(given.get("pid")))] = case
     conditions = {key: _RUN_ON.sub("", text) for key, text in ahb["conditions"].items()}
-    edition = Edition(
+    return Edition(
         guide=Guide(root, envelope, cases, conditions, ahb["packages"]),
         ahb=ahb["ahb_version"],
         source="default",
         valid_from=max(date.fromisoformat(mig["valid_from"]), _FIRST_DAY),
         valid_until=date.fromisoformat(mig["valid_until"]) if "valid_until" in mig else None,
     )
-    correct(edition)
-    return edition
 
 
 def _line(node: dict[str, Any]) -> Segment:

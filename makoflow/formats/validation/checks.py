@@ -30,12 +30,14 @@ class Checks:
         self._logic = Logic()
         checks = [*self._status(), *self._elements(), *self._children(), *self._intervals()]
         self._checks = [(fails, report) for fails, report in checks if fails is not False]
+        self._tests: list[tuple[Callable[[Tree, Node], object], Report]] = []
         self._function = cache(self._logic.function)
         self.suspect = self._function(any_of(fails for fails, _ in self._checks)) if self._checks else None
 
     def run(self, tree: Tree, node: Node) -> None:
-        for fails, report in self._checks:
-            if (test := self._function(fails))(tree, node):
+        self._tests = self._tests or [(self._function(fails), report) for fails, report in self._checks]
+        for test, report in self._tests:
+            if test(tree, node):
                 tree.presuming = False
                 tree.presumed, tree.presuming = not test(tree, node), True
                 report(tree, node)
@@ -70,7 +72,7 @@ class Checks:
             element, value = rule.line.elements[index], f"n.values[{index + 1}]"
             site = Site(rule, rule, index)
             plain = self._operands([text for code, text in given if not code])
-            if len(plain) == 1:
+            if len(plain) == 1 and not rule.codes(index):
                 self.shapes[index], plain[0] = plain[0].without_shapes()
             codes: dict[str, list[Operand]] = {}
             for code, text in given:
@@ -162,6 +164,11 @@ class Checks:
 
 
 def _quoted(operands: Sequence[Operand], term: Term | None = None) -> str:
+    return _quotation(term, *operands)
+
+
+@cache
+def _quotation(term: Term | None, *operands: Operand) -> str:
     terms = [term] if term else [each for one in operands for each in one.terms()]
     wordings = dict.fromkeys(each.quoted for each in terms if each.quoted)
     return "; ".join([" / ".join(dict.fromkeys(each.text for each in operands)), *wordings])

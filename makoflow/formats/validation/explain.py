@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from makoflow.formats.findings import SURPLUS, Finding
-from makoflow.formats.rules.model import Element
+from makoflow.formats.rules.model import Element, Segment
 from makoflow.formats.syntax import elements, notation
 from makoflow.formats.validation.patterns import DATE_FORMATS, allowed, parse_format
 from makoflow.formats.validation.tree import Node, Rule, Tree
@@ -26,16 +26,16 @@ def _value(parts: Parts, element: Element) -> str:
 
 def identify(candidates: Sequence[Rule], parts: Parts) -> Rule | None:
     """The line whose qualifier the segment has. Among several, the one that it contradicts least."""
-    fitting = [rule for rule in candidates if rule.line.tag == parts[0][0] and _qualifies(rule, parts)]
+    fitting = [rule for rule in candidates if rule.line.tag == parts[0][0] and _qualifies(rule.line, parts)]
     return min(fitting, key=lambda rule: _distance(rule, parts), default=None)
 
 
-def _qualifier(rule: Rule) -> Element | None:
-    return next((each for each in rule.line.elements if each.codes and each.required), None)
+def _qualifier(line: Segment) -> Element | None:
+    return next((each for each in line.elements if each.codes and each.required), None)
 
 
-def _qualifies(rule: Rule, parts: Parts) -> bool:
-    element = _qualifier(rule)
+def _qualifies(line: Segment, parts: Parts) -> bool:
+    element = _qualifier(line)
     return element is None or _value(parts, element) in element.codes
 
 
@@ -54,18 +54,14 @@ def misplaced(candidates: Sequence[Rule], segment: str, index: int) -> Finding:
     parts = elements(segment)
     tag, about = parts[0][0], Finding("15", "", segment[:3], quote=notation(segment), segment=index)
     everywhere = [line for rule in candidates[:1] for line in rule.guide.root.walk() if line.tag == tag]
-    known = any(
-        each.required and _value(parts, each) in each.codes
-        for line in everywhere
-        for each in line.elements[:4]
-    )
+    known = any(_qualifies(line, parts) for line in everywhere if _qualifier(line))
     nearby = [rule for rule in candidates if rule.line.tag == tag]
     if known or not nearby:
         return replace(
             about, text=f"{tag} cannot stand here; it is out of order, or its group was not opened"
         )
     rule = min(nearby, key=lambda rule: _distance(rule, parts))
-    element = _qualifier(rule) or rule.line.elements[0]
+    element = _qualifier(rule.line) or rule.line.elements[0]
     value = _value(parts, element)
     return replace(
         about,

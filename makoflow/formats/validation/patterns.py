@@ -1,7 +1,7 @@
 """A line's rules as one regular expression. It accepts no more than `explain` does, and most of that."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import cache
 from itertools import groupby
 
@@ -46,19 +46,16 @@ def allowed(rule: Rule, index: int) -> bool:
     return not element.unused and (element.required or (continues and not element.codes))
 
 
-def matcher(
-    rule: Rule, required: set[int], shapes: Mapping[int, Sequence[str]]
-) -> Callable[[str], re.Match[str] | None]:
-    """Group n of the match is element n. `shapes` are further patterns that an element must have."""
+def matcher(rule: Rule) -> Callable[[str], re.Match[str] | None]:
+    """Group n of the match is element n."""
     outer = []
     for _, members in groupby(enumerate(rule.line.elements), lambda each: each[1].position):
         inner = []
-        for index, element in members:
-            value = ""
+        for index, _ in members:
+            value, required = "", index in rule.checks.required
             if allowed(rule, index):
-                value = "".join(f"(?=(?:{shape})(?!{VALUE}))" for shape in shapes.get(index, ()))
-                value += _value(rule, index, element)
-            inner.append((f"({value})" + ("?" if value and index not in required else ""), index in required))
+                value = "|".join(map(re.escape, rule.codes(index))) or free_value(rule, index)
+            inner.append((f"({value}{'|' if value and not required else ''})", required))
         outer.append((inner[0][0] + _joined(COMPONENT, inner[1:]), any(must for _, must in inner)))
     return _compiled(rule.line.tag + _joined(ELEMENT, outer))
 
@@ -69,17 +66,20 @@ def _compiled(pattern: str) -> Callable[[str], re.Match[str] | None]:
 
 
 def _joined(separator: str, parts: list[tuple[str, bool]]) -> str:
-    """Whatever follows the last required part may be cut off."""
+    """Whatever follows the last required part may be cut off. An empty alternative is faster than `?`."""
     pattern, needed = "", False
     for part, required in reversed(parts):
         needed |= required
-        pattern = separator + part + pattern if needed else f"(?:{separator}{part}{pattern})?"
+        pattern = separator + part + pattern if needed else f"(?:{separator}{part}{pattern}|)"
     return pattern
 
 
-def _value(rule: Rule, index: int, element: Element) -> str:
-    if codes := rule.codes(index):
-        return f"(?:{'|'.join(map(re.escape, codes))})"
+def free_value(rule: Rule, index: int) -> str:
+    shapes = (f"(?=(?:{term.pattern})(?!{VALUE}))" for term in rule.checks.shapes.get(index, ()))
+    return "".join(shapes) + _formatted(rule, rule.line.elements[index])
+
+
+def _formatted(rule: Rule, element: Element) -> str:
     kind, shortest, longest = parse_format(element.format)
     if element.id == "2380" and (formats := rule.slot("2379")) and (codes := rule.codes(formats - 1)):
         dates = (f"{DATE_FORMATS.get(code, [VALUE + '{1,35}'])[0]}(?={COMPONENT}{code})" for code in codes)

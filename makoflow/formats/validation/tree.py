@@ -30,8 +30,12 @@ class Rule:
         # What the walk compiles when it first meets the line.
         self.match: Callable[[str], Any] | None = None
         self.moves: dict[str, list[Rule]] | None = None
+        self.coded: dict[str, tuple[Rule, Any]] = {}
+        """The followers that consist of codes alone, of which there are few, by their text."""
+        self.is_coded = False
         self.suspect: Callable[[Tree, Node], object] | None = None
         self.checks: Any = None
+        self.routines: Any = None
 
     @cached_property
     def children(self) -> "list[Rule]":
@@ -56,8 +60,12 @@ class Rule:
 
     def slot(self, element_id: str) -> int | None:
         """Where `Node.values` has the first such element that the Anwendungsfall lists."""
-        listed = self.usage.elements if self.usage else ()
-        return next((index + 1 for index in listed if self.line.elements[index].id == element_id), None)
+        return self._slots.get(element_id)
+
+    @cached_property
+    def _slots(self) -> dict[str, int]:
+        listed = sorted(self.usage.elements if self.usage else (), reverse=True)
+        return {self.line.elements[index].id: index + 1 for index in listed}
 
     def codes(self, index: int) -> Collection[str]:
         """Those that the Anwendungsfall lists for an element, else the MIG's."""
@@ -86,11 +94,13 @@ class Node(Struct, eq=False):
 
     def up(self, levels: int) -> "Node":
         node = self
-        for _ in range(levels):
-            node = node.parent
+        while levels:
+            node, levels = node.parent, levels - 1
         return node
 
     def below(self, path: Sequence[Rule]) -> "list[Node]":
+        if len(path) == 1:
+            return self.kids.get(path[0]) or []
         nodes = [self]
         for rule in path:
             nodes = [kid for node in nodes for kid in node.kids.get(rule, ())]

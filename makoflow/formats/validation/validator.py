@@ -1,9 +1,8 @@
 """Chooses the rules for a message, and gives the verdict on each of its Vorgänge."""
 
 import re
-from collections.abc import Sequence
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,12 +13,24 @@ from makoflow.formats.reader import Message, Vorgang
 from makoflow.formats.rules.model import TYPES, Guide, UseCase, format_of
 from makoflow.formats.rules.packs import Rulebook
 from makoflow.formats.series import Series, scan
-from makoflow.formats.syntax import COMPONENT, ELEMENT, SEGMENT, EdifactError, Header, error_at
+from makoflow.formats.syntax import (
+    COMPONENT,
+    ELEMENT,
+    SEGMENT,
+    VALUE,
+    EdifactError,
+    Header,
+    error_at,
+    notation,
+)
+from makoflow.formats.validation.routines import Routines
 from makoflow.formats.validation.tree import Enough, Node, Parties, Rule, Tree
 from makoflow.formats.validation.walk import DERAILED, grow
 from makoflow.formats.writer import unb
 
+_WORTH_SHORTENING = 1024
 _MOST_VALUES = 9999
+_SENDER, _RECEIVER = (f"{SEGMENT}NAD{ELEMENT}{each}{ELEMENT}" for each in ("MS", "MR"))
 _ACTION = re.compile(f"{SEGMENT}UCI(?:{ELEMENT}[^{SEGMENT}{ELEMENT}]*){{3}}{ELEMENT}7(?![0-9])")
 
 
@@ -28,11 +39,14 @@ class Verdict(Struct):
     """If one `is_syntax`, the whole interchange is refused. Otherwise any refuses this Vorgang."""
     warnings: list[Finding]
     """We accept a message that has these, but send none."""
-    series: Sequence[Series] = ()
+    series: list[Series] | None = None
+    """Those of an MSCONS, if checking it took reading them."""
 
 
 class Validator:
-    def __init__(self, rulebook: Rulebook, parties: Parties | None = None) -> None:
+    def __init__(self, rulebook: Rulebook, parties: Parties | None = None, *, routines: bool = True) -> None:
+        """Without `routines`, every Vorgang takes the walk. The verdicts are the same."""
+        self._routines = routines
         self.rulebook = rulebook
         self._parties = parties or Parties()
         self._guides: dict[tuple[str, str, date], Guide] = {}
@@ -56,36 +70,37 @@ class Validator:
         raise EdifactError(12, cause, replace(error.finding, component=5 if message.type in TYPES else 1))
 
     def check(self, header: Header, message: Message, vorgang: Vorgang, guide: Guide) -> Verdict:
-        case = case_of(guide, message, vorgang)
+        verdict = Verdict([], [])
         text = shortened = message.head + vorgang.text
-        series: Sequence[Series] = ()
-        if message.type == "MSCONS":
-            series, shortened = scan(text, _MOST_VALUES)
-        if not case:
-            verdict = Verdict([_no_case(message, vorgang)], [])
+        if len(text) > _WORTH_SHORTENING and message.type == "MSCONS":
+            verdict.series, shortened = scan(text, _MOST_VALUES)
+        if case := case_of(guide, message, vorgang):
+            root, envelope = roots(guide, case, header.decimal_mark)
+            if envelope and (tree := self._run(envelope, header, unb(header), 1)):
+                verdict.findings += [replace(each, segment=None) for each, _ in tree.findings]
+            tree = self._run(root, header, shortened, vorgang.ordinal)
+            if tree and len(shortened) < len(text):
+                tree = self._run(root, header, text, vorgang.ordinal)
+            if tree:
+                verdict.findings += sorted(_counted(tree), key=lambda each: each.segment or 0)
+                verdict.warnings = [_located(each, message, vorgang) for each in tree.warnings]
         else:
-            verdict = self._judge(header, shortened, guide, case, vorgang.ordinal)
-            if (verdict.findings or verdict.warnings) and len(shortened) < len(text):
-                verdict = self._judge(header, text, guide, case, vorgang.ordinal)
-        verdict.findings += _parties(header, message)
-        if verdict.findings or verdict.warnings:
+            verdict.findings.append(_no_case(message, vorgang))
+        head = message.head or text
+        sender, receiver = f"{_SENDER}{header.sender}{COMPONENT}", f"{_RECEIVER}{header.receiver}{COMPONENT}"
+        if sender not in head or receiver not in head:
+            verdict.findings += _parties(header, head)
+        if verdict.findings:
             verdict.findings = [_located(each, message, vorgang) for each in verdict.findings]
-            verdict.warnings = [_located(each, message, vorgang) for each in verdict.warnings]
-        verdict.series = series
         return verdict
 
-    def _judge(self, header: Header, text: str, guide: Guide, case: UseCase, ordinal: int) -> Verdict:
-        root, envelope = roots(guide, case, header.decimal_mark)
-        tree = self._run(root, header, text, ordinal)
-        if envelope:
-            outer = self._run(envelope, header, unb(header), 1)
-            tree.findings[:0] = [(replace(each, segment=None), node) for each, node in outer.findings]
-        if not tree.findings:
-            return Verdict([], tree.warnings)
-        return Verdict(sorted(_counted(tree), key=lambda each: each.segment or 0), tree.warnings)
-
-    def _run(self, root: Rule, header: Header, text: str, ordinal: int) -> Tree:
-        tree = Tree(text.split(SEGMENT), header, self._parties, ordinal, {}, [], [])
+    def _run(self, root: Rule, header: Header, text: str, ordinal: int) -> Tree | None:
+        """None if there is nothing to report."""
+        tree = Tree([], header, self._parties, ordinal, {}, [], [])
+        routines = root.routines = root.routines or Routines()
+        if self._routines and routines.accept(tree, text):
+            return None
+        tree.segments, tree.memo = text.split(SEGMENT), {}
         nodes: list[Node] = []
         try:
             grow(tree, root, nodes)
@@ -95,10 +110,12 @@ class Validator:
                         node.rule.checks.run(tree, node)
         except Enough:
             pass
-        # Without its cycles the tree is freed at once, not by the garbage collector.
-        for node in nodes:
-            node.kids.clear()
-        return tree
+        is_sound = not tree.findings and not tree.warnings
+        if not (is_sound and self._routines and routines.learn(tree, nodes)):
+            # Without its cycles the tree is freed at once, not by the garbage collector.
+            for node in nodes:
+                node.kids.clear()
+        return None if is_sound else tree
 
 
 @cache
@@ -159,22 +176,20 @@ def _located(finding: Finding, message: Message, vorgang: Vorgang) -> Finding:
     )
 
 
-def _parties(header: Header, message: Message) -> list[Finding]:
+def _parties(header: Header, text: str) -> list[Finding]:
     """The message must name the sender and the receiver of its interchange."""
-    text, findings = message.head or message.text, []
-    for qualifier, code, mp_id in (("MS", "Z37", header.sender), ("MR", "Z31", header.receiver)):
-        start = text.find(f"{SEGMENT}NAD{ELEMENT}{qualifier}{ELEMENT}")
-        if start >= 0 and not text.startswith(mp_id + COMPONENT, start + 8):
-            given = re.split(f"[{SEGMENT}-{COMPONENT}]", text[start + 8 : start + 44])[0]
-            if given and given != mp_id:
-                place, segment = f"NAD+{qualifier}", text.count(SEGMENT, 0, start + 1)
-                findings.append(Finding(code, f"{place} is not UNB's {mp_id}", place, given, segment=segment))
+    findings = []
+    for nad, code, mp_id in ((_SENDER, "Z37", header.sender), (_RECEIVER, "Z31", header.receiver)):
+        if (given := re.search(f"{nad}({VALUE}+)", text)) and given[1] != mp_id:
+            place, segment = notation(nad[1:-1]), text.count(SEGMENT, 0, given.end())
+            findings.append(Finding(code, f"{place} is not UNB's {mp_id}", place, given[1], segment=segment))
     return findings
 
 
-def check_digits(header: Header) -> list[Finding]:
-    return [
+@lru_cache(maxsize=4096)
+def check_digits(*mp_ids: str) -> tuple[Finding, ...]:
+    return tuple(
         Finding(CHECK_DIGIT, f"the MP-ID {mp_id} has a wrong check digit", "UNB", mp_id)
-        for mp_id in (header.sender, header.receiver)
+        for mp_id in mp_ids
         if not mp_id_check_digit_holds(mp_id)
-    ]
+    )

@@ -7,7 +7,7 @@ from makoflow.formats.findings import SURPLUS
 from makoflow.formats.syntax import ELEMENT, elements
 from makoflow.formats.validation.checks import Checks
 from makoflow.formats.validation.explain import explain, identify, misplaced, values_of
-from makoflow.formats.validation.patterns import matcher
+from makoflow.formats.validation.patterns import allowed, matcher
 from makoflow.formats.validation.tree import Node, Rule, Tree
 
 DERAILED = "derailed"
@@ -16,6 +16,7 @@ DERAILED = "derailed"
 _NO_KIDS: dict[Rule, list[Node]] = {}
 _NO_NODE: Any = None
 _DEEPEST = 8
+_MOST_CODED = 256
 
 
 def grow(tree: Tree, root: Rule, nodes: list[Node]) -> None:
@@ -29,17 +30,22 @@ def grow(tree: Tree, root: Rule, nodes: list[Node]) -> None:
     groups = [node] * _DEEPEST
     for index in range(2, len(segments)):
         segment = segments[index]
-        moves = last.moves or _moves(last)
-        for rule in moves.get(segment[:7]) or moves.get(segment[:3]) or ():
-            if values := (rule.match or prepare(rule))(segment):
-                break
+        if segment in last.coded:
+            rule, values = last.coded[segment]
         else:
-            candidates = list(_followers(last))
-            if not (found := identify(candidates, elements(segment))):
-                tree.report(misplaced(candidates or [root], segment, index))
-                tree.memo[DERAILED] = True
-                continue
-            rule, values = found, None
+            moves = last.moves or _moves(last)
+            for rule in moves.get(segment[:7]) or moves.get(segment[:3]) or ():
+                if values := (rule.match or prepare(rule))(segment):
+                    if rule.is_coded and len(last.coded) < _MOST_CODED:
+                        last.coded[segment] = rule, values
+                    break
+            else:
+                candidates = list(_followers(last))
+                if not (found := identify(candidates, elements(segment))):
+                    tree.report(misplaced(candidates or [root], segment, index))
+                    tree.memo[DERAILED] = True
+                    continue
+                rule, values = found, None
         parent = groups[rule.depth - 1]
         if rule.opens:
             groups[rule.depth] = node = Node(rule, values, parent, index, {})
@@ -61,8 +67,8 @@ def grow(tree: Tree, root: Rule, nodes: list[Node]) -> None:
 def prepare(rule: Rule) -> Any:
     rule.checks = checks = Checks(rule)
     rule.suspect = checks.suspect
-    shapes = {index: [term.pattern for term in terms] for index, terms in checks.shapes.items()}
-    rule.match = matcher(rule, checks.required, shapes)
+    rule.match = matcher(rule)
+    rule.is_coded = all(rule.codes(index) for index in range(len(rule.line.elements)) if allowed(rule, index))
     return rule.match
 
 

@@ -23,10 +23,19 @@ class Key(Struct, frozen=True):
         return None
 
 
+class _Quality(Key, frozen=True):
+    """Valid, expected, present or informative data. Each kind of SG8 has codes of its own for these."""
+
+    def reader(self, group: Rule) -> Callable[[Node], str | None] | None:
+        names = group.line.elements[0].codes.items()
+        kinds = {code: re.match("Erwart|Im System|Informativ|", name) for code, name in names}
+        return lambda node: kind[0] if (kind := kinds.get(node.values[1])) else None
+
+
 ZEITRAUM = Key((("SEQ", (), "1050"), ("LOC", (), "3224"), ("RFF", ("Z47", "Z48", "Z49"), "1156")))
-_QUALITY = Key((("SEQ", (), "1229"),))
+_QUALITY = _Quality(())
 _MALO = Key((("RFF", ("Z18", "Z50"), "1154"),))
-_DEVICE = Key((("RFF", ("MG", "Z11"), "1154"), ("CAV", ("Z30",), "1131")))
+_DEVICE = Key((("RFF", ("MG", "Z11"), "1154"), ("CAV", ("Z30",), "7110")))
 _OBJEKTCODE = Key((("RFF", ("Z33",), "1154"),))
 _BUENDEL = Key((("RFF", ("Z33",), "1156"),))
 _MELDEPUNKT = Key((("LOC", ("172",), "3225"),))

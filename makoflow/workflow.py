@@ -242,7 +242,7 @@ class Refused(Report, frozen=True):
 
 
 class Duplicated(Report, frozen=True):
-    """A CONTRL 26 after the partner had acknowledged the message: it refused only the copy of a resend."""
+    """A CONTRL 26. We never reuse a reference, so the partner has a first copy and refused only a resend."""
 
     message: str
     reason: str

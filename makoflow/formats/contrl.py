@@ -146,7 +146,8 @@ def read_contrl(text: str) -> Contrl | None:
     uci = next((row for row in rows if row[0] == ["UCI"]), None)
     if not uci or not uci[1][0] or uci[4][0] not in (ACCEPTED, REFUSED):
         return None
-    if uci[4][0] == ACCEPTED:
+    # A UCM only ever refuses, whatever UCI says.
+    if uci[4][0] == ACCEPTED and not any(row[0] == ["UCM"] and row[3][0] == REFUSED for row in rows):
         return Contrl(uci[1][0], None)
     reasons = list(_reasons(rows))
     if len(reasons) > _MAX_REASONS:

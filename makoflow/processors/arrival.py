@@ -12,7 +12,7 @@ from makoflow.formats.declaration import causes
 from makoflow.formats.rules.model import Guide
 from makoflow.fristen import berlin_day, contrl_window
 from makoflow.processors.installation import Installation
-from makoflow.processors.records import EXTRACT, Job
+from makoflow.processors.records import EXTRACT, REFUSED, Job
 from makoflow.processors.routing import Router
 from makoflow.processors.sending import Sender
 from makoflow.streams.broker import Record
@@ -67,12 +67,13 @@ class Arrival:
             if not self._conclude():
                 return False
             job = replace(job, sound=True, done=0)
+        self._router.refused_message = job.refused_message
         for index, each in islice(enumerate(self._vorgaenge(interchange)), job.done, None):
             self._router.route(
                 *each[:2], self._check(*each) if job.faulty_from <= index < job.faulty_until else ()
             )
             if self._task.out_of_time():
-                yield replace(job, done=index + 1)
+                yield replace(job, done=index + 1, refused_message=self._router.refused_message)
         if self._syntax:
             # Other rules were imported between the passes, and what they refuse must not vanish.
             raise Refusal("interchange_unreadable", causes(list(self._syntax)))
@@ -106,9 +107,9 @@ class Arrival:
 
     def _check(self, message: Message, vorgang: Vorgang, guide: Guide) -> list[Finding]:
         findings = self._validator.check(self._header, message, vorgang, guide).findings
-        for finding in findings:
-            if finding.is_syntax:
-                self._syntax[finding] = None
+        # No CONTRL can refuse a CONTRL, so its sender will act on what it said.
+        if findings and message.type != contrl.NAME:
+            self._syntax.update(dict.fromkeys(each for each in findings if each.is_syntax))
         return findings
 
     def _conclude(self) -> bool:
@@ -120,8 +121,10 @@ class Arrival:
 
     def refuse(self, findings: Sequence[Finding], code: str = "interchange_unreadable") -> None:
         """The whole interchange."""
-        self._answer(findings)
-        self._task.dead_letter(self.record, Refusal(code, causes(findings)))
+        if not self.record.header(REFUSED):
+            self._answer(findings)
+        letter = replace(self.record, headers={**(self.record.headers or {}), REFUSED: b"1"})
+        self._task.dead_letter(letter, Refusal(code, causes(findings)))
 
     def _answer(self, findings: Sequence[Finding]) -> None:
         if self._window:

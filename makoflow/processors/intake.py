@@ -4,6 +4,8 @@ from collections.abc import Generator
 from datetime import UTC, datetime
 from functools import partial
 
+from msgspec.structs import replace
+
 from makoflow.clock import micros
 from makoflow.errors import Refusal
 from makoflow.formats import EdifactError, Finding, Header, Interchange
@@ -33,6 +35,9 @@ from makoflow.streams.watermarks import WatermarkSource
 
 JOB_BYTES, JOB_VORGAENGE = 64 * 1024, 200
 """A larger interchange is checked and passed on in slices, between other work."""
+HEAVY_BYTES, MAX_ATTEMPTS = 4 * 2**20, 3
+"""One Vorgang's check cannot be sliced. In a job above this size it may exhaust the worker's memory or
+outlast its group membership, and would then do so again after each restart."""
 
 _SEEN_INTERCHANGE, _SEEN_CALL, _JOB = b"i", b"c", b"j"
 _OPEN_JOBS = 2
@@ -62,6 +67,7 @@ class Intake(Handler):
             key: self._codec.decode(value) for key, value in self._table.scan(_JOB, after(_JOB))
         }
         self._open: dict[bytes, Generator[Job, None, bool]] = {}
+        self._attempted: set[bytes] = set()
 
     def process(self, record: Record) -> None:
         if process := record.header(CALL_PROCESS):
@@ -159,6 +165,10 @@ class Intake(Handler):
         while self._jobs:
             # Smallest first, so that one huge file delays nobody else's acknowledgement.
             key, job = min(self._jobs.items(), key=lambda item: item[1].size)
+            if job.size > HEAVY_BYTES and key not in self._attempted:
+                self._attempted.add(key)
+                self._save(key, replace(job, attempts=job.attempts + 1))
+                break  # so that the count commits before the work begins
             if error := self._task.attempt(self._run_slice, key, job):
                 self._finish(key, accepted=False)
                 self._task.dead_letter(_record_of(job, self._task), error)
@@ -166,6 +176,9 @@ class Intake(Handler):
                 break
 
     def _run_slice(self, key: bytes, job: Job) -> None:
+        if job.attempts > MAX_ATTEMPTS:
+            text = f"intake was cut off {MAX_ATTEMPTS} times at the same place; it may need more memory"
+            raise Refusal("interchange_too_heavy", text)
         if key not in self._open:
             if len(self._open) >= _OPEN_JOBS:
                 del self._open[min(self._open, key=lambda other: self._jobs[other].size)]
@@ -175,7 +188,7 @@ class Intake(Handler):
             arrival.record = _record_of(job, self._task)
             self._open[key] = arrival.slices(interchange, job)
         try:
-            self._save(key, next(self._open[key]))
+            self._save(key, replace(next(self._open[key]), attempts=0))
         except StopIteration as end:
             self._finish(key, accepted=end.value)
 
@@ -185,6 +198,7 @@ class Intake(Handler):
             self._table.put(_SEEN_INTERCHANGE + key[1:], None)
         del self._jobs[key]
         self._open.pop(key, None)
+        self._attempted.discard(key)
 
 
 def _record_of(job: Job, task: Task) -> Record:

@@ -34,6 +34,9 @@ CALL_PROCESS = "process"
 EXTRACT = "extract"
 """Marks one Vorgang cut out of its interchange, whose reference is therefore no duplicate. The value
 is its ordinal in its message."""
+REFUSED = "refused"
+"""Marks a dead letter whose sender has had our refusal. A rerun must not repeat that: by then the
+reference may stand for a correction that we have accepted."""
 
 FAILED = "failed"
 
@@ -66,6 +69,8 @@ class Origin(Struct, frozen=True):
     aperak: Literal["always", "on-error", "never"]
     due: datetime | None
     """Of its APERAK."""
+    refused: bool = False
+    """Its sender has had a negative APERAK for it, and gets no second one."""
 
 
 class Call(Struct, frozen=True):
@@ -196,6 +201,10 @@ class Job(Struct, frozen=True):
     faulty_from: int = 0
     faulty_until: int = 0
     """All Vorgänge with findings lie in this range, so no other is validated a second time."""
+    refused_message: str | None = None
+    """The last one that was refused as a whole."""
+    attempts: int = 0
+    """How often a worker has taken it up since it last made progress."""
 
 
 class Outgoing(Struct, frozen=True, kw_only=True):

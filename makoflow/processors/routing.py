@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from makoflow.errors import Refusal
 from makoflow.formats import Finding, Header, InvalidMessage, Message, Vorgang, contrl, write_interchange
 from makoflow.formats.aperak import ANERKENNUNG, FEHLERMELDUNG, MAX_ERRORS, first_stage
 from makoflow.formats.syntax import SEGMENT
+from makoflow.formats.values import quotable
 from makoflow.fristen import aperak_window
 from makoflow.process_ids import INTERCHANGE, VORGANG, Issuer, ProcessId
 from makoflow.processors.installation import Installation
@@ -16,6 +19,7 @@ from makoflow.processors.records import (
     COMMANDS,
     EXTRACT,
     RECEIVED,
+    REFUSED,
     TRACEPARENT,
     Command,
     Origin,
@@ -30,6 +34,7 @@ from makoflow.workflow import Acknowledged, Duplicated, Refused
 _Owed = tuple[Literal["always", "on-error", "never"], datetime | None]
 _RUNNING_NUMBERS = ("IFTSTA",)
 """Types that number their Vorgänge from 1 in each message."""
+_HEAD_REFUSED = Finding("Z31", "its whole message is refused for a fault before the first Vorgang", "UNH")
 
 
 class Router:
@@ -38,6 +43,9 @@ class Router:
     def __init__(
         self, task: Task, installation: Installation, record: Record, header: Header, received: datetime
     ) -> None:
+        self.refused_message: str | None = None
+        """The reference of the last message that was refused as a whole."""
+        self._was_refused = bool(record.header(EXTRACT) and record.header(REFUSED))
         self._task = task
         self._sender = Sender(installation.validator, task)
         self._calendar = installation.calendar
@@ -52,18 +60,29 @@ class Router:
     def route(self, message: Message, vorgang: Vorgang, findings: Sequence[Finding]) -> None:
         """`findings` are the validator's."""
         origin = self._origin(message, vorgang)
+        if message.reference == self.refused_message:
+            origin, findings = replace(origin, refused=True), findings or [_HEAD_REFUSED]
+        elif vorgang.ordinal == 1 and (in_head := [each for each in findings if each.vorgang is None]):
+            # APERAK AHB 2.1.2: a fault in the head refuses the message with one APERAK that has no RFF+TN.
+            self.refused_message = message.reference
+            origin, findings = replace(origin, vorgang=None), in_head
         route = self._route_acknowledgement if origin.aperak == "never" else self._route
         error = self._task.attempt(route, message, vorgang, origin, findings)
         if error is None and findings:
             # A faulty acknowledgement gets none in return, so only the operator can take it up.
             error = _invalid(origin, findings)
-        if error is None:
-            return
-        header = self._header
+        if error:
+            self._refuse(message, vorgang, origin, error)
+
+    def _refuse(self, message: Message, vorgang: Vorgang, origin: Origin, error: Exception) -> None:
+        # The reader takes an application reference that the writer would not.
+        header = replace(self._header, application=quotable(self._header.application, 14))
+        headers = {RECEIVED: self._received.isoformat().encode(), EXTRACT: b"%d" % vorgang.ordinal}
         if isinstance(error, InvalidMessage):
             self._sender.refuse(header.receiver, header.sender, origin, error.findings)
+        if isinstance(error, InvalidMessage) or origin.refused:
+            headers[REFUSED] = b"1"
         # A letter with the whole interchange would cost its size once per Vorgang, and rerun the others too.
-        headers = {RECEIVED: self._received.isoformat().encode(), EXTRACT: b"%d" % vorgang.ordinal}
         extract = write_interchange(header, [message.head + vorgang.text])
         self._task.dead_letter(Record(self._topic, self._key, extract, self._task.partition, headers), error)
 
@@ -88,6 +107,7 @@ class Router:
             digest=digest(content.encode()),
             aperak=aperak,
             due=due,
+            refused=self._was_refused,
         )
 
     def _aperak(self, message_type: str, pid: int | None) -> _Owed:

@@ -128,7 +128,7 @@ class Sender:
 
     def refuse(self, party: str, partner: str, origin: Origin, findings: Sequence[Finding]) -> None:
         """Stages a negative APERAK where one is owed."""
-        if origin.aperak == "never":
+        if origin.aperak == "never" or origin.refused:
             return
         quoted = (
             quotable(origin.message),

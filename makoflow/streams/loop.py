@@ -30,6 +30,8 @@ class _Running(Struct):
     task: Task
     handler: Handler
     preparing: Iterator[None] | None
+    busy: bool = False
+    """Its last tick ran out of time."""
 
 
 class Loop:
@@ -141,14 +143,18 @@ class Loop:
 
     def _tick(self) -> None:
         self._busy = any(self._buffers.values())
-        for each in self._running.values():
-            task = each.task
-            task.stop_at = monotonic() + SLICE_SECONDS / len(self._running)
+        # The busy tasks come last, and share the time that the others have not needed.
+        order, left = sorted(self._running.values(), key=lambda each: each.busy), SLICE_SECONDS
+        for index, each in enumerate(order):
+            task, start, share = each.task, monotonic(), left / (len(order) - index)
+            task.stop_at = start + share
             if each.preparing:
                 self._prepare(each, each.preparing)
             else:
                 each.handler.tick()
-            self._busy |= task.out_of_time()
+            left -= min(share, monotonic() - start)
+            each.busy = task.out_of_time()
+            self._busy |= each.busy
 
     def _prepare(self, running: _Running, steps: Iterator[None]) -> None:
         for _ in steps:

@@ -20,6 +20,7 @@ from tests.samples import (
     LF,
     NB,
     anmeldung,
+    bestaetigung,
     contrl,
     events,
     interchange,
@@ -93,15 +94,32 @@ def test_two_installations_agree_that_a_damaged_request_has_failed(new_market, m
     assert (last.status, market[NB].processes()) == ("failed", [])
 
 
-@pytest.mark.parametrize(("acknowledged", "last"), [(True, "duplicated"), (False, "failed")])
-def test_a_contrl_26_for_a_resend_does_not_undo_the_first_copys_aperak(market, acknowledged, last):
+def test_a_contrl_26_for_a_resend_leaves_the_first_copy_awaited_and_answerable(market):
+    lf, process = market[LF], start(market)
+
+    lf.receive(contrl("C1", reference(market.inbox[NB][0]), NB, LF, "4+26+UNB"))
+    market.advance(timedelta(hours=1))
+
+    assert events(lf, process)[-2:] == ["duplicated", "unacknowledged"]
+    lf.receive(bestaetigung("R1", lf.process(process).reference))
+    assert lf.process(process).status == "accepted"
+
+
+@pytest.mark.parametrize(
+    "verdict",
+    [
+        "4+18+UNB",
+        "4'UCM+1+UTILMD:D:11A:UN:S2.2+4'UCS+5'UCD+14+2",
+        "7'UCM+1+UTILMD:D:11A:UN:S2.2+4+12+UNH",
+    ],
+)
+def test_a_negative_contrl_counts_though_it_breaks_the_rules(market, verdict):
     process = start(market)
-    if acknowledged:
-        market[LF].receive(positive_aperak("A1", document(market.inbox[NB][0]), NB, LF))
 
-    market[LF].receive(contrl("C1", reference(market.inbox[NB][0]), NB, LF, "4+26+UNB"))
+    market[LF].receive(contrl("C1", reference(market.inbox[NB][0]), NB, LF, verdict))
 
-    assert events(market[LF], process)[-1] == last
+    assert (market[LF].process(process).status, len(market.inbox[NB])) == ("failed", 1)
+    assert [letter.code for letter in market[LF].dead_letters()] == ["message_invalid"]
 
 
 def test_a_workflow_that_does_not_take_refused_fails_and_does_not_consent(new_market):
@@ -121,6 +139,7 @@ def test_a_workflow_that_does_not_take_refused_fails_and_does_not_consent(new_ma
 def test_an_unmatched_contrl_is_dropped_if_positive_and_kept_with_its_reason_if_not(market):
     market[LF].receive(contrl("C1", "X", NB, LF, "7"))
     market[LF].receive(contrl("C2", "Y", NB, LF, "4+29+UNZ"))
+    market[LF].receive(contrl("C3", "Z", NB, LF, "4+26+UNB"))
     market.advance(PAST_WATERMARK)
 
     (letter,) = market[LF].dead_letters()

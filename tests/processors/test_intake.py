@@ -120,7 +120,7 @@ def test_a_pid_for_another_role_is_refused(new_market):
 def test_a_message_between_other_parties_than_its_envelopes_is_refused(market, nad, code):
     market[NB].receive(GOOD.replace(nad.encode(), f"{nad[:3]}{OTHER_LF}".encode()))
 
-    assert (seen(market, LF), codes(market)) == ([(f"313 {code}", "V1")], ["party_mismatch"])
+    assert (seen(market, LF), codes(market)) == ([(f"313 {code}", None)], ["party_mismatch"])
 
 
 def test_a_gas_party_sends_a_contrl_and_no_positive_aperak(new_market):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from makoflow.errors import Refusal
+from makoflow.errors import Aborted, Refusal
 from makoflow.formats import inspect
 from makoflow.formats.validation.validator import Validator
 from makoflow.processors import intake
@@ -96,6 +96,39 @@ def test_a_job_resumes_at_its_cursor_and_validates_only_the_faulty_twice(market,
     assert sorted(seen(market, LF)) == sorted(("313 Z29" if n == "V70" else "312", n) for n in MANY)
 
 
+def test_a_job_that_keeps_ending_its_worker_becomes_a_dead_letter(new_market, new_broker, monkeypatch):
+    market, check, failures = new_market({NB: ["NB"]}, broker=new_broker), Validator.check, []
+
+    def fatal(self, header, message, vorgang, guide):
+        if vorgang.number == "V70" and len(failures) < 9:
+            failures.append(vorgang)
+            raise Aborted("transaction_aborted", "as after an eviction from the group")
+        return check(self, header, message, vorgang, guide)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(intake, "HEAVY_BYTES", 1000)
+        patch.setattr(Validator, "check", fatal)
+        market[NB].receive(interchange("R1", "".join(map(anmeldung, MANY))))
+
+    assert (codes(market[NB]), market.inbox[LF]) == (["interchange_too_heavy"], [])
+    market[NB].order(market[NB].dead_letters()[0], "rerun")
+    assert sorted(seen(market, LF)) == sorted(("312", number) for number in MANY)
+
+
+def test_restarts_do_not_count_against_a_job_that_makes_progress(market, monkeypatch):
+    monkeypatch.setattr(intake, "HEAVY_BYTES", 1000)
+    market[NB].store(interchange("R1", "".join(map(anmeldung, MANY))))
+    market[NB].paused.add("intake")
+    for _ in range(6):
+        step_slowly(market[NB], monkeypatch, 10)
+        market[NB].restart()
+    market[NB].paused.clear()
+
+    market.settle()
+
+    assert (codes(market[NB]), len(market.inbox[LF])) == ([], len(MANY))
+
+
 @pytest.mark.parametrize(
     ("data", "answer", "code"),
     [
@@ -144,6 +177,61 @@ def test_every_ahb_error_of_a_vorgang_is_reported_unless_the_role_is_wrong(new_m
         market[NB].receive(faulty)
 
     assert [seen(market, LF) for market in markets] == [[("313 Z35 Z29", "V1")], [("313 Z31", "V1")]]
+
+
+@pytest.mark.parametrize("numbers", [["V1", "V2"], MANY], ids=["at once", "as a job with a restart"])
+def test_a_fault_in_the_head_refuses_the_message_with_one_aperak(market, monkeypatch, numbers):
+    market[NB].store(interchange("R1", "".join(map(anmeldung, numbers)), bgm="E02"))
+    step_slowly(market[NB], monkeypatch, 300)
+
+    market[NB].restart()
+
+    assert (seen(market, LF), market[NB].processes()) == ([("313 Z39", None)], [])
+    assert codes(market[NB]) == ["message_invalid"] * len(numbers)
+    assert makotest_errors(market.inbox[LF][0]) == []
+
+
+def test_the_vorgaenge_of_a_refused_message_do_not_run_even_if_its_head_suits_them(market):
+    market[NB].receive(interchange("R1", anmeldung("V1", pid=55016) + anmeldung("V2")))
+
+    assert ([number for _, number in seen(market, LF)], market[NB].processes()) == ([None], [])
+
+
+@pytest.mark.parametrize(
+    "faulty",
+    [
+        GOOD[:300],
+        interchange("R1", BAD_SYNTAX),
+        interchange("R1", BAD_SYNTAX + "".join(map(anmeldung, MANY))),
+        interchange("R0", anmeldung(malo="41373559240")),
+    ],
+    ids=["envelope", "syntax", "job", "AHB"],
+)
+def test_a_rerun_does_not_refuse_again_what_the_partner_has_since_corrected(market, faulty):
+    market[NB].receive(faulty)
+    market[NB].receive(GOOD)
+
+    for _ in range(2):
+        market[NB].order(market[NB].dead_letters()[0], "rerun")
+
+    assert (seen(market, LF)[1:], len(market[NB].dead_letters())) == ([("312", "V1")], 1)
+
+
+def test_a_rerun_does_not_repeat_a_workflows_refusal(market):
+    market[NB].receive(GOOD)
+    market[NB].receive(interchange("R2", anmeldung(name="Other")))
+
+    market[NB].order(market[NB].dead_letters()[0], "rerun")
+
+    assert (seen(market, LF), codes(market[NB])) == ([("312", "V1"), ("313 Z21", "V1")], ["reference_reused"])
+
+
+def test_an_overlong_application_reference_leaves_no_interchange_unanswered(market):
+    data = interchange("R1", anmeldung("V1") + anmeldung("V2", malo="41373559240"))
+
+    market[NB].receive(data.replace(b"+R1'UNH", b"+R1++ABCDEFGHIJKLMNOPQ'UNH"))
+
+    assert market.inbox[LF]
 
 
 def test_what_is_surplus_is_accepted_and_ignored(market):

@@ -3,6 +3,7 @@
 import random
 import shutil
 from datetime import timedelta
+from time import monotonic
 
 import pytest
 
@@ -60,6 +61,24 @@ def rig(new_broker, tmp_path):
     for name in list(rig.loops):
         rig.stop(name)
     counting.POISON.clear()
+
+
+def test_a_busy_partition_gets_the_time_that_idle_ones_leave(rig, monkeypatch):
+    loop, granted = rig.start(), []
+    rig.settle()
+
+    def tick(self):
+        if self.task.partition == busy:
+            granted.append(self.task.stop_at - monotonic())
+            self.task.stop_at = 0
+
+    monkeypatch.setattr(loop_module, "SLICE_SECONDS", 100)
+    monkeypatch.setattr(counting.Counting, "tick", tick)
+    for busy in (0, 1):  # noqa: B007
+        loop.step()
+        loop.step()
+
+        assert granted[-1] > 90
 
 
 def test_both_inputs_of_a_key_meet_in_one_table(rig):

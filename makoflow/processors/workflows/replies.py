@@ -1,5 +1,7 @@
 """Telling the ERP or the partner what became of a command."""
 
+from msgspec.structs import replace
+
 from makoflow.errors import Refusal
 from makoflow.formats import Finding, InvalidMessage
 from makoflow.process_ids import ProcessId
@@ -40,11 +42,13 @@ class Replies:
         if command.call:
             # It may have overtaken its process's start, so a repeat gets another chance.
             self.outcome(record.key, command.call, error, final=False)
-        elif isinstance(command.body, Duplicated | Refused):
+        elif isinstance(command.body, Refused):
             text = f"{record.key.decode()} is no process's, but was refused: {command.body.reason}"
             self._task.dead_letter(record, Refusal("refusal_unmatched", text), record.key.decode())
-        elif isinstance(command.body, Acknowledged) and command.body.by == "CONTRL":
-            # Gas confirms our APERAKs too, and no process waits for that.
+        elif isinstance(command.body, Duplicated) or (
+            isinstance(command.body, Acknowledged) and command.body.by == "CONTRL"
+        ):
+            # Both say that the partner has an APERAK of ours, for which no process waits.
             return
         else:
             reference = ProcessId.parse(record.key.decode()).reference
@@ -77,4 +81,6 @@ class Replies:
         if command.origin:
             party, partner = ProcessId.parse(record.key.decode())[:2]
             self._sender.refuse(party, partner, command.origin, findings)
+            refused = replace(command, origin=replace(command.origin, refused=True))
+            record = replace(record, value=self._task.cluster.codec.encode(refused))
         self._task.dead_letter(record, error, record.key.decode())

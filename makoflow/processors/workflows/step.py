@@ -31,7 +31,7 @@ from makoflow.processors.sending import Sender, unsendable, version_at
 from makoflow.processors.workflows.awaiting import Awaiting
 from makoflow.streams.task import Task
 from makoflow.streams.timers import Timers
-from makoflow.workflow import Context, Deadline, Decision, Duplicated, Refused, Report
+from makoflow.workflow import Context, Deadline, Decision, Refused, Report
 
 log = structlog.get_logger()
 
@@ -59,9 +59,6 @@ class Stepper:
         process = ProcessId.parse(name)
         stream = replace(stored, deadlines=dict(stored.deadlines), awaited=dict(stored.awaited))
         body = command.body
-        if type(body) is Duplicated and command.about in stream.awaited:
-            # Nothing shows that the partner has taken a first copy.
-            command = replace(command, body=(body := Refused(body.message, body.reason)))
         if type(body) is Wake:
             deadline = workflow.deadline(body.label)
             self.set_deadline(key, stream, deadline, None)

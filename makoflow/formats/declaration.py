@@ -1,6 +1,7 @@
 """A message, declared once for reading and writing."""
 
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
@@ -8,10 +9,11 @@ from msgspec import Struct
 from makoflow.errors import Refusal, SetupError
 from makoflow.formats.findings import Finding
 from makoflow.formats.layout import REQUEST, Group, Job, Layout
-from makoflow.formats.reader import OPENERS
-from makoflow.formats.rules.model import TYPES
+from makoflow.formats.reader import OPENERS, Message, Vorgang
+from makoflow.formats.rules.model import TYPES, Guide
 from makoflow.formats.syntax import ELEMENT, SEGMENT
 from makoflow.formats.values import BadValue, Text
+from makoflow.formats.writer import message_start, parties
 from makoflow.fristen import Sparte
 
 M = TypeVar("M", bound=Struct)
@@ -32,6 +34,16 @@ def causes(findings: Sequence[Finding]) -> str:
         + (f" [rule: {finding.rule[:300]}]" if finding.rule else "")
         for finding in findings[:10]
     )
+
+
+class Stamp(Struct, frozen=True):
+    """What the machinery adds to a message when it is staged."""
+
+    sender: str
+    receiver: str
+    at: datetime
+    number: str
+    request: str | None = None
 
 
 class Declaration(Generic[M]):
@@ -81,11 +93,14 @@ class Declaration(Generic[M]):
         job = Job([])
         message = self._layout.read(text, 0, len(text), job)
         self._check(message, job)
-        return message, job.request
+        return message, job.given.get(REQUEST)
+
+    def read_vorgang(self, message: Message, vorgang: Vorgang) -> tuple[M, str | None]:
+        return self.read(vorgang.text)
 
     def write(self, message: M, number: str = "", request: str | None = None) -> tuple[str, str]:
         """Head and body as plain text. `number` is our own number for the Vorgang."""
-        job = Job([], request)
+        job = Job([], {REQUEST: request})
         head = "".join([node.write(message, job) for node in self._head])
         body = "".join([node.write(message, job) for node in self._body])
         if OPENERS.get(self.type) == "IDE":
@@ -95,6 +110,12 @@ class Declaration(Generic[M]):
                 job.findings.append(Finding(error.code, f"the Vorgang's number {error}", "IDE+24"))
         self._check(message, job)
         return head, body
+
+    def compose(self, message: M, stamp: Stamp, guide: Guide) -> tuple[str, str]:
+        """The plain text from UNH on, and UNB's application reference."""
+        head, body = self.write(message, stamp.number, stamp.request)
+        start = message_start(guide.identifier, self.category, stamp.number, stamp.at)
+        return start + head + parties(stamp.sender, stamp.receiver) + body, self.application
 
     def _check(self, message: Any, job: Job) -> None:
         if self._rules and not job.findings:

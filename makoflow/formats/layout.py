@@ -3,7 +3,8 @@
 A template is a segment in EDIFACT notation with `{field}` for each value. Its literals up to the
 first field select the segment when reading. A segment or group whose fields are all None is not
 written. Every field whose type does not admit None must be on the wire, even if it has a default.
-`{$request}` is the number of the Vorgang that the message answers. A property is only written.
+`{$request}` is the number of the Vorgang that the message answers. A property is only written, and so
+is any other `{$name}`, which the job supplies.
 `{a|b}` is the field a, which is left out when it equals b and is b when it is left out. A segment
 whose only field is a list repeats.
 """
@@ -52,7 +53,8 @@ class Job(Struct):
     """What one read or write collects besides the struct's own values."""
 
     findings: list[Finding]
-    request: str | None = None
+    given: dict[str, str | None] = {}
+    """The values of the `{$name}` placeholders."""
     taken: set[int] = set()
 
 
@@ -128,7 +130,7 @@ class _Segment:
             return self._write_list(source, job)
         texts = []
         for field in self.fields:
-            value = job.request if field.name == REQUEST else getattr(source, field.name)
+            value = job.given[field.name] if field.name[0] == "$" else getattr(source, field.name)
             if value is None or value == "":
                 texts.append("")
                 if field.required or field.same_as:
@@ -215,7 +217,8 @@ class Layout:
                 values[name] = values.get(other)
                 if values[name] is None:
                     job.findings.append(missing)
-        job.request = values.pop(REQUEST, job.request)
+        if REQUEST in values:
+            job.given[REQUEST] = values.pop(REQUEST)
         return None if job.findings else self.struct(**values)
 
     def write(self, source: Any, job: Job) -> str:
@@ -286,7 +289,7 @@ class _Group:
         if not self._into:
             text = self._layout.write(source, job)
             for name in self._layout.names:
-                if name == REQUEST or getattr(source, name) not in (None, "", []):
+                if name[0] == "$" or getattr(source, name) not in (None, "", []):
                     return text
             return "" if self._layout.names else text
         value = getattr(source, self._into)
@@ -346,7 +349,7 @@ def _field(placeholder: str, struct: type[Struct], path: str) -> _Field:
     name, _, same_as = placeholder.partition("|")
     if name == REQUEST:
         return _Field(name, "the request's number", Text(70), required=True)
-    if isinstance(getattr(struct, name, None), property):
+    if name[0] == "$" or isinstance(getattr(struct, name, None), property):
         return _Field(name, path + name, _PLAIN_FORMS[str], required=False, derived=True)
     info = _field_info(name, struct, path)
     kind, many, required = _shape(info)

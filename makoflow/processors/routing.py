@@ -131,7 +131,7 @@ class Router:
             raise InvalidMessage(origin.name, [Finding("Z31", text, "RFF+Z13")], "role_missing")
         if findings:
             raise _invalid(origin, findings)
-        body, request = declaration.read(vorgang.text)
+        body, request = declaration.read_vorgang(message, vorgang)
         if request:
             self._send("own", VORGANG, request, origin, body)
         elif declaration.found_by:

@@ -8,11 +8,12 @@ from typing import Any
 from makoflow.errors import Refusal
 from makoflow.formats import Declaration, EdifactError, Finding, Header, Interchange, InvalidMessage, contrl
 from makoflow.formats.aperak import ANERKENNUNG, FEHLERMELDUNG, MAX_ERRORS, Anerkennung, Fehlermeldung, fehler
+from makoflow.formats.declaration import Stamp
 from makoflow.formats.rules.model import Guide
 from makoflow.formats.rules.packs import Rulebook
 from makoflow.formats.validation.validator import Validator
 from makoflow.formats.values import quotable
-from makoflow.formats.writer import enveloped, message_start, parties, unh
+from makoflow.formats.writer import enveloped, unh
 from makoflow.fristen import berlin_day
 from makoflow.processors.records import OUTBOX, Origin, Outgoing, own_number
 from makoflow.streams.task import Task
@@ -25,12 +26,12 @@ def version_at(rulebook: Rulebook, instant: datetime) -> str:
 
 
 @lru_cache(maxsize=64)
-def _rules_at(rulebook: Rulebook, format: str, instant: datetime) -> tuple[Guide, tuple[str, ...]]:
+def _rules_at(rulebook: Rulebook, format: str, instant: datetime) -> Guide:
     if (entry := rulebook.in_force(format, day := berlin_day(instant))) is None:
         raise Refusal(
             "rules_missing", f"there are no rules for {format} on {day}; run `makoflow rules import`"
         )
-    return entry.guide(), entry.guide().identifier
+    return entry.guide()
 
 
 def render(
@@ -42,19 +43,17 @@ def render(
     at: datetime,
     number: str | None = None,
     request: str | None = None,
-) -> str:
-    """The message from UNH on, dated `at` and in the release of that day. Raises `InvalidMessage`."""
-    head, body = declaration.write(message, number or "", request)
-    guide, identifier = _rules_at(validator.rulebook, declaration.format, at)
-    rest = head + parties(party, partner) + body
-    text = (
-        message_start(identifier, declaration.category, number or own_number(rest, at.timestamp()), at) + rest
-    )
-    header = Header(
-        sender=party, receiver=partner, reference="1", prepared=at, application=declaration.application
-    )
+) -> tuple[str, str]:
+    """The message from UNH on, dated `at` and in the release of that day, and its application reference.
+
+    Raises `InvalidMessage`.
+    """
+    guide = _rules_at(validator.rulebook, declaration.format, at)
+    stamp = Stamp(party, partner, at, number or own_number(party, partner, message, at.timestamp()), request)
+    text, application = declaration.compose(message, stamp, guide)
+    header = Header(sender=party, receiver=partner, reference="1", prepared=at, application=application)
     _check(validator, guide, header, declaration.name, text)
-    return text
+    return text, application
 
 
 def _check(validator: Validator, guide: Guide, header: Header, name: str, text: str) -> None:
@@ -90,12 +89,14 @@ class Sender:
         traceparent: str | None = None,
     ) -> None:
         """Raises `InvalidMessage` if the message cannot be sent."""
+        now = self._task.now
+        text, application = render(
+            self._validator, party, partner, declaration, message, now, number, request
+        )
         outgoing = Outgoing(
             name=declaration.name,
-            text=render(
-                self._validator, party, partner, declaration, message, self._task.now, number, request
-            ),
-            application=declaration.application,
+            text=text,
+            application=application,
             number=number,
             due=due,
             process=process,
@@ -147,8 +148,8 @@ class Sender:
     def contrl(self, received: Header, findings: Sequence[Finding], due: datetime) -> None:
         """Stages the CONTRL for an interchange: a positive one if there are no findings."""
         party, partner, now = received.receiver, received.sender, self._task.now
-        guide, identifier = _rules_at(self._validator.rulebook, contrl.NAME, now)
-        text = unh(identifier) + contrl.write_contrl(received, findings)
+        guide = _rules_at(self._validator.rulebook, contrl.NAME, now)
+        text = unh(guide.identifier) + contrl.write_contrl(received, findings)
         header = Header(sender=party, receiver=partner, reference="1", prepared=now)
         _check(self._validator, guide, header, contrl.NAME, text)
         self._stage(party, partner, Outgoing(name=contrl.NAME, text=text, due=due))

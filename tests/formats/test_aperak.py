@@ -16,7 +16,7 @@ FAULT = Finding("Z35", "no MaLo-ID", "LOC+Z16", "4:1", name="Marktlokation", quo
 def aperak(findings, vorgang="V1", at=NOW):
     errors = [fehler(each, "1", "D1", vorgang) for each in findings]
     message = Fehlermeldung(interchange="R0", prepared=at, errors=errors)
-    return write_interchange(HEADER, [render(validator(), LF, NB, FEHLERMELDUNG, message, at)])
+    return write_interchange(HEADER, [render(validator(), LF, NB, FEHLERMELDUNG, message, at)[0]])
 
 
 @pytest.mark.parametrize(("vorgang", "last"), [("V1", b"RFF+TN:V1'"), (None, b"RFF+AGO:D1'")])

@@ -43,7 +43,7 @@ def notation(text):
 
 def send(declaration, value):
     """The whole interchange for one declared message, number V2, answering V1. It is validated."""
-    return write_interchange(HEADER, [render(validator(), LF, NB, declaration, value, NOW, "V2", "V1")])
+    return write_interchange(HEADER, [render(validator(), LF, NB, declaration, value, NOW, "V2", "V1")[0]])
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date
+from functools import cache
 
 from msgspec import Struct
 
@@ -96,6 +97,7 @@ class Guide(Struct, array_like=True, eq=False):
     """Each package's precondition as an expression, by a name such as `4P`."""
 
     @property
+    @cache  # noqa: B019 (guides live as long as their rulebook)
     def identifier(self) -> tuple[str, ...]:
         """UNH's S009, such as `("UTILMD", "D", "11A", "UN", "S2.2")`."""
         return tuple(next(iter(each.codes)) for each in self.root.elements if each.position == 2)

@@ -1,0 +1,1 @@
+"""The vocabularies: for each format, the struct that holds any of its PIDs."""

@@ -13,11 +13,12 @@ from typing import Annotated, Any
 from unicodedata import normalize
 
 from makoflow.formats import identifiers
-from makoflow.formats.syntax import COMPONENT, NOT_UNOC
+from makoflow.formats.syntax import COMPONENT, ELEMENT, NOT_UNOC, SEGMENT, VALUE
 from makoflow.fristen.calendar import berlin_day, berlin_time
 from makoflow.fristen.gas import GAS_DAY_START
 
 _UNQUOTABLE = re.compile(f"{NOT_UNOC.pattern}|(?<=[\xc2-\xc5])[\xa0-\xbf]")
+_REST_OF_ELEMENT = f"[^{SEGMENT}{ELEMENT}]*+"
 
 
 def quotable(text: str, length: int = 512) -> str:
@@ -34,6 +35,9 @@ class BadValue(ValueError):
 
 
 class Form:
+    takes = f"{VALUE}*+"
+    """The pattern of what is read. Where it does not match, the field is not on the wire."""
+
     def read(self, text: str) -> Any:
         raise NotImplementedError
 
@@ -61,6 +65,8 @@ class Text(Form):
 class FreeText(Text):
     """An FTX text. A partner may continue it over five components; we write one."""
 
+    takes = _REST_OF_ELEMENT
+
     def read(self, text: str) -> str:
         parts = text.split(COMPONENT, 5)
         if len(parts) > 5:
@@ -68,6 +74,36 @@ class FreeText(Text):
         # A full part was cut wherever it ended, so the next one follows without a space.
         *start, last = [Text.read(self, part) for part in parts if part] or [""]
         return "".join([part if len(part) == self._max_length else part + " " for part in start]) + last
+
+
+class Parts(Form):
+    """An element's components as a tuple, where each has a meaning of its own."""
+
+    takes = _REST_OF_ELEMENT
+
+    def __init__(self, max_length: int) -> None:
+        self._part = Text(max_length)
+
+    def read(self, text: str) -> tuple[str, ...]:
+        return tuple(map(self._part.read, text.split(COMPONENT)))
+
+    def write(self, value: tuple[str, ...]) -> str:
+        return COMPONENT.join(map(self._part.write, value)).rstrip(COMPONENT)
+
+
+class WithCode(Form):
+    """A value and the code in the next component, such as a date's format. Neither stands alone."""
+
+    def __init__(self, form: Form, code: str) -> None:
+        self._form = form
+        self._code = COMPONENT + code
+        self.takes = f"{form.takes}(?={self._code}(?!{VALUE}))"
+
+    def read(self, text: str) -> Any:
+        return self._form.read(text)
+
+    def write(self, value: Any) -> str:
+        return self._form.write(value) + self._code
 
 
 class Checked(Form):
@@ -100,6 +136,14 @@ class Codes(Form):
         if value not in self._codes:
             raise BadValue(f"must be one of {', '.join(map(str, self._codes))}", "Z39")
         return self._codes[value]
+
+
+class Qualifier(Codes):
+    """A template that starts with such a field leaves segments with any other code to other templates."""
+
+    def __init__(self, *codes: str) -> None:
+        super().__init__(**{code: code for code in codes})
+        self.takes = f"(?:{'|'.join(codes)})(?!{VALUE})"
 
 
 class Number(Form):
@@ -152,6 +196,28 @@ class Instant(Form):
 INSTANT = Instant()
 
 
+class Formatted(Form):
+    """A date or time in another format than 303, by `strftime` codes. A time is in UTC."""
+
+    def __init__(self, kind: type[date], codes: str, expected: str) -> None:
+        self._is_time = kind is datetime
+        self._codes = codes
+        self._problem = f"is not {expected}"
+
+    def read(self, text: str) -> date:
+        try:
+            value = datetime.strptime(text, self._codes).replace(tzinfo=UTC)
+        except ValueError:
+            raise BadValue(self._problem) from None
+        return value if self._is_time else value.date()
+
+    def write(self, value: date) -> str:
+        if isinstance(value, datetime):
+            INSTANT.write(value)
+            value = value.astimezone(UTC)
+        return value.strftime(self._codes)
+
+
 class Day(Form):
     """A date, sent as the instant at which that day begins in Berlin.
 
@@ -191,6 +257,11 @@ def _in_range(day: date) -> date:
 
 StromDay = Annotated[date, Day(time.min)]
 GasDay = Annotated[date, Day(GAS_DAY_START)]
+STROM_DAY = Day(time.min, exact=False)
+GAS_DAY = Day(GAS_DAY_START, exact=False)
+AnyStromDay = Annotated[date, STROM_DAY]
+"""For vocabularies, which leave it to the AHB whether the time of day matters."""
+AnyGasDay = Annotated[date, GAS_DAY]
 MaloId = Annotated[str, Checked(identifiers.is_malo, "a MaLo-ID of 11 digits with its check digit")]
 MeloId = Annotated[str, Checked(identifiers.is_melo, "a MeLo-ID of 33 characters")]
 ResourceId = Annotated[str, Checked(identifiers.is_resource, "an ID of 11 characters with its check digit")]

@@ -65,6 +65,10 @@ class Vocabulary(Generic[N]):
     def __getitem__(self, pid: int) -> Declaration[N]:
         return self._declared.get(pid) or self._declared.setdefault(pid, _OnePid(self, pid))
 
+    def field_at(self, place: str) -> str | None:
+        """The field to fill for a finding's place, such as `beginn` for `DTM+92`."""
+        return self.layout.field_at(place)
+
     def read(self, text: str, job: Job) -> N:
         message: N = self.layout.read(text, 0, len(text), job)
         return message
@@ -88,6 +92,9 @@ class _OnePid(Declaration[N]):
         read = self._vocabulary.read(message.head + vorgang.text, job := Job([]))
         self._check(read, job)
         return read, None
+
+    def field_at(self, place: str) -> str | None:
+        return self._vocabulary.field_at(place)
 
     def compose(self, message: N, stamp: Stamp, guide: Guide) -> tuple[str, str]:
         if self.name not in guide.cases:

@@ -12,6 +12,11 @@ class Ordchg(Nachricht, frozen=True, kw_only=True):
     bestellposition: int | None = None
     kontakt: Kontakt | None = None
 
+    @property
+    def location(self) -> str | None:
+        """Only the order names it."""
+        return None
+
 
 ORDCHG = Vocabulary(
     Ordchg,

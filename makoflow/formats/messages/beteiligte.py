@@ -8,8 +8,7 @@ from msgspec.structs import force_setattr
 from makoflow.formats.identifiers import nad_agency
 from makoflow.formats.layout import Group
 from makoflow.formats.messages.kontakt import Kanal
-from makoflow.formats.messages.stammdaten import VERWEIS, Verweis
-from makoflow.formats.values import Codes, Parts, Text35, Text70
+from makoflow.formats.values import Codes, Parts, Qualifier, Text35, Text70
 
 
 class Person(Struct, frozen=True, kw_only=True):
@@ -50,19 +49,25 @@ class Person(Struct, frozen=True, kw_only=True):
             force_setattr(self, "land", "DE")
 
 
+class BetroffeneLokation(Struct, frozen=True, kw_only=True):
+    art: Annotated[str, Qualifier("Z18", "Z20")] = "Z18"
+    """A MaLo, or a Tranche."""
+    id: str
+
+
 class Beteiligter(Struct, frozen=True, kw_only=True):
     mp_id: str
-    lokationen: list[Verweis] = []
-    """Z18 a MaLo or Z20 a Tranche that concerns this partner."""
+    lokationen: list[BetroffeneLokation] = []
 
     @property
     def agency(self) -> str:
         return nad_agency(self.mp_id)
 
 
+_LOKATION = "RFF+{art}:{id}"
 BETEILIGTE = (
-    Group("NAD+VY+{marktpartner}::{marktpartner_agency}", Group(VERWEIS, into="marktpartner_lokationen")),
-    Group("NAD+VY+{mp_id}::{agency}", Group(VERWEIS, into="lokationen"), into="weitere_marktpartner"),
+    Group("NAD+VY+{marktpartner}::{marktpartner_agency}", Group(_LOKATION, into="marktpartner_lokationen")),
+    Group("NAD+VY+{mp_id}::{agency}", Group(_LOKATION, into="lokationen"), into="weitere_marktpartner"),
     Group(
         "NAD+{art}++{lage}+{name}:{vorname}:{zusatz}:{zusatz_2}:{titel}:{firma}"
         "+{strasse}:{strasse_fortsetzung}:{hausnummer}:{ortsteil}+{ort}++{plz}+{land}",

@@ -86,10 +86,9 @@ class Datensatz(Struct, frozen=True, kw_only=True):
         return [wert for merkmal in self.merkmale for wert in merkmal.werte if wert.code == code]
 
 
-VERWEIS = "RFF+{art}:{wert}:{nummer}"
 DATEN = Group(
     "SEQ+{art}+{id}",
-    Group(VERWEIS, into="referenzen"),
+    Group("RFF+{art}:{wert}:{nummer}", into="referenzen"),
     Group("PIA+{art}+{code}:{typ}+:{zweck_nb}+:{zweck_lf}+:{zweck_uenb}", into="produkte"),
     Group("QTY+{art}:{wert}:{einheit}", into="mengen"),
     Group(

@@ -9,8 +9,8 @@ from msgspec import Struct
 from makoflow.formats.findings import Finding
 from makoflow.formats.identifiers import nad_agency
 from makoflow.formats.layout import Group
-from makoflow.formats.messages.beteiligte import Beteiligter, Person
-from makoflow.formats.messages.stammdaten import Datensatz, Verweis, bilanzkreise, nameless_merkmale
+from makoflow.formats.messages.beteiligte import Beteiligter, BetroffeneLokation, Person
+from makoflow.formats.messages.stammdaten import Datensatz, bilanzkreise, nameless_merkmale
 from makoflow.formats.messages.vorgang import Vorgangsnachricht
 from makoflow.formats.values import AnyGasDay, Parts, Qualifier, Text, WithCode
 
@@ -77,7 +77,7 @@ class Utilmd(Vorgangsnachricht, frozen=True, kw_only=True):
     personen: list[Person] = []
     marktpartner: str | None = None
     """The MP-ID of a third party that is involved."""
-    marktpartner_lokationen: list[Verweis] = []
+    marktpartner_lokationen: list[BetroffeneLokation] = []
     weitere_marktpartner: list[Beteiligter] = []
 
     @property

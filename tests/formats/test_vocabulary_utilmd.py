@@ -18,10 +18,11 @@ from makoflow.formats.rules import packs
 from makoflow.formats.syntax import ELEMENT, SEGMENT, notation
 from makoflow.formats.validation.validator import Validator
 from makoflow.processors.sending import render
-from makoflow.schemas.derive import avro_schema
-from tests.formats.round_trip import lost_and_gained
+from makoflow.schemas import Codec
+from tests.formats.round_trip import lost_and_gained, typed
 from tests.formats.test_generated import drafts
 from tests.samples import GAS_LF, GAS_NB, LF, MALO, MELO, MSB, NB, OTHER_LF, interchange
+from tests.schemas.test_codec import new_registry
 
 AT = datetime(2027, 1, 4, 9, tzinfo=UTC)
 MELO_2, TRANCHE, TRANCHE_2 = MELO[:-1] + "T", "20072281644", "51238696781"
@@ -35,6 +36,10 @@ KINDS = {
     UTILTS: ("UTILTS:D:18A:UN:1.1e", NB, LF),
 }
 each_vocabulary = pytest.mark.parametrize("vocabulary", KINDS, ids=lambda each: each.format)
+
+
+def without_lists(vocabulary, full):
+    return [each for each in drafts(vocabulary.format, full) if f"IDE{ELEMENT}Z01" not in each.text()]
 
 
 def with_fitting_ids(draft):
@@ -79,7 +84,7 @@ def read_and_written(vocabulary, bgm, body):
 @each_vocabulary
 @pytest.mark.parametrize("full", [False, True], ids=["least", "full"])
 def test_every_pid_but_the_mabis_lists_is_read_and_written_without_loss(vocabulary, full):
-    single = [each for each in drafts(vocabulary.format, full) if f"IDE{ELEMENT}Z01" not in each.text()]
+    single = without_lists(vocabulary, full)
     differences = {
         (each.key, each.day): lost_and_gained(vocabulary, with_fitting_ids(each)) for each in single
     }
@@ -88,8 +93,10 @@ def test_every_pid_but_the_mabis_lists_is_read_and_written_without_loss(vocabula
 
 
 @each_vocabulary
-def test_the_struct_can_be_stored(vocabulary):
-    assert [each["name"] for each in avro_schema(vocabulary.struct)["fields"]][:2] == ["pid", "kategorie"]
+def test_what_is_read_comes_back_from_storage(vocabulary):
+    codec = Codec(new_registry(), [(vocabulary.struct, None)])
+    messages = [typed(vocabulary, each) for each in without_lists(vocabulary, full=True)]
+    assert [codec.decode(codec.encode(each)) for each in messages] == messages
 
 
 def test_a_kuendigung_takes_four_fields():

@@ -34,12 +34,14 @@ class _Quality(Key, frozen=True):
 
 ZEITRAUM = Key((("SEQ", (), "1050"), ("LOC", (), "3224"), ("RFF", ("Z47", "Z48", "Z49"), "1156")))
 _QUALITY = _Quality(())
-_MALO = Key((("RFF", ("Z18", "Z50"), "1154"),))
+_MALO = Key((("RFF", ("Z16", "Z18", "Z50"), "1154"),))
 _DEVICE = Key((("RFF", ("MG", "Z11"), "1154"), ("CAV", ("Z30",), "7110")))
 _OBJEKTCODE = Key((("RFF", ("Z33",), "1154"),))
 _BUENDEL = Key((("RFF", ("Z33",), "1156"),))
 _MELDEPUNKT = Key((("LOC", ("172",), "3225"),))
 NACHRICHT = Key((("RFF", ("ACW",), "1154"),))
+ABOUT = Key((("RFF", ("Z46",), "1154"), *_MELDEPUNKT.places))
+"""The Zeitraum or Meldepunkt that a group names as its subject."""
 
 _SEQ = r"SG8 SEQ(?:\+[\w/]+)?"
 _AND = "(?:, )?(?:(?:und|sowie|mit) )*"

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from math import prod
 
+from makoflow.formats.conditions import joins
 from makoflow.formats.conditions.meaning import Binder, Bound, Site, per_scope
 from makoflow.formats.reader import OPENERS
 from makoflow.formats.validation.tree import Node, Rule, Tree
@@ -18,9 +19,18 @@ def at_most(most: int) -> Binder:
         if prod(rule.repeats for rule in path) <= most:
             return True
 
+        about = joins.ABOUT.reader(path[0])
+
         def surplus(scope: Node) -> Node | None:
-            nodes = [node for node in scope.below(path) if node.values[slot] == code]
-            return nodes[most] if len(nodes) > most else None
+            """A group comes anew for each Zeitraum or Meldepunkt, so those are counted apart."""
+            counts: dict[str | None, int] = {}
+            for node in scope.below(path):
+                if node.values[slot] == code:
+                    key = about(node.up(len(path) - 1)) if about else None
+                    counts[key] = counts.get(key, 0) + 1
+                    if counts[key] > most:
+                        return node
+            return None
 
         first_too_many, rule = per_scope(len(path), surplus), site.rule
         if len(path) == 1:

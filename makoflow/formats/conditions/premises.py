@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from makoflow.formats.conditions import joins
 from makoflow.formats.conditions.meaning import Binder, Bound, Meaning, Site, Test, Truth, per_scope
-from makoflow.formats.conditions.query import Mention, Selection, accepts, lineages, select
+from makoflow.formats.conditions.query import VORGANG, Accept, Selection, accepts, lineages, select
 from makoflow.formats.conditions.sentence import Clause, read_clause
 from makoflow.formats.rules.model import Guide
 from makoflow.formats.validation.tree import Node, Rule, Tree
@@ -68,7 +68,8 @@ def _combined(binders: Sequence[Binder], every: bool) -> Binder:
 
 
 def bind(clause: Clause, site: Site) -> Bound:
-    if not (selection := select(clause.mention, clause.scope, site)):
+    scope = VORGANG if _means_a_sibling(clause, site) else clause.scope
+    if not (selection := select(clause.mention, scope, site)):
         return None
     if clause.keys or clause.other:
         return _joined(clause, selection, site)
@@ -78,11 +79,23 @@ def bind(clause: Clause, site: Site) -> Bound:
         return _at_scope(selection, lambda scope: count(len(selection.nodes(scope))) != negated)
     if any(predicate.compares for _, predicate in clause.mention.tests):
         return _compared(clause, selection, site)
-    if negated and clause.mention.inner and selection.scope.line.tag == clause.mention.tag:
-        return _missing_within(clause.mention, selection)
+    if clause.mention.inner and selection.scope.line.tag == clause.mention.tag:
+        # `In the same SG8 SEQ+Z59` says nothing of an SG8 that never has that qualifier.
+        rule, opener = selection.scope, replace(clause.mention, inner=[])
+        if not (is_meant := rule.line.number in opener.lines and accepts(rule, opener)):
+            return None
+        if negated:
+            return _missing_within(is_meant, selection)
     if not callable(exists):
         return exists != negated
     return _at_scope(selection, exists, negated)
+
+
+def _means_a_sibling(clause: Clause, site: Site) -> bool:
+    """`In this SG8 SEQ+Z01`, as the status of another kind of SG8, is the Vorgang's SEQ+Z01."""
+    line, mention = site.subject.line, clause.mention
+    is_status = site.index is None and (line.group, line.tag) == (clause.scope, mention.tag)
+    return is_status and bool(mention.inner) and line.number not in mention.lines
 
 
 def _at_scope(selection: Selection, test: Callable[[Node], object], negated: bool = False) -> Test:
@@ -116,12 +129,8 @@ def _compared(clause: Clause, selection: Selection, site: Site) -> Bound:
     return per_scope(selection.levels, holds)
 
 
-def _missing_within(mention: Mention, selection: Selection) -> Bound:
+def _missing_within(is_meant: Accept, selection: Selection) -> Bound:
     """`In the same SG8 SEQ+Z59, PIA is missing` says nothing of an SG8 with another qualifier."""
-    rule = selection.scope
-    is_meant = rule.line.number in mention.lines and accepts(rule, replace(mention, inner=[]))
-    if not is_meant:
-        return None
     missing = _at_scope(selection, exists, True) if callable(exists := selection.exists()) else None
 
     def holds(tree: Tree, node: Node) -> Truth:

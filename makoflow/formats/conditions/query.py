@@ -94,6 +94,8 @@ def resolve(guide: Guide, mentions: Sequence[Mention], *, scoped: bool) -> Menti
 
 def _lines(guide: Guide, mention: Mention, *, prefer_top: bool) -> dict[int, Tests]:
     chains = [chain for chain in lineages(guide).values() if mention.tag in ("", chain[0].tag)]
+    if len(chains) == 1 and (tests := _past_the_qualifier(chains[0][0], mention)):
+        return {chains[0][0].number: tests}
     # The notation in a condition often has too few or too many separators.
     for exact in (True, False):
         fitting = [
@@ -110,6 +112,16 @@ def _lines(guide: Guide, mention: Mention, *, prefer_top: bool) -> dict[int, Tes
                 pairs = zip(fitting, preferred, strict=True)
                 return {chain[0].number: tests for (chain, tests), keep in pairs if keep}
     return {}
+
+
+def _past_the_qualifier(line: Segment, mention: Mention) -> Tests | None:
+    """Where every GEI has the qualifier Z01, `GEI+Z01` is about the code after it."""
+    qualifier = line.elements[0].codes
+    if len(qualifier) != 1 or mention.tests or [each[:2] for each in mention.codes] != [(1, 1)]:
+        return None
+    predicate = mention.codes[0][2]
+    having = [index for index, each in enumerate(line.elements) if any(map(predicate.holds, each.codes))]
+    return [((having[1],), predicate)] if having[1:] and having[0] == 0 else None
 
 
 def _tests(line: Segment, mention: Mention, exact: bool) -> Tests | None:

@@ -7,7 +7,7 @@ from functools import partial
 from math import inf, prod
 
 from makoflow.formats.conditions import joins, premises
-from makoflow.formats.conditions.meaning import Bound, Constraint, Meaning, Site, per_scope, unknown
+from makoflow.formats.conditions.meaning import Binder, Bound, Constraint, Meaning, Site, per_scope, unknown
 from makoflow.formats.conditions.query import VORGANG, Selection, select
 from makoflow.formats.conditions.sentence import TIMES, Clause, read_clause
 from makoflow.formats.rules.model import Guide
@@ -23,7 +23,7 @@ _SUBJECT = re.compile(
     r"(?: die SG[0-9]+(?: [A-Z]{3}\S*)?)?|die Segmentgruppe|Diese SG[0-9]+ darf|Das PIA|"
     r"Die SG[0-9]+ \w+ an der Lokation|anzugeben|angegeben werden|,"
 )
-_EACH = re.compile(r"(?:[Jj]e|Pro|[Ff]ür jede|in der)(?: [\w-]*ID (?:im|aus dem))? (.*)")
+_EACH = re.compile(r"(?:[Jj]e|Pro|[Ff]ür jede|in der)(?: ([\w-]*)ID (?:im|aus dem))? (.*)")
 _IF_FIRST = re.compile(r"(Wenn .*?),? (ist (?:das Segment|die Segmentgruppe) .*)")
 _FOR = re.compile(r"Für ([0-9]+-stellige) (ID im .*) (mindestens einmal anzugeben)")
 _IF_LAST = re.compile(r"(Mindesten einmal anzugeben), wenn (.*)")
@@ -54,16 +54,27 @@ def read(guide: Guide, text: str) -> Meaning | None:
     if rest and not (named := _EACH.fullmatch(rest)):
         return None
     if rest and named:
-        whole = re.fullmatch("(Nachricht|UNH)|SG[0-9]+", named[1])
-        each = ("UNH" if whole[1] else whole[0]) if whole else read_clause(guide, named[1])
+        # In Gas, the same LOC+172 names the MaLo and each MeLo.
+        rest = named[2] + " die ID einer Messlokation" * (named[1] == "Messlokations-")
+        whole = re.fullmatch("(Nachricht|UNH)|SG[0-9]+", rest)
+        each = ("UNH" if whole[1] else whole[0]) if whole else read_clause(guide, rest)
         if not each:
             return None
     constraints = (
         Constraint(partial(_counted, each, fewest, False), "Z29", "is given too few times"),
         Constraint(partial(_counted, each, most, True), "Z40", "is given too many times"),
     )
-    pairs = isinstance(each, Clause) and not re.match("(?:SG[0-9]+ )?IDE", named[1] if named else "")
-    return Meaning(premise.premise if premise else partial(_is_due, each), constraints, pairs=pairs)
+    pairs = isinstance(each, Clause) and not re.match("(?:SG[0-9]+ )?IDE", rest)
+    due = premise.premise if premise else partial(_is_due, each)
+    if due and conditional and conditional.re is _IF_LAST:
+        due = partial(_forbids_nothing, due)
+    return Meaning(due, constraints, pairs=pairs)
+
+
+def _forbids_nothing(premise: Binder, site: Site) -> Bound:
+    """`At least once if there is no B` allows it beside a B too."""
+    bound = premise(site)
+    return (lambda tree, node: bound(tree, node) or None) if callable(bound) else bound or None
 
 
 def _group(each: Clause | str | None, site: Site) -> Rule | None:
@@ -81,8 +92,12 @@ def _others(each: Clause | str | None, site: Site) -> Selection | None:
 def _is_due(each: Clause | str | None, site: Site) -> Bound:
     if site.index is not None:
         return None
-    if _group(each, site):
-        return True
+    if group := _group(each, site):
+        path = group.path_to(site.subject)
+        if site.rule is site.subject or prod(rule.repeats for rule in path[:-1]) == 1:
+            return True
+        # Once in the Vorgang is not once in each of the groups that could hold it.
+        return per_scope(len(path) - 1, lambda scope: not scope.below(path) or None)
     others = _others(each, site)
     if not others or not others.ways:
         return None

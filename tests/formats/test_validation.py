@@ -263,6 +263,34 @@ def test_a_routine_gives_the_verdicts_of_the_walk(monkeypatch):
     assert accepted > 500
 
 
+def test_a_shortened_register_gets_the_verdict_of_the_whole():
+    shortening, walking = Validator(packs.installed()), Validator(packs.installed(), routines=False)
+    guide, random, outcomes = packs.installed().in_force("MSCONS", DAY).guide(), Random(5), set()
+    odd = [
+        "0",
+        "-0",
+        "-1",
+        "1.2345",
+        "1,5",
+        "x",
+        "67:1",
+        "Z18:2",
+        "20:1",
+        "1|STS+Z33++Z84'",
+        "1|STS+Z32++Z92'",
+    ]
+    for _ in range(150):
+        quantities = [str(random.randint(1, 20)) for _ in range(30)]
+        for at in random.sample(range(30), 2):
+            quantities[at] = random.choice(odd)
+        data = profiles.interchange(profiles.profile(profiles.register(quantities)))
+        [short], [whole] = (verdicts_of(each, data, guide) for each in (shortening, walking))
+        assert (len(short.series), whole.series) == (1, None)
+        assert (short.findings, short.warnings) == (whole.findings, whole.warnings)
+        outcomes.add(bool(whole.findings))
+    assert outcomes == {True, False}
+
+
 def verdicts_of(validator, data, guide):
     try:
         read = read_interchange(data)

@@ -45,7 +45,7 @@ class Verdict(Struct):
 
 class Validator:
     def __init__(self, rulebook: Rulebook, parties: Parties | None = None, *, routines: bool = True) -> None:
-        """Without `routines`, every Vorgang takes the walk. The verdicts are the same."""
+        """Without `routines`, all of every Vorgang takes the walk. The verdicts are the same."""
         self._routines = routines
         self.rulebook = rulebook
         self._parties = parties or Parties()
@@ -72,7 +72,7 @@ class Validator:
     def check(self, header: Header, message: Message, vorgang: Vorgang, guide: Guide) -> Verdict:
         verdict = Verdict([], [])
         text = shortened = message.head + vorgang.text
-        if len(text) > _WORTH_SHORTENING and message.type == "MSCONS":
+        if len(text) > _WORTH_SHORTENING and message.type == "MSCONS" and self._routines:
             verdict.series, shortened = scan(text, _MOST_VALUES)
         if case := case_of(guide, message, vorgang):
             root, envelope = roots(guide, case, header.decimal_mark)

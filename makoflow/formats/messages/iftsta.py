@@ -1,5 +1,7 @@
 """IFTSTA: the status of one Vorgang. The reports of MaBiS (EQD) are not covered."""
 
+# ruff: noqa: RUF012 (Ruff cannot see that an imported base is a Struct)
+
 from datetime import datetime
 from decimal import Decimal
 
@@ -67,7 +69,7 @@ class WeitererStatus(Struct, frozen=True, kw_only=True):
 
 class Iftsta(Nachricht, frozen=True, kw_only=True):
     vorgang: int | None = None
-    """CNI's running number, 1 if None."""
+    """CNI's running number. We send each Vorgang by itself, and so always as 1."""
     meldepunkt: str | None = None
     status_art: str | None = None
     """What the status is of, such as Z10 a change of MSB, Z21 an order or Z37 a Sperrung."""
@@ -128,7 +130,7 @@ def _as_sent(message: Iftsta) -> Iftsta:
     # Any other instant stays, so that its wire form says what is wrong with it.
     if message.status_art == _PLANNED_BY_DAY and at and at.tzinfo and 1000 < at.year < 3000:
         message = replace(message, geplant=None, geplanter_tag=berlin_day(at))
-    return replace(message, vorgang=message.vorgang or 1)
+    return replace(message, vorgang=1)
 
 
 _MENGEN = Group(

@@ -1,5 +1,7 @@
 """REQOTE: the request for an offer."""
 
+# ruff: noqa: RUF012 (Ruff cannot see that an imported base is a Struct)
+
 from datetime import datetime
 
 from msgspec.structs import replace

@@ -113,6 +113,11 @@ class Draft:
         operands = [operand(self.guide, text) for text in texts]
         return any(each.is_must and all(term.code for term in each.terms()) for each in operands)
 
+    def _wants_a_melo(self, loc):
+        """A Gas Meldepunkt may be either, but only a MeLo lets the Vorgang hold its MeLo and meter data."""
+        statuses = (text for each in loc.parent.listed for text in each.usage.status)
+        return loc.place == "LOC+172" and any("[2284]" in text for text in statuses)
+
     def choices(self, line, index):
         """Values that an element might take, the likeliest first."""
         rule, element = line.rule, line.rule.line.elements[index]
@@ -126,6 +131,8 @@ class Draft:
             return self._dates(line.values.get(0) or next(iter(rule.codes(0)), ""), line.values.get(2))
         if element.id in ("3039", "0004", "0010"):
             return [party]
+        if element.id == "3225" and self._wants_a_melo(rule):
+            return [MELO, MALO]
         texts = " ".join(text for _, text in rule.usage.elements.get(index, ()))
         wordings = " ".join(self.guide.conditions.get(key, "") for key in re.findall("[0-9]+", texts))
         named = re.findall(r"(?:Code|Wert:|oder) \W?([A-Z0-9][-A-Z0-9]{2,})", wordings)

@@ -7,7 +7,7 @@ from functools import partial
 from math import inf, prod
 
 from makoflow.formats.conditions import joins, premises
-from makoflow.formats.conditions.meaning import Binder, Bound, Constraint, Meaning, Site, per_scope, unknown
+from makoflow.formats.conditions.meaning import Bound, Constraint, Meaning, Site, per_scope, unknown
 from makoflow.formats.conditions.query import VORGANG, Selection, select
 from makoflow.formats.conditions.sentence import TIMES, Clause, read_clause
 from makoflow.formats.rules.model import Guide
@@ -26,7 +26,6 @@ _SUBJECT = re.compile(
 _EACH = re.compile(r"(?:[Jj]e|Pro|[Ff]ür jede|in der)(?: ([\w-]*)ID (?:im|aus dem))? (.*)")
 _IF_FIRST = re.compile(r"(Wenn .*?),? (ist (?:das Segment|die Segmentgruppe) .*)")
 _FOR = re.compile(r"Für ([0-9]+-stellige) (ID im .*) (mindestens einmal anzugeben)")
-_IF_LAST = re.compile(r"(Mindesten einmal anzugeben), wenn (.*)")
 # What a sentence says besides the count.
 _ASIDE = re.compile(r"^Für die ID der .*? (?=einmal je)|(?<=anzugeben)\. .*|(?<=angegeben werden)\. .*")
 # How often, only the sender knows, but "until all are named" is at least once.
@@ -43,8 +42,6 @@ def read(guide: Guide, text: str) -> Meaning | None:
         premise, text = premises.read(guide, conditional[1]), conditional[2]
     elif conditional := _FOR.fullmatch(text):
         premise, text = premises.read(guide, f"Wenn {conditional[1]}r {conditional[2]}"), conditional[3]
-    elif conditional := _IF_LAST.fullmatch(text):
-        premise, text = premises.read(guide, f"Wenn {conditional[2]}"), conditional[1]
     if not (times := _TIMES.search(text)) or (conditional and not premise):
         return None
     at_least, up_to, at_most, exactly = (TIMES.get(word, 0) for word in times.groups())
@@ -65,16 +62,7 @@ def read(guide: Guide, text: str) -> Meaning | None:
         Constraint(partial(_counted, each, most, True), "Z40", "is given too many times"),
     )
     pairs = isinstance(each, Clause) and not re.match("(?:SG[0-9]+ )?IDE", rest)
-    due = premise.premise if premise else partial(_is_due, each)
-    if due and conditional and conditional.re is _IF_LAST:
-        due = partial(_forbids_nothing, due)
-    return Meaning(due, constraints, pairs=pairs)
-
-
-def _forbids_nothing(premise: Binder, site: Site) -> Bound:
-    """`At least once if there is no B` allows it beside a B too."""
-    bound = premise(site)
-    return (lambda tree, node: bound(tree, node) or None) if callable(bound) else bound or None
+    return Meaning(premise.premise if premise else partial(_is_due, each), constraints, pairs=pairs)
 
 
 def _group(each: Clause | str | None, site: Site) -> Rule | None:

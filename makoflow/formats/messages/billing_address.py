@@ -11,7 +11,7 @@ class Postal(Struct, frozen=True, kw_only=True):
     name3: str | None = None
     name4: str | None = None
     strasse: str | None = None
-    strasse2: str | None = None
+    strasse_fortsetzung: str | None = None
     hausnummer: str | None = None
     ortsteil: str | None = None
     ort: str | None = None
@@ -20,4 +20,4 @@ class Postal(Struct, frozen=True, kw_only=True):
 
 
 NAME = "{name}:{name2}:{name3}:{name4}"
-ADDRESS = "{strasse}:{strasse2}:{hausnummer}:{ortsteil}+{ort}++{plz}+{land}"
+ADDRESS = "{strasse}:{strasse_fortsetzung}:{hausnummer}:{ortsteil}+{ort}++{plz}+{land}"

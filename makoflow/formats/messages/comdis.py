@@ -6,8 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from makoflow.formats.layout import Group
-from makoflow.formats.messages.completing import Completing, filled
+from makoflow.formats.messages.completing import filled
 from makoflow.formats.messages.kontakt import KONTAKT, Kontakt
+from makoflow.formats.messages.lifting import Lifting
 from makoflow.formats.vocabulary import RECEIVER, SENDER, Nachricht
 
 _ABOUT_AN_INVOICE = 29001
@@ -84,10 +85,10 @@ _DOKUMENT = (
     "FTX+ACB+++{text}",
 )
 
-COMDIS = Completing(
+COMDIS = Lifting(
     Comdis,
     format="COMDIS",
-    completed=_completed,
+    before_write=_completed,
     layout=[
         "BGM+{kategorie}+{nummer}",
         "RFF+Z13:{pid}",

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from makoflow.formats.layout import Group
 from makoflow.formats.messages.billing_address import ADDRESS, NAME, Postal
 from makoflow.formats.messages.billing_forms import Marker, Tag, Zeitpunkt
-from makoflow.formats.messages.completing import Completing, artikelart, filled
+from makoflow.formats.messages.completing import artikelart, filled
 from makoflow.formats.messages.kontakt import KONTAKT, Kontakt
+from makoflow.formats.messages.lifting import Lifting
 from makoflow.formats.values import Codes
 from makoflow.formats.vocabulary import RECEIVER, SENDER, Nachricht
 
@@ -163,10 +164,10 @@ def _partei(nad: str, into: str) -> Group:
 _TAX = "TAX+7+VAT+++:::{steuersatz}+{steuerkategorie}"
 _ANPASSUNG = ("PCD+3:{prozent}", "MOA+25:{grundlage}", "MOA+Z01:{betrag}")
 
-INVOIC = Completing(
+INVOIC = Lifting(
     Invoic,
     format="INVOIC",
-    completed=_completed,
+    before_write=_completed,
     layout=[
         "BGM+{kategorie}+{nummer}+{duplikat}",
         "DTM+137:{datum}:303",

@@ -85,7 +85,7 @@ def _packed(message: Mscons, findings: list[Finding]) -> Mscons:
     return replace(message, lokationen=lokationen)
 
 
-_HEAD = [
+_HEAD: list[str | Group] = [
     "UNH+++{liste}+{teil}:{teil_art}",
     "BGM+{kategorie}+{nummer}+{funktion}",
     "DTM+137:{datum}:303",

@@ -76,7 +76,7 @@ class MessRegister(Struct, frozen=True, kw_only=True):
 class MessLokation(Struct, frozen=True, kw_only=True):
     meldepunkt: str | None = None
     art: Annotated[str, Qualifier("172", "107", "Z04", "Z06")] | None = "172"
-    """What `meldepunkt` names: 172 a location, 107 a Bilanzierungsgebiet, Z04 a profile, Z06 a Profilschar."""
+    """What `meldepunkt` names: 172 a location, 107 a Bilanzierungsgebiet, Z04 a Profil, Z06 a Profilschar."""
     zweck: str = "DP"
     """DP a delivery, DED a profile, Z15 an Überführungszeitreihe."""
     bilanzkreis_an: str | None = None

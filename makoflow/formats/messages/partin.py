@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from makoflow.formats.layout import Group
 from makoflow.formats.messages.billing_address import ADDRESS, NAME, Postal
 from makoflow.formats.messages.billing_forms import Langtext, NichtVerfuegbar, Zeitpunkt
-from makoflow.formats.messages.completing import Completing, filled
+from makoflow.formats.messages.completing import filled
 from makoflow.formats.messages.kontakt import KONTAKT, Kontakt
+from makoflow.formats.messages.lifting import Lifting
 from makoflow.formats.values import Qualifier
 from makoflow.formats.vocabulary import RECEIVER, SENDER, Nachricht
 
@@ -18,9 +19,9 @@ _PIDS_BY_ROLE = {
     "SU": (37000, 37008),
     "DDM": (37001, 37009, 37012),
     "DEB": (37002, 37010, 37013, 37014),
-    "Z31": (37003,),
+    "Z31": (37005,),
     "Z34": (37004,),
-    "Z35": (37005,),
+    "Z35": (37003,),
     "Z36": (37006,),
     "Z71": (37011,),
 }
@@ -109,10 +110,10 @@ def _without_as4(kontakt: Kontakt | None) -> Kontakt | None:
     return replace(kontakt, kanaele=kanaele)
 
 
-PARTIN = Completing(
+PARTIN = Lifting(
     Partin,
     format="PARTIN",
-    completed=_completed,
+    before_write=_completed,
     layout=[
         "BGM+{kategorie}+{nummer}+++{inaktiv}",
         "DTM+137:{datum}:303",

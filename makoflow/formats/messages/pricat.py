@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from makoflow.formats.layout import Group
 from makoflow.formats.messages.billing_forms import Monat, NichtVerfuegbar, Zeitpunkt
-from makoflow.formats.messages.completing import Completing, artikelart, filled
+from makoflow.formats.messages.completing import artikelart, filled
 from makoflow.formats.messages.kontakt import KONTAKT, Kontakt
+from makoflow.formats.messages.lifting import Lifting
 from makoflow.formats.vocabulary import RECEIVER, SENDER, Nachricht
 
 
@@ -96,10 +97,10 @@ _POSITION = (
     ),
 )
 
-PRICAT = Completing(
+PRICAT = Lifting(
     Pricat,
     format="PRICAT",
-    completed=_completed,
+    before_write=_completed,
     layout=[
         "BGM+{kategorie}+{nummer}+++{inaktiv}",
         "DTM+492:{monat}",

@@ -4,6 +4,8 @@
 refuses less holds. An erratum holds for every version of its format, unless it asks for one.
 """
 
+from itertools import count
+
 from msgspec.structs import replace
 
 from makoflow.formats.rules.model import TYPES, Guide, Segment, UseCase
@@ -99,6 +101,8 @@ def _correct_lines(guide: Guide, ahb: str) -> None:
         case "ORDRSP":
             # E_0443 is an EBD for Strom, yet stands with Gas's [493]. Word has [492] in one version only.
             at("19101", "AJT").allow("1082", "E_0443", operand="X [14]")
+        case "PARTIN":
+            _tolerate_as4_channel(guide)
         case "REMADV":
             at("33003", "AJT+E_0210").mend("4465", "[80] [105]", "[80] ⊻ [91] ⊻ [92] ⊻ [105]")
         case "UTILMD Gas":
@@ -119,6 +123,19 @@ def _correct_lines(guide: Guide, ahb: str) -> None:
             else:
                 at("55038", "STS+7").allow("9013", "ZG9", operand="X [18P0..1]")
                 at("55038", "STS+7").allow("9013", "ZH0", "ZH1", operand="X [1P0..1]")
+
+
+def _tolerate_as4_channel(guide: Guide) -> None:
+    """Neither source has COM's code AK, yet some partners are said to give their AS4 endpoint with it.
+
+    A line of the MIG that no Anwendungsfall uses draws only a warning: we accept it, and never send it.
+    """
+    numbers = count(max(line.number for line in guide.root.walk()) + 1)
+    for group in list(guide.root.walk()):
+        for com in [each for each in group.children if each.tag == "COM"]:
+            elements = [replace(each, codes={"AK": "AS4"}) if each.codes else each for each in com.elements]
+            as4 = replace(com, number=next(numbers), required=False, repeats=1, elements=elements)
+            group.children.insert(group.children.index(com) + 1, as4)
 
 
 def _correct_conditions(format: str, conditions: dict[str, str]) -> None:

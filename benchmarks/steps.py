@@ -13,10 +13,10 @@ from benchmarks.load import show, switches
 from makoflow.gateway.submissions import Submissions
 from makoflow.process_ids import ProcessId
 from makoflow.processors.records import COMMANDS, EVENTS, Command
+from makoflow.reports import Delivered
 from makoflow.runtime.cluster import connect, load_installation
 from makoflow.streams.broker import Record, read_topic
 from makoflow.streams.embedded import EmbeddedKafka
-from makoflow.workflow import Delivered
 from tests.processes import Site
 from tests.samples import CONFIRM, LF, NB
 from tests.waiting import eventually

@@ -1,16 +1,19 @@
 """All families of an installation, checked as a whole before anything starts."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from importlib.metadata import entry_points
+from itertools import product
 from typing import Any, get_args
 
 from msgspec import Struct
 
 from makoflow.errors import SetupError
 from makoflow.formats import Declaration
-from makoflow.workflow import Deadline, Family, Role, Workflow
+from makoflow.formats.vocabulary import Nachricht
+from makoflow.routes import Role, Route
+from makoflow.workflow import Deadline, Family, Workflow
 
 AnyWorkflow = type[Workflow[Any, Any, Any]]
 
@@ -19,17 +22,21 @@ ENTRY_POINT_GROUP = "makoflow.families"
 
 class Catalogue:
     def __init__(self, families: Sequence[Family]) -> None:
+        needed = {id(each): each for family in families for each in family.needs if each not in families}
+        families = [*families, *needed.values()]
         if problems := list(_malformed(families)) or list(_problems(families)):
             raise SetupError("catalogue_invalid", "; ".join(problems))
         self.families = {family.name: family for family in families}
         self.workflows = {each.name: each for family in families for each in family.workflows}
         self.family_of = {each.name: family for family in families for each in family.workflows}
-        self.declarations: dict[type[Struct], Declaration[Any]] = {
-            message.struct: message for family in families for message in family.messages
-        }
-        self.routes: dict[int | None, tuple[Declaration[Any], AnyWorkflow]] = {
-            message.pid: (message, each) for each in self.workflows.values() for message in each.receives
-        }
+        self.routes: dict[int | None, list[tuple[Route, AnyWorkflow]]] = defaultdict(list)
+        for workflow in self.workflows.values():
+            for route in map(Route.of, workflow.receives):
+                self.routes[route.message.pid].append((route, workflow))
+        self._declarations = {_key(each): each for each in _messages(families)}
+
+    def declaration(self, message: Struct) -> Declaration[Any]:
+        return self._declarations[type(message), message.pid if isinstance(message, Nachricht) else None]
 
     @classmethod
     def installed(cls) -> "Catalogue":
@@ -62,38 +69,58 @@ def _malformed(families: Sequence[Family]) -> Iterator[str]:
             yield from problems
             continue
         for workflow in family.workflows:
-            yield from check(workflow.__name__, "receives", workflow.receives, Declaration)
+            received: Any = workflow.receives
+            if isinstance(received, list | tuple):
+                received = [each.message if isinstance(each, Route) else each for each in received]
+            yield from check(workflow.__name__, "receives", received, Declaration)
             yield from check(workflow.__name__, "deadlines", workflow.deadlines, Deadline)
+
+
+def _key(message: Declaration[Any]) -> tuple[type, int | None]:
+    return message.struct, message.pid if issubclass(message.struct, Nachricht) else None
+
+
+def _messages(families: Sequence[Family]) -> list[Declaration[Any]]:
+    received = (Route.of(each).message for f in families for w in f.workflows for each in w.receives)
+    return list(dict.fromkeys([*(message for family in families for message in family.messages), *received]))
 
 
 def _problems(families: Sequence[Family]) -> Iterator[str]:
     workflows = [workflow for family in families for workflow in family.workflows]
-    messages = [message for family in families for message in family.messages]
     for workflow in workflows:
-        yield from _workflow_problems(workflow, messages)
+        yield from _workflow_problems(workflow)
+    messages = _messages(families)
     for kind, names in (
         ("family", [family.name for family in families]),
         ("workflow", [getattr(workflow, "name", workflow.__name__) for workflow in workflows]),
         ("PID", [message.name for message in messages]),
-        ("message", [f"{message.struct.__module__}.{message.struct.__name__}" for message in messages]),
+        ("message", [f"{each.__module__}.{each.__name__}" for each, pid in map(_key, messages) if not pid]),
     ):
         yield from (f"{kind} {name} is declared twice" for name, n in Counter(names).items() if n > 1)
-    for message in messages:
-        receivers = [workflow.__name__ for workflow in workflows if message in workflow.receives]
-        if not receivers:
-            yield f"PID {message.name} has no workflow"
-        elif len(receivers) > 1:
-            yield f"PID {message.name} has more than one workflow: {', '.join(receivers)}"
+    openers = defaultdict(list)
+    for workflow in workflows:
+        for route in map(Route.of, workflow.receives):
+            if route.opens and not route.when:
+                for party in product(route.receivers or getattr(workflow, "roles", ()), workflow.sparten):
+                    openers[route.message.name, party].append(workflow.__name__)
+    twice = (
+        f"PID {pid} opens more than one workflow: {', '.join(all)}"
+        for (pid, _), all in openers.items()
+        if all[1:]
+    )
+    yield from dict.fromkeys(twice)
 
 
-def _workflow_problems(workflow: AnyWorkflow, messages: Sequence[Declaration[Any]]) -> Iterator[str]:
+def _workflow_problems(workflow: AnyWorkflow) -> Iterator[str]:
     who = workflow.__name__
-    yield from (f"{who} has no {name}" for name in ("name", "role", "initial") if not hasattr(workflow, name))
+    yield from (
+        f"{who} has no {name}" for name in ("name", "roles", "initial") if not hasattr(workflow, name)
+    )
     for name in (getattr(workflow, "name", "unnamed"), *workflow.calls):
         if not re.fullmatch("[a-z0-9-]+", name):
             yield f"{who}: {name!r} may hold only lower-case letters, digits and hyphens"
-    if getattr(workflow, "role", "LF") not in get_args(Role):
-        yield f"{who}'s role must be one of {', '.join(get_args(Role))}"
+    if not set(getattr(workflow, "roles", ())) <= set(get_args(Role)):
+        yield f"{who}'s roles must be a list out of {', '.join(get_args(Role))}"
     needed = ("handle", "apply", *["on_deadline"] * bool(workflow.deadlines))
     yield from (
         f"{who} has no {name}" for name in needed if getattr(workflow, name) is getattr(Workflow, name)
@@ -103,11 +130,9 @@ def _workflow_problems(workflow: AnyWorkflow, messages: Sequence[Declaration[Any
     states, commands, _ = workflow.types()
     if hasattr(workflow, "initial") and type(workflow.initial) not in states:
         yield f"{who}'s initial state is not one of its states"
-    for struct in (*workflow.calls.values(), *(message.struct for message in workflow.receives)):
+    calls = workflow.calls.values() if workflow.command is Workflow.command else ()
+    for struct in (*calls, *(Route.of(each).message.struct for each in workflow.receives)):
         if struct not in commands:
             yield f"{who} takes {struct.__name__}, which is not one of its commands"
-    for message in workflow.receives:
-        if message not in messages:
-            yield f"{who} receives PID {message.name}, which no family lists"
     if len({deadline.label for deadline in workflow.deadlines}) < len(workflow.deadlines):
         yield f"{who} has two deadlines with one label"

@@ -18,7 +18,7 @@ from makoflow.errors import SetupError
 from makoflow.formats import Parties
 from makoflow.formats.identifiers import is_mp_id
 from makoflow.fristen import Calendar, Sparte
-from makoflow.workflow import Role
+from makoflow.routes import Role
 
 Name = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{1,64}\Z")]
 

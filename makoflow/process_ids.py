@@ -5,15 +5,33 @@ The id needs no quoting in a URL: any other character of the reference is `~` an
 """
 
 import re
+from hashlib import blake2b
 from typing import Literal, NamedTuple
 
 Issuer = Literal["own", "partner"]
 VORGANG, INTERCHANGE = "vorgang", "interchange"
+LOCATION, PARTNER = "location", "partner"
+"""Streams of these two kinds keep a register, and are not listed as processes."""
 
 _UNSAFE = re.compile("[^0-9A-Za-z_-]")
 _ID = re.compile(
     r"([0-9]{13})\.([0-9]{13})\.(own|partner)\.(\w{1,64})\.((?:[\w-]|~[0-9A-F]{2}){1,512})", re.ASCII
 )
+_OWN_NUMBER = re.compile("[0-9A-F]{20}M([0-9A-F]{11})")
+
+
+def own_number(partner: str, *cause: object) -> str:
+    """A reference of ours. It derives from its cause, so a retry makes the same one.
+
+    It ends in the partner's MP-ID, so that an answer from anybody else still finds the process's timeline.
+    """
+    return f"{blake2b(repr(cause).encode(), digest_size=10).hexdigest().upper()}M{int(partner):011X}"
+
+
+def issued_to(number: str) -> str | None:
+    """The partner, if `number` is one of `own_number`."""
+    match = _OWN_NUMBER.fullmatch(number)
+    return f"{int(match[1], 16):013}"[:13] if match else None
 
 
 class ProcessId(NamedTuple):
@@ -30,6 +48,10 @@ class ProcessId(NamedTuple):
     @property
     def key(self) -> bytes:
         return str(self).encode()
+
+    @classmethod
+    def of_location(cls, party: str, location: str) -> "ProcessId":
+        return cls(party, party, "own", LOCATION, location)
 
     @classmethod
     def parse(cls, text: str) -> "ProcessId":

@@ -5,17 +5,20 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from types import UnionType
-from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar, Union, get_args, get_origin
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from makoflow.errors import Refusal, SetupError
-from makoflow.formats import Declaration
-from makoflow.fristen import Calendar
-from makoflow.process_ids import ProcessId
+from makoflow.formats import Declaration, Finding
+from makoflow.formats.rules.model import Guide
+from makoflow.fristen import Calendar, Sparte
+from makoflow.process_ids import Issuer, ProcessId, own_number
+from makoflow.reports import Report
+from makoflow.routes import Check, Role, Route
 
-Role = Literal["LF", "NB", "ÜNB", "MSB", "BKV", "BIKO", "MGV", "TK", "KN", "ESA", "LPB", "BTR", "EIV", "DP"]
+START = "start"
 
 S = TypeVar("S")
 C = TypeVar("C")
@@ -33,6 +36,15 @@ class Deadline(Struct, frozen=True):
     by_clock: bool = False
 
 
+class Rules(Protocol):
+    """The rules that would apply to a message sent now."""
+
+    def guide(self, format: str) -> Guide: ...
+
+    def faults(self, party: str, partner: str, message: Struct) -> list[Finding]:
+        """Why it could not be sent."""
+
+
 class Context(Struct, frozen=True, kw_only=True):
     at: datetime
     """When the command's cause was received, or when its deadline was due. Never the time of processing."""
@@ -42,6 +54,38 @@ class Context(Struct, frozen=True, kw_only=True):
     calendar: Calendar
     settings: Any
     """The family's settings."""
+    rules: Rules
+    sparte: Sparte
+    roles: Sequence[Role]
+    partner_roles: Sequence[Role] = ()
+    """Empty unless they are configured."""
+    sequence: int = 0
+    """How many events the process has."""
+    unused_reference: str | None = None
+    """The process's reference, if that is ours and no message has carried it yet."""
+
+    def number(self, index: int) -> str:
+        """That of the decision's message with this index."""
+        if self.unused_reference and not index:
+            return self.unused_reference
+        return own_number(self.partner, self.process, self.sequence, index)
+
+
+class Key(Struct, frozen=True):
+    kind: str
+    reference: str
+    issuer: Issuer
+    action: Literal["claim", "seize", "release"]
+
+
+class Waiting(Struct, frozen=True):
+    """What a process is waiting for."""
+
+    on: Literal["erp", "partner", "process"]
+    expects: Sequence[str] = ()
+    """The ERP's calls, or the partner's PIDs."""
+    reminder: bool = False
+    """No Frist is known, so the due time is only an operational reminder."""
 
 
 class Decision(Struct, Generic[E]):
@@ -50,8 +94,8 @@ class Decision(Struct, Generic[E]):
     events: Sequence[E] = ()
     messages: tuple[Struct, ...] = ()
     deadlines: tuple[tuple[Deadline, datetime | None], ...] = ()
-    keys: tuple[tuple[str, str, bool], ...] = ()
-    commands: tuple[tuple[ProcessId, "type[Workflow[Any, Any, Any]]", Struct], ...] = ()
+    keys: tuple[Key, ...] = ()
+    commands: tuple[tuple[ProcessId, str | None, Struct], ...] = ()
 
     def send(self, message: Struct) -> Self:
         """Sends a declared message to the process's partner."""
@@ -67,17 +111,23 @@ class Decision(Struct, Generic[E]):
         self.deadlines += tuple([(deadline, None) for deadline in deadlines])
         return self
 
-    def claim(self, field: str, value: str) -> Self:
-        """Asks for the partner's messages `found_by` this value. A conflict returns as `KeyTaken`."""
-        self.keys += ((field, value, True),)
+    def claim(self, field: str, value: str, *, issuer: Issuer = "own", seize: bool = False) -> Self:
+        """Asks for the partner's messages `found_by` this value.
+
+        If another process holds the key, `KeyTaken` comes back, unless we `seize` it.
+        """
+        self.keys += (Key(field, value, issuer, "seize" if seize else "claim"),)
         return self
 
     def release(self, field: str, value: str) -> Self:
-        self.keys += ((field, value, False),)
+        self.keys += (Key(field, value, "own", "release"),)
         return self
 
-    def tell(self, process: ProcessId, workflow: "type[Workflow[Any, Any, Any]]", command: Struct) -> Self:
-        """Sends a command to another process of the same party, and opens that process if need be."""
+    def tell(self, process: ProcessId, workflow: str | None, command: Struct) -> Self:
+        """Sends a command to another process of the same party.
+
+        If that does not exist, it is opened as `workflow`. Without one, `Unreachable` comes back.
+        """
         self.commands += ((process, workflow, command),)
         return self
 
@@ -91,15 +141,18 @@ class Workflow(Generic[S, C, E]):
     """One side of one process. The three type arguments are unions of msgspec structs."""
 
     name: ClassVar[str]
-    role: ClassVar[Role]
-    """The market role that a party needs to run this side."""
+    roles: ClassVar[Sequence[Role]]
+    """A party needs one of these to run this side."""
+    sparten: ClassVar[Sequence[Sparte]] = ("strom", "gas")
     initial: ClassVar[Any]
     version: ClassVar[int] = 1
     """Raise it when the states or `apply` change. Snapshots are then folded again from the events."""
-    receives: ClassVar[Sequence[Declaration[Any]]] = ()
+    receives: ClassVar[Sequence[Declaration[Any] | Route]] = ()
     """Inbound messages. Each arrives as a command of its declared struct."""
     calls: ClassVar[Mapping[str, type[Struct]]] = {}
     """The ERP's commands by name. The one named "start" opens a process."""
+    addressed: ClassVar[Sequence[str]] = ()
+    """The calls, other than "start", that name a `partner`: a third party to turn to."""
     deadlines: ClassVar[Sequence[Deadline]] = ()
     upcasts: ClassVar[Mapping[type[Struct], Callable[[Any], Any]]] = {}
     """For each retired event type, the function that turns it into its successor."""
@@ -122,11 +175,31 @@ class Workflow(Generic[S, C, E]):
         """The ID under which `GET /v1/processes?location=` finds the process."""
         return None
 
+    @staticmethod
+    def waiting(state: S) -> Waiting | None:
+        return None
+
+    @staticmethod
+    def command(call: str, body: Any, partner: str | None) -> Struct:
+        """The command for an ERP's call."""
+        command: Struct = body
+        return command
+
+    @staticmethod
+    def reference(body: Any) -> str | None:
+        """The reference that the ERP has chosen in its "start", such as an invoice number."""
+        return None
+
+    @staticmethod
+    def vouch(state: S, check: Check, party: str, partner: str) -> Finding | None:
+        """Only the workflow that keeps the locations answers this."""
+        return None
+
     @classmethod
     def decide(cls, state: S, command: Any, context: Context) -> Decision[Any]:
         """`handle`, held to the rules. A report is its own first event."""
         is_report = isinstance(command, Report)
-        _, commands, events = cls.types()
+        commands, events = cls.classes()
         if type(command) in commands:
             decision: Decision[Any] = cls.handle(state, command, context)
         elif is_report:
@@ -165,12 +238,19 @@ class Workflow(Generic[S, C, E]):
 
     @classmethod
     @cache
+    def classes(cls) -> tuple[frozenset[type], ...]:
+        """Those of its commands and of its events, a generic one without its argument."""
+        return tuple(frozenset(get_origin(each) or each for each in kinds) for kinds in cls.types()[1:])
+
+    @classmethod
+    @cache
     def types(cls) -> tuple[tuple[type[Struct], ...], ...]:
         """The members of its states, commands and events."""
         for base in getattr(cls, "__orig_bases__", ()):
             if get_origin(base) is Workflow:
                 return tuple(
-                    get_args(arg) if isinstance(arg, UnionType) else (arg,) for arg in get_args(base)
+                    get_args(arg) if get_origin(arg) in (Union, UnionType) else (arg,)
+                    for arg in get_args(base)
                 )
         raise SetupError(
             "catalogue_invalid", f"{cls.__name__} must derive from Workflow[State, Command, Event]"
@@ -183,87 +263,19 @@ class Family(Struct, frozen=True, kw_only=True):
     name: str
     workflows: Sequence[type[Workflow[Any, Any, Any]]]
     messages: Sequence[Declaration[Any]] = ()
+    """Those that its workflows send without any of them receiving them."""
     settings: type[Struct] | None = None
     """The type of `[family.NAME]` in the configuration."""
+    needs: "Sequence[Family]" = ()
+    """Families that are installed with it."""
 
 
 class NotAllowed(Refusal):
     def __init__(self, command: object, state: object) -> None:
-        what = snake_name(type(command).__name__)
-        super().__init__("not_allowed", f"{what} is not allowed while the process is {status_of(state)}")
-
-
-class Report(Struct, frozen=True):
-    """News from the machinery. It enters the timeline, and reaches `handle` if it is a command there."""
-
-
-class Delivered(Report, frozen=True):
-    """The partner has given its receipt, at `context.at`. That starts its Frist."""
-
-    message: str
-
-
-class Undeliverable(Report, frozen=True):
-    """The partner's endpoint refused the message for good. It is now a dead letter."""
-
-    message: str
-    reason: str
-
-
-class Acknowledged(Report, frozen=True):
-    """A positive APERAK or CONTRL. Neither is a business yes."""
-
-    message: str
-    by: Literal["APERAK", "CONTRL"] = "APERAK"
-
-
-class Unacknowledged(Report, frozen=True):
-    """The partner's APERAK (Strom) or CONTRL (Gas) has not come within its window. It may still come."""
-
-    message: str
-    awaited: Literal["APERAK", "CONTRL"]
-
-
-class DeliveryOverdue(Report, frozen=True):
-    """An acknowledgement of ours has not reached the partner within its window. It is still being sent."""
-
-    message: str
-
-
-class Refused(Report, frozen=True):
-    """A negative APERAK or CONTRL, or an undeliverable message was discarded. No answer will come.
-
-    For a workflow that does not take it as a command, the engine cancels the deadlines and shows the
-    process as `failed` until its next own event.
-    """
-
-    message: str
-    reason: str
-
-
-class Duplicated(Report, frozen=True):
-    """A CONTRL 26. We never reuse a reference, so the partner has a first copy and refused only a resend."""
-
-    message: str
-    reason: str
-
-
-class KeyTaken(Report, frozen=True):
-    field: str
-    value: str
-    holder: str
-
-
-REPORTS = (
-    Delivered,
-    Undeliverable,
-    Acknowledged,
-    Unacknowledged,
-    DeliveryOverdue,
-    Refused,
-    Duplicated,
-    KeyTaken,
-)
+        """Either may be given by its name."""
+        what = command if isinstance(command, str) else snake_name(type(command).__name__)
+        status = state if isinstance(state, str) else status_of(state)
+        super().__init__("not_allowed", f"{what} is not allowed while the process is {status}")
 
 
 def status_of(state: object) -> str:

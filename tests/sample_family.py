@@ -8,7 +8,8 @@ from msgspec import Struct
 from makoflow.formats import Declaration
 from makoflow.formats.values import GasDay, MeloId
 from makoflow.process_ids import ProcessId
-from makoflow.workflow import Deadline, Family, KeyTaken, NotAllowed, Workflow, record
+from makoflow.reports import KeyTaken
+from makoflow.workflow import Deadline, Family, NotAllowed, Workflow, record
 from tests.samples import MALO, MELO, interchange
 
 SILENCE = Deadline("silence")

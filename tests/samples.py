@@ -5,7 +5,7 @@ from datetime import date
 
 import makotest
 
-from makoflow.domains.gpke.lieferbeginn_nb import Confirm
+from makoflow.domains.gpke.answers import Confirm
 from makoflow.domains.gpke.messages import Anmeldung, Anschrift, Kunde, Messlokation, Msb
 
 LF, NB, OTHER_LF, MSB = "9900357000003", "9900259000002", "9900111000009", "9900123000005"

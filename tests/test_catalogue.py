@@ -4,10 +4,10 @@ import os
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from makoflow.domains.gpke.lieferbeginn_nb import LieferbeginnNB
 
 from makoflow.catalogue import Catalogue
 from makoflow.domains.gpke import GPKE
-from makoflow.domains.gpke.lieferbeginn_nb import LieferbeginnNB
 from makoflow.errors import SetupError
 from makoflow.process_ids import ProcessId
 from makoflow.workflow import Family, Workflow

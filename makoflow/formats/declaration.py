@@ -117,6 +117,10 @@ class Declaration(Generic[M]):
         start = message_start(guide.identifier, self.category, stamp.number, stamp.at)
         return start + head + parties(stamp.sender, stamp.receiver) + body, self.application
 
+    def field_at(self, place: str) -> str | None:
+        """The field to fill for a finding's place."""
+        return self._layout.field_at(place)
+
     def _check(self, message: Any, job: Job) -> None:
         if self._rules and not job.findings:
             job.findings.extend(self._rules(message))

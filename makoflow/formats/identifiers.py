@@ -60,3 +60,8 @@ def unb_qualifier(mp_id: str) -> str:
 
 def nad_agency(mp_id: str) -> str:
     return _ISSUERS.get(mp_id[:2], _GS1)[1]
+
+
+def kind_of(location: str) -> str:
+    """A Tranche's ID cannot be told from a MaLo's, nor a Zählpunkt's from a MeLo's."""
+    return "malo" if is_malo(location) else "melo" if is_melo(location) else "other"

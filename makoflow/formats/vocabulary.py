@@ -53,17 +53,17 @@ class Vocabulary(Generic[N]):
         self.struct = struct
         self.format = format
         self.rules = rules
-        self._items = layout
+        self.items = layout
         self._declared: dict[int, Declaration[N]] = {}
 
     @cached_property
     def layout(self) -> Layout:
-        layout = Layout(self._items, self.struct)
+        layout = Layout(self.items, self.struct)
         layout.check_complete()
         return layout
 
     def __getitem__(self, pid: int) -> Declaration[N]:
-        return self._declared.get(pid) or self._declared.setdefault(pid, _OnePid(self, pid))
+        return self._declared.get(pid) or self._declared.setdefault(pid, OnePid(self, pid))
 
     def field_at(self, place: str) -> str | None:
         """The field to fill for a finding's place, such as `beginn` for `DTM+92`."""
@@ -77,7 +77,7 @@ class Vocabulary(Generic[N]):
         return self.layout.write(message, job)
 
 
-class _OnePid(Declaration[N]):
+class OnePid(Declaration[N]):
     def __init__(self, vocabulary: Vocabulary[N], pid: int) -> None:
         self.struct = vocabulary.struct
         self.pid = pid
@@ -86,15 +86,15 @@ class _OnePid(Declaration[N]):
         self.type = vocabulary.format.partition(" ")[0]
         self.is_answer = False
         self._rules = vocabulary.rules
-        self._vocabulary = vocabulary
+        self.vocabulary = vocabulary
 
     def read_vorgang(self, message: Message, vorgang: Vorgang) -> tuple[N, str | None]:
-        read = self._vocabulary.read(message.head + vorgang.text, job := Job([]))
+        read = self.vocabulary.read(message.head + vorgang.text, job := Job([]))
         self._check(read, job)
         return read, None
 
     def field_at(self, place: str) -> str | None:
-        return self._vocabulary.field_at(place)
+        return self.vocabulary.field_at(place)
 
     def compose(self, message: N, stamp: Stamp, guide: Guide) -> tuple[str, str]:
         if self.name not in guide.cases:
@@ -115,7 +115,7 @@ class _OnePid(Declaration[N]):
             "$receiver": stamp.receiver,
             "$receiver_agency": nad_agency(stamp.receiver),
         }
-        text = self._vocabulary.write(message, job := Job([], given))
+        text = self.vocabulary.write(message, job := Job([], given))
         self._check(message, job)
         return unh(guide.identifier) + text, application
 

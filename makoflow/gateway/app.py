@@ -21,13 +21,14 @@ from makoflow.errors import Refusal, Unavailable
 from makoflow.formats.reader import MAX_INTERCHANGE_BYTES
 from makoflow.gateway import problems
 from makoflow.gateway.follower import Follower
-from makoflow.gateway.submissions import START, Submissions
+from makoflow.gateway.submissions import Submissions
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import INBOUND, ApiKey
 from makoflow.projections.processes import ProcessQueries
 from makoflow.streams.blobs import CHUNK_BYTES
 from makoflow.streams.broker import APPEND_TIMEOUT_SECONDS, Record
 from makoflow.streams.task import Cluster
+from makoflow.workflow import START
 
 MAX_CALL_BYTES = 64 * 1024
 OUTCOME_SECONDS = 5

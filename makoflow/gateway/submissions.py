@@ -1,5 +1,6 @@
 """Interchanges and ERP calls as records of `inbound`."""
 
+import re
 from collections.abc import Iterator
 from datetime import date, datetime
 from typing import Any
@@ -11,8 +12,9 @@ from msgspec.structs import replace
 from makoflow.catalogue import AnyWorkflow
 from makoflow.errors import Refusal
 from makoflow.formats import EdifactError, read_header
+from makoflow.formats.identifiers import is_mp_id
 from makoflow.formats.reader import HEADER_BYTES
-from makoflow.process_ids import VORGANG, ProcessId
+from makoflow.process_ids import VORGANG, ProcessId, own_number
 from makoflow.processors.installation import Installation
 from makoflow.processors.intake import interchange_key
 from makoflow.processors.records import (
@@ -25,12 +27,11 @@ from makoflow.processors.records import (
     Call,
     Command,
     digest,
-    own_number,
 )
 from makoflow.streams.broker import Record
 from makoflow.streams.task import Cluster
 
-START = "start"
+_REFERENCE = re.compile("[ -~\xa0-\xff]{1,35}")
 
 
 class _Addressed(Struct):
@@ -84,16 +85,19 @@ class Submissions:
         traceparent: str | None = None,
     ) -> tuple[Record, Call, str]:
         """Stamped. `fields` is the JSON body, which for `start` also names `partner` and `party`."""
-        if process is None:
-            target = self._new_process(
-                workflow,
-                _typed({k: fields[k] for k in fields.keys() & {"party", "partner"}}, _Addressed),
-                key,
-            )
+        addressed = None
+        if process is None or name in workflow.addressed:
+            addressed = _typed({k: fields[k] for k in fields.keys() & {"party", "partner"}}, _Addressed)
             fields = {k: value for k, value in fields.items() if k not in ("party", "partner")}
-        else:
-            target = self._own_process(process)
         body = _typed(fields, workflow.calls[name])
+        if process is not None:
+            target = self._own_process(process)
+        elif addressed:
+            target = self._new_process(workflow, addressed, workflow.reference(body), key)
+        partner = addressed.partner if addressed else None
+        if partner is not None and partner not in self._installation.roles:
+            raise Refusal("partner_unknown", f"{partner[:20]} has no endpoint; add it as a [[partner]]")
+        body = workflow.command(name, body, partner)
         content = msgspec.json.encode((workflow.name, name, str(target), body), order="deterministic")
         call = Call(f"{self._tenant}/{key}", digest(content))
         command = Command(
@@ -112,18 +116,29 @@ class Submissions:
         )
         return record, call, str(target)
 
-    def _new_process(self, workflow: AnyWorkflow, addressed: _Addressed, key: str) -> ProcessId:
-        able = [mp_id for mp_id, party in self._parties.items() if workflow.role in party.roles]
-        able = [mp_id for mp_id in able if addressed.party in (None, mp_id)]
+    def _new_process(
+        self, workflow: AnyWorkflow, addressed: _Addressed, reference: str | None, key: str
+    ) -> ProcessId:
+        able = [
+            mp_id
+            for mp_id, party in self._parties.items()
+            if addressed.party in (None, mp_id)
+            and party.serves in workflow.sparten
+            and set(party.roles).intersection(workflow.roles)
+        ]
+        if len(able) > 1:
+            able = [mp_id for mp_id in able if mp_id != addressed.partner]
         if len(able) != 1:
+            needed = f"{' or '.join(workflow.roles)} in {' or '.join(map(str.title, workflow.sparten))}"
             raise Refusal(
-                "party_unknown", f"`party` must name one of this key's parties with the role {workflow.role}"
+                "party_unknown", f"`party` must name one of this key's parties with the role {needed}"
             )
-        if addressed.partner not in self._installation.partners:
-            raise Refusal(
-                "partner_unknown", f"{addressed.partner[:20]} has no endpoint; add it as a [[partner]]"
-            )
-        return ProcessId(able[0], addressed.partner, "own", VORGANG, own_number(self._tenant, able[0], key))
+        if not is_mp_id(addressed.partner):
+            raise Refusal("partner_unknown", "`partner` must be an MP-ID of 13 digits")
+        if reference is not None and not _REFERENCE.fullmatch(reference):
+            raise Refusal("body_invalid", "`nummer` must be 1 to 35 characters of ISO 8859-1")
+        reference = reference or own_number(addressed.partner, self._tenant, able[0], key)
+        return ProcessId(able[0], addressed.partner, "own", VORGANG, reference)
 
     def _own_process(self, process: str) -> ProcessId:
         try:

@@ -19,6 +19,7 @@ class Installation:
         self.catalogue = catalogue
         self.parties = {party.mp_id: party for party in config.party}
         self.partners = {partner.mp_id: partner for partner in config.partner}
+        self.roles = config.known_parties().roles
         self.calendar = config.fristen.calendar()
         with_settings = {name: each.settings for name, each in catalogue.families.items() if each.settings}
         if unknown := sorted(config.family.keys() - with_settings.keys()):
@@ -44,5 +45,7 @@ class Installation:
 
     def partners_sparte(self, party: str, partner: str) -> Sparte:
         """A GLN without a configured Sparte is taken to be of our own party's."""
+        if partner in self.parties:
+            return self.parties[partner].serves
         configured = self.partners[partner].sparte if partner in self.partners else None
         return configured or issuers_sparte(partner) or self.parties[party].serves

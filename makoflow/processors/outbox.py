@@ -30,12 +30,12 @@ from makoflow.processors.records import (
     Sealed,
     digest,
 )
+from makoflow.reports import Delivered, DeliveryOverdue, Refused, Report, Undeliverable
 from makoflow.streams.broker import Record
 from makoflow.streams.dead_letters import DeadLetter
 from makoflow.streams.table import after
 from makoflow.streams.task import Handler, Processor, Task
 from makoflow.streams.timers import Timers
-from makoflow.workflow import Delivered, DeliveryOverdue, Refused, Report, Undeliverable
 
 log = structlog.get_logger()
 

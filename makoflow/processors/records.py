@@ -1,6 +1,5 @@
 """The topics and what the processors store in them. docs/topics.md describes the public ones."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from hashlib import blake2b
@@ -9,11 +8,13 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from makoflow.catalogue import Catalogue
+from makoflow.reports import REPORTS
+from makoflow.routes import Check
 from makoflow.schemas import Envelope, RecordType
 from makoflow.streams.dead_letters import DeadLetter
 from makoflow.streams.topics import COMPACTED, EXPIRING, KEPT
 from makoflow.streams.watermarks import Mark
-from makoflow.workflow import REPORTS, status_of
+from makoflow.workflow import Waiting, status_of
 
 INBOUND, INBOUND_BULK, INTAKE_STATE = "inbound", "inbound-bulk", "intake-state"
 COMMANDS, EVENTS, STATE, DEADLINES = "commands", "events", "state", "deadlines"
@@ -39,19 +40,12 @@ REFUSED = "refused"
 reference may stand for a correction that we have accepted."""
 
 FAILED = "failed"
+TOLD_BY = "process "
+"""With the id of a process, the cause of a command that it has sent."""
 
 
 def digest(data: bytes) -> bytes:
     return blake2b(data, digest_size=12).digest()
-
-
-def own_number(*cause: object) -> str:
-    """A reference of ours. It derives from its cause, so a retry makes the same one."""
-    return digest(repr(cause).encode()).hex().upper()
-
-
-def is_own_number(text: str) -> bool:
-    return bool(re.fullmatch("[0-9A-F]{24}", text))
 
 
 class Origin(Struct, frozen=True):
@@ -79,11 +73,25 @@ class Call(Struct, frozen=True):
     digest: bytes
 
 
+class Objection(Struct, frozen=True):
+    """What the stock has against a Vorgang. It does not count against the repeat of an accepted one."""
+
+    code: str
+    text: str
+    location: str
+
+
 class Command(Envelope, kw_only=True):
     at: datetime
     cause: str
     opens: str | None = None
     """The workflow to start if the process does not exist."""
+    fallback: str | None = None
+    """The workflow to start under the Vorgang's own number, if the process does not exist."""
+    check: Check | None = None
+    """The command is on its way through that location's stream, to `target`."""
+    target: str | None = None
+    objection: Objection | None = None
     origin: Origin | None = None
     call: Call | None = None
     about: str | None = None
@@ -103,6 +111,7 @@ class Claim(Struct, frozen=True):
     message: str | None = None
     number: str | None = None
     """Both are set if the key stands for a message that the holder sent."""
+    seize: bool = False
 
 
 class Release(Struct, frozen=True):
@@ -121,6 +130,7 @@ class Event(Envelope, kw_only=True):
     status: str
     location: str | None
     due: datetime | None
+    waiting: Waiting | None = None
     unacknowledged: bool
     received: str | None
     sent: list[str]
@@ -249,8 +259,9 @@ def record_types(catalogue: Catalogue) -> Iterator[RecordType]:
     yield from ((struct, None) for struct in plain)
     yield from ((Command, body) for body in (Wake, Claim, Release, *REPORTS))
     yield from ((Event, body) for body in REPORTS)
+    bodies: dict[RecordType, None] = {}
     for workflow in catalogue.workflows.values():
         states, commands, events = workflow.types()
-        yield from ((Stream, body) for body in states)
-        yield from ((Command, body) for body in commands)
-        yield from ((Event, body) for body in (*events, *workflow.upcasts))
+        for envelope, kinds in ((Stream, states), (Command, commands), (Event, (*events, *workflow.upcasts))):
+            bodies.update(dict.fromkeys((envelope, body) for body in kinds))
+    yield from bodies

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from makoflow.errors import Refusal
 from makoflow.formats import Finding, Header, InvalidMessage, Message, Vorgang, contrl, write_interchange
 from makoflow.formats.aperak import ANERKENNUNG, FEHLERMELDUNG, MAX_ERRORS, first_stage
+from makoflow.formats.identifiers import kind_of
 from makoflow.formats.syntax import SEGMENT
 from makoflow.formats.values import quotable
-from makoflow.fristen import aperak_window
-from makoflow.process_ids import INTERCHANGE, VORGANG, Issuer, ProcessId
+from makoflow.fristen import aperak_window, berlin_day
+from makoflow.process_ids import INTERCHANGE, VORGANG, Issuer, ProcessId, issued_to
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import (
     COMMANDS,
@@ -24,12 +25,13 @@ from makoflow.processors.records import (
     Command,
     Origin,
     digest,
-    is_own_number,
 )
 from makoflow.processors.sending import Sender
+from makoflow.processors.stock import stocked_kinds
+from makoflow.reports import Acknowledged, Duplicated, Refused
+from makoflow.routes import Check, Route
 from makoflow.streams.broker import Record
 from makoflow.streams.task import Task
-from makoflow.workflow import Acknowledged, Duplicated, Refused
 
 _Owed = tuple[Literal["always", "on-error", "never"], datetime | None]
 _RUNNING_NUMBERS = ("IFTSTA",)
@@ -50,7 +52,9 @@ class Router:
         self._sender = Sender(installation.validator, task)
         self._calendar = installation.calendar
         self._owed: dict[tuple[str, int | None], _Owed] = {}
-        self._routes = installation.catalogue.routes
+        self._installation = installation
+        self._routes: dict[tuple[str, int | None], list[tuple[Route, str]]] = {}
+        self._stocked = stocked_kinds(task, header.receiver)
         self._party = installation.parties[header.receiver]
         self._topic, self._key = record.topic, record.key
         self._header = header
@@ -121,23 +125,65 @@ class Router:
         return owed
 
     def _route(self, message: Message, vorgang: Vorgang, origin: Origin, findings: Sequence[Finding]) -> None:
-        declaration, workflow = self._routes.get(vorgang.pid, (None, None))
-        if declaration is None or workflow is None or declaration.type != message.type:
+        routes = self._routes.get((message.type, vorgang.pid)) or self._look_up(
+            message, vorgang, origin, findings
+        )
+        if findings:
+            raise _invalid(origin, findings)
+        body, request = routes[0][0].message.read_vorgang(message, vorgang)
+        key: tuple[Issuer, str, str] | None = ("own", VORGANG, request) if request else None
+        opens = check = None
+        for route, workflow in routes:
+            if route.when and not route.when(body):
+                continue
+            if route.opens and not opens:
+                opens, check = workflow, self._check(route, body) if self._stocked else None
+            elif route.key and not key and (reference := route.key(body)):
+                key = route.issuer, route.kind, reference
+        if key:
+            self._send(*key, origin, body, fallback=opens)
+        elif opens:
+            self._send("partner", VORGANG, origin.number, origin, body, opens=opens, check=check)
+        else:
+            text = f"this form of {origin.name} opens no process here, and refers to none"
+            raise InvalidMessage(origin.name, [Finding("Z31", text, "RFF+Z13")], "role_missing")
+
+    def _check(self, route: Route, body: Any) -> Check | None:
+        check = route.check and route.check(body, berlin_day(self._received))
+        if not check or kind_of(check.location) not in self._stocked:
+            return None
+        theirs = self._installation.roles.get(self._header.sender) or route.senders
+        return replace(
+            check,
+            senders=tuple(role for role in route.senders if role in theirs),
+            receivers=tuple(role for role in route.receivers if role in self._party.roles),
+        )
+
+    def _look_up(
+        self, message: Message, vorgang: Vorgang, origin: Origin, findings: Sequence[Finding]
+    ) -> list[tuple[Route, str]]:
+        """The routes that this sender's message may take at this receiver."""
+        party, known = self._party, self._installation.catalogue.routes.get(vorgang.pid, ())
+        if not (of_type := [each for each in known if each[0].message.type == message.type]):
             if vorgang.pid or not findings:
                 findings = [Finding("Z31", f"no workflow takes {message.type} {vorgang.pid}", "RFF+Z13")]
             raise InvalidMessage(origin.name, list(first_stage(findings)), "pid_unknown")
-        if workflow.role not in self._party.roles or declaration.sparte != self._party.serves:
-            text = f"{self._party.mp_id} is no {workflow.role} for {declaration.sparte.title()}"
+        ours = [
+            (route, workflow.name)
+            for route, workflow in of_type
+            if party.serves in workflow.sparten
+            and set(party.roles).intersection(route.receivers or workflow.roles)
+        ]
+        if not ours:
+            text = f"{party.mp_id} has no role in {party.serves.title()} that takes {origin.name}"
             raise InvalidMessage(origin.name, [Finding("Z31", text, "RFF+Z13")], "role_missing")
-        if findings:
-            raise _invalid(origin, findings)
-        body, request = declaration.read_vorgang(message, vorgang)
-        if request:
-            self._send("own", VORGANG, request, origin, body)
-        elif declaration.found_by:
-            self._send("own", declaration.found_by, str(getattr(body, declaration.found_by)), origin, body)
-        else:
-            self._send("partner", VORGANG, origin.number, origin, body, opens=workflow.name)
+        if roles := set(self._installation.roles.get(self._header.sender, ())):
+            ours = [each for each in ours if not each[0].senders or roles.intersection(each[0].senders)]
+        if not ours:
+            text = f"{self._header.sender} has no role that sends {origin.name}"
+            raise InvalidMessage(origin.name, [Finding("Z37", text, "RFF+Z13")], "role_missing")
+        self._routes[message.type, vorgang.pid] = ours
+        return ours
 
     def _route_acknowledgement(
         self, message: Message, vorgang: Vorgang, origin: Origin, findings: Sequence[Finding]
@@ -173,24 +219,30 @@ class Router:
         body: Any,
         *,
         opens: str | None = None,
+        fallback: str | None = None,
+        check: Check | None = None,
         about: str | None = None,
     ) -> None:
+        process = ProcessId(self._header.receiver, self._header.sender, issuer, kind, reference)
         command = Command(
             at=self._received,
             cause=f"interchange {origin.interchange}",
             opens=opens,
+            fallback=fallback,
+            check=check,
+            target=str(process) if check else None,
             origin=origin,
             about=about,
             traceparent=self._traceparent,
             body=body,
         )
-        process = ProcessId(self._header.receiver, self._header.sender, issuer, kind, reference)
-        self._task.send(COMMANDS, process.key, self._task.cluster.codec.encode(command))
+        first = ProcessId.of_location(process.party, check.location) if check else process
+        self._task.send(COMMANDS, first.key, self._task.cluster.codec.encode(command))
 
 
 def _our_number(document: str, vorgang: str | None) -> str:
     """A message of ours has one Vorgang. BGM always has our number; RFF+TN may quote a running one."""
-    return vorgang if vorgang and is_own_number(vorgang) else document
+    return vorgang if vorgang and issued_to(vorgang) else document
 
 
 def _is_mismatch(finding: Finding) -> bool:

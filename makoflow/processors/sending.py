@@ -5,6 +5,10 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from makoflow.catalogue import Catalogue
 from makoflow.errors import Refusal
 from makoflow.formats import Declaration, EdifactError, Finding, Header, Interchange, InvalidMessage, contrl
 from makoflow.formats.aperak import ANERKENNUNG, FEHLERMELDUNG, MAX_ERRORS, Anerkennung, Fehlermeldung, fehler
@@ -15,7 +19,8 @@ from makoflow.formats.validation.validator import Validator
 from makoflow.formats.values import quotable
 from makoflow.formats.writer import enveloped, unh
 from makoflow.fristen import berlin_day
-from makoflow.processors.records import OUTBOX, Origin, Outgoing, own_number
+from makoflow.process_ids import own_number
+from makoflow.processors.records import OUTBOX, Origin, Outgoing
 from makoflow.streams.task import Task
 
 
@@ -49,11 +54,21 @@ def render(
     Raises `InvalidMessage`.
     """
     guide = _rules_at(validator.rulebook, declaration.format, at)
-    stamp = Stamp(party, partner, at, number or own_number(party, partner, message, at.timestamp()), request)
+    stamp = Stamp(party, partner, at, number or own_number(partner, party, message, at.timestamp()), request)
     text, application = declaration.compose(message, stamp, guide)
     header = Header(sender=party, receiver=partner, reference="1", prepared=at, application=application)
-    _check(validator, guide, header, declaration.name, text)
+    try:
+        _check(validator, guide, header, declaration.name, text)
+    except InvalidMessage as error:
+        raise InvalidMessage(
+            declaration.name, [_with_field(each, declaration) for each in error.findings]
+        ) from None
     return text, application
+
+
+def _with_field(finding: Finding, declaration: Declaration[Any]) -> Finding:
+    field = declaration.field_at(finding.place)
+    return replace(finding, text=f"{finding.text}; see the field {field}") if field else finding
 
 
 def _check(validator: Validator, guide: Guide, header: Header, name: str, text: str) -> None:
@@ -68,6 +83,33 @@ def _check(validator: Validator, guide: Guide, header: Header, name: str, text: 
         findings.append(error.finding)
     if findings:
         raise InvalidMessage(name, findings)
+
+
+class RulesAt(Struct, frozen=True):
+    """The `Rules` of a workflow's context."""
+
+    validator: Validator
+    catalogue: Catalogue
+    now: datetime
+
+    def guide(self, format: str) -> Guide:
+        return _rules_at(self.validator.rulebook, format, self.now)
+
+    def faults(self, party: str, partner: str, message: Struct) -> list[Finding]:
+        try:
+            render(
+                self.validator,
+                party,
+                partner,
+                self.catalogue.declaration(message),
+                message,
+                self.now,
+                "1",
+                "1",
+            )
+        except InvalidMessage as error:
+            return error.findings
+        return []
 
 
 class Sender:

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterable
 from datetime import date, datetime
+from functools import cache
 from io import BytesIO
-from typing import Any
+from typing import Any, Generic, get_args, get_origin
 
 import msgspec
 from fastavro import parse_schema, schemaless_reader, schemaless_writer
@@ -20,36 +21,47 @@ RecordType = tuple[type[Struct], type[Struct] | None]
 _NATIVE = (bytes, date, datetime)
 
 
+@cache
+def _schema(record_type: RecordType) -> tuple[str, str, Any]:
+    """Its name, its text, and as fastavro wants it."""
+    schema = avro_schema(*record_type)
+    return schema["name"], json.dumps(schema, separators=(",", ":")), parse_schema(schema)
+
+
 class Codec:
     """Registers all of `types` at once, so that no step waits for the registry."""
 
     def __init__(self, registry: Registry, types: Iterable[RecordType]) -> None:
         self._registry = registry
         self._types: dict[str, RecordType] = {}
-        schemas = {each: avro_schema(*each) for each in types}
-        for each, schema in schemas.items():
-            if self._types.setdefault(schema["name"], each) != each:
-                raise SetupError("schema_invalid", f"two structs are named {schema['name']}; rename one")
-        ids = registry.register([json.dumps(schema, separators=(",", ":")) for schema in schemas.values()])
-        self._writers: dict[RecordType, tuple[bytes, Any]] = {}
+        schemas = {each: _schema(each) for each in types}
+        for each, (name, _, _) in schemas.items():
+            if self._types.setdefault(name, each) != each:
+                raise SetupError("schema_invalid", f"two structs are named {name}; rename one")
+        ids = registry.register([text for _, text, _ in schemas.values()])
+        self._writers: dict[tuple[Any, ...], tuple[bytes, Any, Any]] = {}
         self._readers: dict[bytes, tuple[Any, RecordType | None]] = {}
-        for (each, schema), schema_id in zip(schemas.items(), ids, strict=True):
-            prefix, parsed = b"\0" + schema_id.to_bytes(4), parse_schema(schema)
-            self._writers[each] = prefix, parsed
+        for (each, (_, _, parsed)), schema_id in zip(schemas.items(), ids, strict=True):
+            prefix = b"\0" + schema_id.to_bytes(4)
+            struct, body = each
+            self._writers[struct, get_origin(body) or body, *get_args(body)] = prefix, parsed, body
             self._readers[prefix] = parsed, each
 
     def encode(self, record: Any) -> bytes:
-        body = type(record.body) if isinstance(record, Envelope) and record.body is not None else None  # type: ignore[attr-defined]
+        given: Any = record.body if isinstance(record, Envelope) else None  # type: ignore[attr-defined]
+        key: tuple[Any, ...] = type(record), None if given is None else type(given)
         try:
-            prefix, schema = self._writers[type(record), body]
+            prefix, schema, body = self._writers[
+                (*key, type(given.message)) if isinstance(given, Generic) else key
+            ]  # type: ignore[arg-type]
         except KeyError:
-            name = (body or type(record)).__name__
+            name = (key[1] or key[0]).__name__
             raise TypeError(f"{name} is not declared as a {type(record).__name__.lower()}") from None
         buffer, fields = BytesIO(), msgspec.to_builtins(record, builtin_types=_NATIVE)
         if body:
             # Building a struct checks nothing, and what is stored must read back.
             msgspec.convert(fields["body"], body, builtin_types=_NATIVE)
-        schemaless_writer(buffer, schema, fields)
+        schemaless_writer(buffer, schema, fields, disable_tuple_notation=True)
         return prefix + buffer.getvalue()
 
     def decode(self, data: bytes | None) -> Any:

@@ -5,7 +5,7 @@ package changes nothing. After any other move, pin the old name in a class varia
 """
 
 import sys
-from typing import Any
+from typing import Any, get_args, get_origin
 
 import msgspec
 from msgspec import Struct, inspect
@@ -29,13 +29,19 @@ _SCALARS: dict[type, Any] = {
 
 
 class Envelope(Struct):
-    """A struct whose field `body: Any` holds another. Each body type makes a record type of its own."""
+    """A struct whose field `body: Any` holds another. Each body type makes a record type of its own.
+
+    A body may be generic in its field `message`, and then makes a record type with each argument.
+    """
 
 
 def record_name(struct: type[Struct], body: type[Struct] | None = None) -> str:
     if body:
         namespace, _, name = record_name(body).rpartition(".")
         return f"{namespace}.{struct.__name__.lower()}.{name}"
+    if generic := get_origin(struct):
+        namespace, _, name = record_name(generic).rpartition(".")
+        return f"{namespace}.{get_args(struct)[0].__name__}.{name}"
     package = getattr(sys.modules[struct.__module__], "__package__", None) or struct.__module__
     return str(vars(struct).get("avro_name", f"{package}.{struct.__name__}"))
 

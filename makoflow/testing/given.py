@@ -9,13 +9,13 @@ from msgspec import Struct
 
 from makoflow.catalogue import AnyWorkflow, Catalogue
 from makoflow.errors import Refusal
-from makoflow.formats import Declaration
 from makoflow.formats.rules import packs
 from makoflow.formats.validation.validator import Validator
 from makoflow.fristen import BERLIN, Calendar, in_berlin
 from makoflow.process_ids import VORGANG, ProcessId
-from makoflow.processors.sending import render
-from makoflow.workflow import Context, Deadline, Family, Report, status_of
+from makoflow.processors.sending import RulesAt, render
+from makoflow.reports import Report
+from makoflow.workflow import Context, Deadline, Family, status_of
 
 _PROCESS = ProcessId("9900259000002", "9900357000003", "partner", VORGANG, "V1")
 _GAS_PARTIES = ("9800505300009", "9800044300007")
@@ -35,10 +35,11 @@ def given(
     family: Family | None = None,
 ) -> "Scenario":
     """A process that has these events behind it. `family` is needed only if the workflow is not installed."""
-    family = family or Catalogue.installed().family_of.get(workflow.name)
+    catalogue = Catalogue([family]) if family else Catalogue.installed()
+    family = catalogue.family_of.get(workflow.name)
     if settings is None and family and family.settings:
         settings = family.settings()
-    return Scenario(workflow, events, settings, calendar or Calendar(), family)
+    return Scenario(workflow, events, settings, calendar or Calendar(), catalogue)
 
 
 class Scenario:
@@ -50,14 +51,16 @@ class Scenario:
         events: Sequence[Struct],
         settings: Struct | None,
         calendar: Calendar,
-        family: Family | None,
+        catalogue: Catalogue,
     ) -> None:
         self.state = workflow.initial
         self.deadlines: dict[Deadline, datetime] = {}
         self._workflow = workflow
         self._settings = settings
         self._calendar = calendar
-        self._declarations = {message.struct: message for message in (family.messages if family else ())}
+        self._catalogue = catalogue
+        self._parties = _PROCESS[:2] if "strom" in workflow.sparten else _GAS_PARTIES
+        self._sequence = len(events)
         self._now: datetime | None = None
         self._events: list[Struct] = []
         self._sent: list[Struct] = []
@@ -90,15 +93,20 @@ class Scenario:
         context = Context(
             at=at,
             process=str(_PROCESS),
-            party=_PROCESS.party,
-            partner=_PROCESS.partner,
+            party=self._parties[0],
+            partner=self._parties[1],
             calendar=self._calendar,
             settings=self._settings,
+            rules=RulesAt(_validator(), self._catalogue, at),
+            sparte=self._workflow.sparten[0],
+            roles=self._workflow.roles,
+            sequence=self._sequence,
         )
         decision = self._workflow.decide(self.state, command, context)
         for message in decision.messages:
-            if declaration := self._declarations.get(type(message)):
-                self._check(declaration, message, at)
+            declaration = self._catalogue.declaration(message)
+            render(_validator(), *self._parties, declaration, message, at, "N1", _PROCESS.reference)
+        self._sequence += len(decision.events)
         for event in decision.events:
             self.state = self._workflow.fold(self.state, event)
         for deadline, due in decision.deadlines:
@@ -107,11 +115,6 @@ class Scenario:
                 self.deadlines[deadline] = due
         self._events += [event for event in decision.events if not isinstance(event, Report)]
         self._sent += decision.messages
-
-    def _check(self, declaration: Declaration[Any], message: Struct, at: datetime) -> None:
-        """As the engine does before it sends, between two parties of the message's Sparte."""
-        party, partner = _GAS_PARTIES if declaration.sparte == "gas" else _PROCESS[:2]
-        render(_validator(), party, partner, declaration, message, at, "N1", _PROCESS.reference)
 
     def then(self, *events: Struct, sends: Sequence[Struct] = (), status: str | None = None) -> Self:
         self._raise_refusal()

@@ -14,7 +14,7 @@ from makoflow.catalogue import Catalogue
 from makoflow.config import Config, Partner
 from makoflow.errors import Refusal
 from makoflow.fristen import in_berlin
-from makoflow.gateway.submissions import START, Submissions
+from makoflow.gateway.submissions import Submissions
 from makoflow.processors.courier import Trip
 from makoflow.processors.installation import Installation
 from makoflow.processors.intake import intake
@@ -30,15 +30,18 @@ from makoflow.streams.dead_letters import DeadLetter, Order, open_letters
 from makoflow.streams.loop import Loop
 from makoflow.streams.memory import MemoryBroker
 from makoflow.streams.store import MemoryStore
-from makoflow.workflow import Family
+from makoflow.workflow import START, Family
 
 _SETTLE_SECONDS = 120
+
+Body = Struct | dict[str, Any]
 
 
 class Market:
     """`parties` gives each installation's MP-ID its roles. Any `outsiders` only collect what they are sent.
 
-    `config` is merged into every installation's configuration. `broker` makes each one's broker.
+    `config` is merged into every installation's configuration. `broker` makes each one's broker. The parties of each
+    group in `together` share an installation. With `roles_known`, everybody has its partners' roles configured.
     """
 
     def __init__(
@@ -47,6 +50,8 @@ class Market:
         *,
         now: datetime,
         outsiders: Sequence[str] = (),
+        together: Sequence[Sequence[str]] = (),
+        roles_known: bool = False,
         config: Mapping[str, Any] | None = None,
         families: Sequence[Family] | None = None,
         broker: Callable[[], Broker] = MemoryBroker,
@@ -58,15 +63,21 @@ class Market:
         """Receivers whose endpoint fails."""
         catalogue = Catalogue.installed() if families is None else Catalogue(families)
         self._participants: dict[str, Participant] = {}
-        for mp_id, roles in parties.items():
+        alone = [[mp_id] for mp_id in parties if not any(mp_id in group for group in together)]
+        known = parties if roles_known else {}
+        for group in (*alone, *together):
             tables = {
-                "party": [{"mp_id": mp_id, "roles": roles}],
-                "partner": [{"mp_id": other, "url": "http://market.invalid"} for other in self.inbox],
+                "party": [{"mp_id": mp_id, "roles": parties[mp_id]} for mp_id in group],
+                "partner": [
+                    {"mp_id": other, "url": "http://market.invalid", "roles": known.get(other, [])}
+                    for other in self.inbox
+                    if other not in group
+                ],
                 "kafka": {"partitions": 2},
                 **(config or {}),
             }
             installation = Installation(msgspec.convert(tables, Config), catalogue)
-            self._participants[mp_id] = Participant(self, installation, broker())
+            self._participants |= dict.fromkeys(group, Participant(self, installation, broker()))
         self.settle()
 
     def __getitem__(self, mp_id: str) -> "Participant":
@@ -86,7 +97,7 @@ class Market:
 
     def settle(self) -> None:
         """Runs until nothing is left to do at this instant."""
-        roles = [role for each in self._participants.values() for role in each.active_roles()]
+        roles = [role for each in dict.fromkeys(self._participants.values()) for role in each.active_roles()]
         give_up, quiet_rounds = monotonic() + _SETTLE_SECONDS, 0
         # Twice, because the last step of a quiet round may have sent something.
         while quiet_rounds < 2:
@@ -150,16 +161,30 @@ class Participant:
         self.store(interchange)
         self._market.settle()
 
-    def start(self, workflow: str, partner: str, body: Struct, *, key: str | None = None) -> str:
+    def start(
+        self, workflow: str, partner: str, body: Body, *, party: str | None = None, key: str | None = None
+    ) -> str:
         """Returns the new process's id, or raises the `Refusal`."""
-        return self._call(workflow, START, None, {**msgspec.to_builtins(body), "partner": partner}, key)
+        fields = {**msgspec.to_builtins(body), "partner": partner, "party": party}
+        return self._call(workflow, START, None, fields, key)
 
-    def call(self, process: str, name: str, body: Struct, *, key: str | None = None) -> None:
-        self._call(self.process(process).workflow, name, process, msgspec.to_builtins(body), key)
+    def call(self, process: str, name: str, body: Body | None = None, *, key: str | None = None) -> None:
+        self._call(self.process(process).workflow, name, process, msgspec.to_builtins(body or {}), key)
 
     def _call(
         self, workflow: str, name: str, process: str | None, fields: dict[str, Any], key: str | None
     ) -> str:
+        target, call = self.submit(workflow, name, process, fields, key)
+        self._market.settle()
+        # Like the gateway's 202, no outcome yet is no error.
+        if (outcome := self.outcome(call)) and outcome.code:
+            raise Refusal(outcome.code, outcome.text or "")
+        return target
+
+    def submit(
+        self, workflow: str, name: str, process: str | None, fields: dict[str, Any], key: str | None = None
+    ) -> tuple[str, Call]:
+        """Stores a call without letting the market run, and returns the process's id."""
         record, call, target = self._submissions.call(
             self.installation.catalogue.workflows[workflow],
             name,
@@ -168,13 +193,9 @@ class Participant:
             key or f"call-{next(self._keys)}",
         )
         self._broker.append(record).result()
-        self._market.settle()
-        # Like the gateway's 202, no outcome yet is no error.
-        if (outcome := self._outcome(call)) and outcome.code:
-            raise Refusal(outcome.code, outcome.text or "")
-        return target
+        return target, call
 
-    def _outcome(self, call: Call) -> Outcome | None:
+    def outcome(self, call: Call) -> Outcome | None:
         records = (each for each in read_topic(self._broker, OUTCOMES) if each.key == call.key.encode())
         outcomes: list[Outcome] = [self.cluster.codec.decode(each.value) for each in records]
         return next((each for each in outcomes if each.digest == call.digest), None)

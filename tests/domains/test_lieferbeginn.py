@@ -1,9 +1,6 @@
 from datetime import date
 
 import pytest
-from msgspec.structs import replace
-
-from makoflow.domains.gpke.lieferbeginn import Failed, FristMissed, Settings
 from makoflow.domains.gpke.lieferbeginn_lf import (
     AblehnungReceived,
     AnmeldungSent,
@@ -21,10 +18,13 @@ from makoflow.domains.gpke.lieferbeginn_nb import (
     Reject,
     Rejected,
 )
+from msgspec.structs import replace
+
+from makoflow.domains.gpke.lieferbeginn import Failed, FristMissed, Settings
 from makoflow.domains.gpke.messages import Ablehnung, Bestaetigung, Msb
 from makoflow.fristen import Calendar
+from makoflow.reports import Delivered, Refused
 from makoflow.testing import berlin, given
-from makoflow.workflow import Delivered, Refused
 from tests.samples import ANMELDUNG, CONFIRM, MALO, MSB
 
 DUE = berlin("2027-01-05 11:00")

@@ -76,7 +76,7 @@ class Draft:
             self.reach(pids[0])
 
     def copy(self):
-        twin = object.__new__(Draft)
+        twin = object.__new__(type(self))
         twin.__dict__ = {**self.__dict__, "root": self.root.copy()}
         return twin
 

@@ -4,9 +4,9 @@ from datetime import date, timedelta
 
 import makotest
 import pytest
+from makoflow.domains.gpke.lieferbeginn_nb import Reject
 from msgspec.structs import replace
 
-from makoflow.domains.gpke.lieferbeginn_nb import Reject
 from makoflow.domains.gpke.messages import Kunde, Netzlokation, Produkt
 from makoflow.errors import Refusal
 from makoflow.formats.rules import packs

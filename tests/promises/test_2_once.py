@@ -9,9 +9,9 @@ from time import sleep
 import msgspec
 import psutil
 import pytest
+from makoflow.domains.gpke.lieferbeginn_nb import Reject
 
 from makoflow.clock import micros, system_clock
-from makoflow.domains.gpke.lieferbeginn_nb import Reject
 from makoflow.errors import Refusal
 from makoflow.streams.broker import Record, read_topic
 from makoflow.streams.loop import Loop

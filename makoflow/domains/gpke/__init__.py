@@ -1,14 +1,9 @@
-"""GPKE: the customer-facing processes for Strom."""
+"""GPKE: the customer-facing processes for Strom, and the Sperrung in both Sparten."""
 
-from makoflow.domains.gpke.lieferbeginn import Settings
-from makoflow.domains.gpke.lieferbeginn_lf import LieferbeginnLF
-from makoflow.domains.gpke.lieferbeginn_nb import LieferbeginnNB
-from makoflow.domains.gpke.messages import ABLEHNUNG, ANMELDUNG, BESTAETIGUNG
-from makoflow.workflow import Family
+from makoflow.domains.gpke import konfiguration, lieferbeginn, messwerte, sperrung, stammdaten, zuordnung
+from makoflow.domains.gpke.settings import Settings
+from makoflow.domains.shapes import family
 
-GPKE = Family(
-    name="gpke",
-    workflows=[LieferbeginnLF, LieferbeginnNB],
-    messages=[ANMELDUNG, BESTAETIGUNG, ABLEHNUNG],
-    settings=Settings,
-)
+_PARTS = (lieferbeginn, zuordnung, sperrung, stammdaten, konfiguration, messwerte)
+
+GPKE = family("gpke", [row for part in _PARTS for row in part.ROWS], settings=Settings)

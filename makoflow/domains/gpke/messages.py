@@ -94,6 +94,14 @@ class Anmeldung(Struct, frozen=True, kw_only=True):
     weitere_anschriften: list[Anschrift] = []
 
     @property
+    def kategorie(self) -> str:
+        return "E01"
+
+    @property
+    def location(self) -> str:
+        return self.malo
+
+    @property
     def forms_ruhende_malo(self) -> bool:
         return any(produkt.eigenschaft == _RUHENDE_MALO_AUSPRAEGEN for produkt in self.produkte)
 

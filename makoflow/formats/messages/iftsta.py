@@ -1,7 +1,5 @@
 """IFTSTA: the status of one Vorgang. The reports of MaBiS (EQD) are not covered."""
 
-# ruff: noqa: RUF012 (Ruff cannot see that an imported base is a Struct)
-
 from datetime import datetime
 from decimal import Decimal
 

@@ -1,7 +1,5 @@
 """INSRPT: a fault of a Messlokation, from its report to the result."""
 
-# ruff: noqa: RUF012 (Ruff cannot see that an imported base is a Struct)
-
 from datetime import datetime
 from typing import Annotated
 

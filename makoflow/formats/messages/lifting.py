@@ -64,7 +64,7 @@ class Lifting(Vocabulary[N]):
 
     @cached_property
     def layout(self) -> Layout:
-        layout = Layout(self._items, self.struct)
+        layout = Layout(self.items, self.struct)
         layout.names += [name for lift in self._lifts for name in lift.names]
         layout.check_complete()
         return layout

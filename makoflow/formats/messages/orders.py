@@ -1,7 +1,5 @@
 """ORDERS: orders, and requests for data."""
 
-# ruff: noqa: RUF012 (Ruff cannot see that an imported base is a Struct)
-
 from datetime import datetime
 from decimal import Decimal
 from typing import Annotated

@@ -1,7 +1,5 @@
 """ORDRSP: the answer to an order or to its cancellation."""
 
-# ruff: noqa: RUF012 (Ruff cannot see that an imported base is a Struct)
-
 from datetime import datetime
 from decimal import Decimal
 from typing import Annotated

@@ -1,7 +1,5 @@
 """QUOTES: an offer."""
 
-# ruff: noqa: RUF012 (Ruff cannot see that an imported base is a Struct)
-
 from datetime import datetime
 from decimal import Decimal
 

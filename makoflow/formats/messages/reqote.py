@@ -1,7 +1,5 @@
 """REQOTE: the request for an offer."""
 
-# ruff: noqa: RUF012 (Ruff cannot see that an imported base is a Struct)
-
 from datetime import datetime
 
 from msgspec.structs import replace

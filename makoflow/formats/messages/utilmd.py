@@ -1,6 +1,5 @@
 """What UTILMD has in both Sparten, apart from its dates: a day begins at another hour in each."""
 
-# ruff: noqa: RUF012 (Ruff cannot see that an imported base is a Struct)
 from collections.abc import Iterator
 from typing import Annotated
 

@@ -1,10 +1,9 @@
 """UTILMD Gas: switching and master data."""
 
-# ruff: noqa: RUF012 (Ruff cannot see that an imported base is a Struct)
 from datetime import date
 from typing import Annotated
 
-from makoflow.formats.identifiers import is_malo
+from makoflow.formats.identifiers import is_malo, is_melo
 from makoflow.formats.layout import Group
 from makoflow.formats.messages.beteiligte import BETEILIGTE
 from makoflow.formats.messages.stammdaten import DATEN
@@ -37,6 +36,10 @@ class UtilmdGas(Utilmd, frozen=True, kw_only=True):
     """The month of a Bestandsliste, as its first day."""
     weitere_lfa_codes: list[str] = []
     bilanzkreis_zugeordnet: Annotated[bool, Codes(Z13=False, Z14=True)] | None = None
+
+    @property
+    def melo(self) -> str | None:
+        return next(filter(is_melo, [self.meldepunkt or "", *self.weitere_meldepunkte]), None)
 
     @property
     def location(self) -> str | None:

@@ -1,6 +1,5 @@
 """UTILMD Strom: switching and master data. MaBiS's lists (IDE+Z01) are not covered."""
 
-# ruff: noqa: RUF012 (Ruff cannot see that an imported base is a Struct)
 from datetime import date
 from typing import Annotated
 

@@ -1,6 +1,5 @@
 """UTILTS: Berechnungsformeln, and the definitions of Zählzeiten, Schaltzeiten and Leistungskurven."""
 
-# ruff: noqa: RUF012 (Ruff cannot see that an imported base is a Struct)
 from datetime import datetime
 from decimal import Decimal
 from typing import Annotated

@@ -1,6 +1,5 @@
 """What the Vorgänge of UTILMD and UTILTS have in common."""
 
-# ruff: noqa: RUF012 (Ruff cannot see that an imported base is a Struct)
 from typing import Annotated
 
 from msgspec import Struct

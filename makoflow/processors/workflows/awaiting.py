@@ -16,9 +16,9 @@ from makoflow.fristen import aperak_window, contrl_window
 from makoflow.process_ids import ProcessId
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import DEADLINES, Awaited, Command, Stream
+from makoflow.reports import Acknowledged, Delivered, Refused, Unacknowledged
 from makoflow.streams.task import Task
 from makoflow.streams.timers import Timers
-from makoflow.workflow import Acknowledged, Delivered, Refused, Unacknowledged
 
 log = structlog.get_logger()
 

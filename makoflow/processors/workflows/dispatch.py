@@ -5,16 +5,21 @@ A process sees its commands and deadlines in the order of receipt time, as far a
 - A command for a process that does not exist waits until the watermark has passed it.
 - A command received after a deadline's due time waits until that deadline has fired.
 - A deadline that is not `by_clock` waits until the watermark has passed its due time.
-- Both wait while their process has a dead letter that is our fault.
+- A Vorgang that the stock speaks against waits at its location until the watermark has passed it.
+- All wait while their process has a dead letter that is our fault.
 """
 
 from collections.abc import Iterator
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from makoflow.clock import micros
 from makoflow.errors import Refusal
+from makoflow.formats import Finding, InvalidMessage
+from makoflow.process_ids import LOCATION, ProcessId
 from makoflow.processors.installation import Installation
-from makoflow.processors.records import COMMANDS, STATE, Claim, Command, Stream, Wake
+from makoflow.processors.records import COMMANDS, STATE, Claim, Command, Objection, Stream, Wake
 from makoflow.processors.workflows.awaiting import escalation
 from makoflow.processors.workflows.keys import changes_hands, naming, run_on_key, takes_key
 from makoflow.processors.workflows.parking import Parking
@@ -22,6 +27,7 @@ from makoflow.processors.workflows.refold import refold
 from makoflow.processors.workflows.repeats import Repeats
 from makoflow.processors.workflows.replies import Replies
 from makoflow.processors.workflows.step import Stepper
+from makoflow.routes import Check
 from makoflow.streams.broker import Record
 from makoflow.streams.dead_letters import DeadLetter
 from makoflow.streams.task import Handler, Task
@@ -159,6 +165,9 @@ class Dispatcher(Handler):
             self._parking.park(record, command.at, row)
             return
         stream, origin = self._load(key), command.origin
+        if command.check:
+            self._vouch(record, command, command.check, stream, row)
+            return
         if origin and changes_hands(key):
             stream = self._repeats.first_holder(key, origin) or stream
             if isinstance(stream, Claim):
@@ -191,10 +200,30 @@ class Dispatcher(Handler):
         if command.call or micros(command.at) < self._watermark.time:
             self._replies.unknown(record, command)
         else:
-            self._parking.park(record, command.at, row)
-            self._stepper.by_watermark.set(micros(command.at), record.key)
+            self._await_watermark(record, command, row)
+
+    def _await_watermark(self, record: Record, command: Command, row: bytes | None) -> None:
+        self._parking.park(record, command.at, row)
+        self._stepper.by_watermark.set(micros(command.at), record.key)
+
+    def _vouch(
+        self, record: Record, command: Command, check: Check, stream: Stream | Claim | None, row: bytes | None
+    ) -> None:
+        workflow, target = self._stepper.workflow(LOCATION), ProcessId.parse(command.target or "")
+        state = stream.body if isinstance(stream, Stream) else workflow.initial
+        finding = workflow.vouch(state, check, target.party, target.partner)
+        if finding and micros(command.at) >= self._watermark.time:
+            # The assignment may be one step behind.
+            self._await_watermark(record, command, row)
+            return
+        objection = finding and Objection(finding.code, finding.text, check.location)
+        passed = replace(command, check=None, target=None, objection=objection)
+        self._task.send(COMMANDS, target.key, self._codec.encode(passed))
 
     def _step(self, key: bytes, stream: Stream, command: Command) -> None:
+        if (objection := command.objection) and command.origin:
+            finding = Finding(objection.code, objection.text, "LOC", objection.location)
+            raise InvalidMessage(command.origin.name, [finding], "not_in_stock")
         command = naming(command, stream.request)
         if command.origin:
             self._repeats.accept(key, stream, command, command.origin)

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from makoflow.process_ids import INTERCHANGE, VORGANG, ProcessId
 from makoflow.processors.records import COMMANDS, STATE, Claim, Command, Release, Stream
+from makoflow.reports import Acknowledged, Duplicated, KeyTaken, Refused
 from makoflow.streams.task import Task
-from makoflow.workflow import Acknowledged, Duplicated, KeyTaken, Refused
 
 _BY_NUMBER, _BY_INTERCHANGE = f".{VORGANG}.".encode(), f".{INTERCHANGE}.".encode()
 
@@ -33,7 +33,7 @@ def run_on_key(task: Task, key: bytes, row: Stream | Claim | None, command: Comm
         if isinstance(row, Claim) and holder == body.holder:
             task.tables[STATE].put(key, None)
     elif isinstance(body, Claim):
-        if not holder:
+        if not holder or (body.seize and isinstance(row, Claim)):
             task.tables[STATE].put(key, encode(body))
         elif holder != body.holder:
             taken = KeyTaken(*ProcessId.parse(key.decode())[3:], holder)

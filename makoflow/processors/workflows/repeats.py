@@ -5,8 +5,8 @@ itself, so a long-lived process does not grow slower.
 """
 
 from makoflow.processors.records import STATE, Claim, Command, Origin, Seen, Stream
+from makoflow.reports import Report
 from makoflow.streams.task import Task
-from makoflow.workflow import Report
 
 _SEEN, _FORWARDED = b"s", b"f"
 

@@ -4,12 +4,13 @@ from msgspec.structs import replace
 
 from makoflow.errors import Refusal
 from makoflow.formats import Finding, InvalidMessage
-from makoflow.process_ids import ProcessId
-from makoflow.processors.records import OUTCOMES, STATE, Call, Command, Origin, Outcome
+from makoflow.process_ids import VORGANG, ProcessId, issued_to
+from makoflow.processors.records import COMMANDS, OUTCOMES, STATE, TOLD_BY, Call, Command, Origin, Outcome
 from makoflow.processors.sending import Sender
+from makoflow.reports import Acknowledged, Duplicated, Misdirected, Refused, Report, Unreachable
 from makoflow.streams.broker import Record
 from makoflow.streams.task import Task
-from makoflow.workflow import Acknowledged, Duplicated, NotAllowed, Refused
+from makoflow.workflow import NotAllowed
 
 _OUTCOME = b"o"
 
@@ -42,6 +43,15 @@ class Replies:
         if command.call:
             # It may have overtaken its process's start, so a repeat gets another chance.
             self.outcome(record.key, command.call, error, final=False)
+        elif command.fallback and command.origin:
+            process = ProcessId.parse(record.key.decode())
+            own = ProcessId(*process[:2], "partner", VORGANG, command.origin.number)
+            self._send(str(own), replace(command, opens=command.fallback, fallback=None))
+        elif isinstance(command.body, Misdirected):
+            # The number only looked like one of ours.
+            return
+        elif _is_told(command):
+            self._bounce(record, command)
         elif isinstance(command.body, Refused):
             text = f"{record.key.decode()} is no process's, but was refused: {command.body.reason}"
             self._task.dead_letter(record, Refusal("refusal_unmatched", text), record.key.decode())
@@ -51,9 +61,23 @@ class Replies:
             # Both say that the partner has an APERAK of ours, for which no process waits.
             return
         else:
-            reference = ProcessId.parse(record.key.decode()).reference
-            finding = Finding("Z33", "the Vorgang that it refers to is unknown", "RFF+TN", reference)
+            process = ProcessId.parse(record.key.decode())
+            finding = Finding("Z33", "no process has this reference", "RFF+TN", process.reference)
             self._refuse(record, command, error, [finding])
+            meant = issued_to(process.reference) if process.issuer == "own" else None
+            if meant and meant != process.partner and command.origin:
+                body = Misdirected(command.origin.name, process.partner)
+                self._send(
+                    str(process._replace(partner=meant)),
+                    Command(at=command.at, cause=command.cause, body=body),
+                )
+
+    def _bounce(self, record: Record, command: Command) -> None:
+        report = replace(command, opens=None, body=Unreachable(record.key.decode()))
+        self._send(command.cause.removeprefix(TOLD_BY), report)
+
+    def _send(self, process: str, command: Command) -> None:
+        self._task.send(COMMANDS, process.encode(), self._task.cluster.codec.encode(command))
 
     def repeated(self, record: Record, command: Command, origin: Origin, first: bytes) -> None:
         if first == origin.digest:
@@ -72,6 +96,9 @@ class Replies:
             self._refuse(record, command, error, error.findings)
         elif command.origin and isinstance(error, NotAllowed):
             self._refuse(record, command, error, [Finding("Z21", error.text, "RFF+Z13")])
+        elif _is_told(command) and isinstance(error, NotAllowed):
+            # A partner may have quoted the number of some other process, which must not be held up for that.
+            self._bounce(record, command)
         else:
             return False
         return True
@@ -81,6 +108,11 @@ class Replies:
         if command.origin:
             party, partner = ProcessId.parse(record.key.decode())[:2]
             self._sender.refuse(party, partner, command.origin, findings)
-            refused = replace(command, origin=replace(command.origin, refused=True))
+            # Whoever runs the letter again overrules the stock.
+            refused = replace(command, origin=replace(command.origin, refused=True), objection=None)
             record = replace(record, value=self._task.cluster.codec.encode(refused))
         self._task.dead_letter(record, error, record.key.decode())
+
+
+def _is_told(command: Command) -> bool:
+    return command.cause.startswith(TOLD_BY) and not isinstance(command.body, Report)

@@ -19,19 +19,20 @@ from makoflow.processors.records import (
     DEADLINES,
     EVENTS,
     STATE,
+    TOLD_BY,
     Claim,
     Command,
     Event,
     Release,
     Stream,
     Wake,
-    own_number,
 )
-from makoflow.processors.sending import Sender, unsendable, version_at
+from makoflow.processors.sending import RulesAt, Sender, unsendable, version_at
 from makoflow.processors.workflows.awaiting import Awaiting
+from makoflow.reports import Refused, Report
 from makoflow.streams.task import Task
 from makoflow.streams.timers import Timers
-from makoflow.workflow import Context, Deadline, Decision, Refused, Report
+from makoflow.workflow import Context, Deadline, Decision
 
 log = structlog.get_logger()
 
@@ -63,14 +64,7 @@ class Stepper:
             deadline = workflow.deadline(body.label)
             self.set_deadline(key, stream, deadline, None)
             body = workflow.on_deadline(stream.body, deadline)
-        context = Context(
-            at=command.at,
-            process=name,
-            party=process.party,
-            partner=process.partner,
-            calendar=self._installation.calendar,
-            settings=self._installation.settings.get(self._catalogue.family_of[workflow.name].name),
-        )
+        context = self._context(name, process, workflow, stream, command)
         decision = Decision[Any]() if body is None else workflow.decide(stream.body, body, context)
         for deadline, due in decision.deadlines:
             if due and type(command.body) is Wake and due <= command.at:
@@ -85,7 +79,10 @@ class Stepper:
         if origin := command.origin:
             report_to = name if exists else None
             acknowledged = self.sender.acknowledge(*process[:2], origin, report_to, command.traceparent)
-        sent = [self._send(process, stream, command, each) for each in enumerate(decision.messages)]
+        sent = [
+            self._send(process, stream, command, message, context.number(index))
+            for index, message in enumerate(decision.messages)
+        ]
         if decision.keys or decision.commands:
             self._tell_others(process, command, decision)
         self._append(key, process, workflow, stream, command, decision.events, acknowledged, sent)
@@ -93,10 +90,31 @@ class Stepper:
             self._state.put(key, self._encode(stream))
         return stream
 
+    def _context(
+        self, name: str, process: ProcessId, workflow: AnyWorkflow, stream: Stream, command: Command
+    ) -> Context:
+        installation = self._installation
+        party = installation.parties[process.party]
+        is_unused = process.kind == VORGANG and process.issuer == "own" and stream.request is None
+        return Context(
+            at=command.at,
+            process=name,
+            party=process.party,
+            partner=process.partner,
+            calendar=installation.calendar,
+            settings=installation.settings.get(self._catalogue.family_of[workflow.name].name),
+            rules=RulesAt(installation.validator, self._catalogue, self._task.now),
+            sparte=party.serves,
+            roles=party.roles,
+            partner_roles=installation.roles.get(process.partner, ()),
+            sequence=stream.sequence,
+            unused_reference=process.reference if is_unused else None,
+        )
+
     def _refused(self, key: bytes, workflow: AnyWorkflow, stream: Stream, report: Refused) -> None:
         # The reason may quote a customer's data, so it stays in the timeline.
         log.warning("message_refused", process=key.decode(), message=report.message)
-        if Refused not in workflow.types()[1]:
+        if Refused not in workflow.classes()[0]:
             stream.failed = True
             # Silence must not pass for consent to a message that counts as never received.
             for deadline in workflow.deadlines:
@@ -114,18 +132,17 @@ class Stepper:
             timers.set(micros(due), name)
             stream.deadlines[deadline.label] = due
 
-    def _send(self, process: ProcessId, stream: Stream, command: Command, each: tuple[int, Struct]) -> str:
-        index, message = each
-        declaration = self._catalogue.declarations[type(message)]
+    def _send(
+        self, process: ProcessId, stream: Stream, command: Command, message: Struct, number: str
+    ) -> str:
+        declaration = self._catalogue.declaration(message)
         by_vorgang = process.kind == VORGANG
-        if by_vorgang and process.issuer == "own" and stream.request is None:
-            number, stream.request = process.reference, declaration.name
+        if number == process.reference:
+            stream.request = declaration.name
         else:
             # The partner's APERAK quotes only this number, so it must lead back here.
-            number = own_number(str(process), stream.sequence, index)
-            self._tell(
-                _key(process, VORGANG, number), process, command, Claim(str(process), declaration.name)
-            )
+            key = ProcessId(*process[:2], "own", VORGANG, number)
+            self._tell(key, process, command, Claim(str(process), declaration.name))
         try:
             self.sender.send(
                 *process[:2],
@@ -142,13 +159,14 @@ class Stepper:
         return declaration.name
 
     def _tell_others(self, process: ProcessId, command: Command, decision: Decision[Any]) -> None:
-        for field, value, claimed in decision.keys:
-            body = Claim(str(process)) if claimed else Release(str(process))
-            self._tell(_key(process, field, value), process, command, body)
+        name = str(process)
+        for key in decision.keys:
+            body = Release(name) if key.action == "release" else Claim(name, seize=key.action == "seize")
+            self._tell(ProcessId(*process[:2], key.issuer, key.kind, key.reference), process, command, body)
         for target, workflow, told in decision.commands:
             if target.party != process.party:
                 raise ValueError("a process may tell only processes of its own party")
-            self._tell(target, process, command, told, workflow.name)
+            self._tell(target, process, command, told, workflow)
 
     def _tell(
         self, target: ProcessId, sender: ProcessId, cause: Command, body: Struct, opens: str | None = None
@@ -156,7 +174,7 @@ class Stepper:
         name = str(target)
         ProcessId.parse(name)  # refuses a reference that no key can carry
         command = Command(
-            at=cause.at, cause=f"process {sender}", opens=opens, traceparent=cause.traceparent, body=body
+            at=cause.at, cause=TOLD_BY + str(sender), opens=opens, traceparent=cause.traceparent, body=body
         )
         self._task.send(COMMANDS, name.encode(), self._encode(command))
 
@@ -191,6 +209,7 @@ class Stepper:
                 status=stream.status,
                 location=workflow.location(stream.body),
                 due=due,
+                waiting=None if stream.failed else workflow.waiting(stream.body),
                 unacknowledged=unacknowledged,
                 received=received,
                 sent=acknowledged + sent if stream.sequence == last else acknowledged,
@@ -198,7 +217,3 @@ class Stepper:
             )
             self._task.send(EVENTS, key, self._encode(event), self._task.partition)
             received, acknowledged = None, []
-
-
-def _key(process: ProcessId, kind: str, reference: str) -> ProcessId:
-    return ProcessId(process.party, process.partner, "own", kind, reference)

@@ -1,0 +1,136 @@
+"""What a location's stream is told, and what it keeps."""
+
+from datetime import date, datetime
+from typing import Generic, Literal, TypeVar
+
+from msgspec import Struct
+
+from makoflow.formats.messages.mscons import Mscons
+
+M = TypeVar("M", bound=Struct)
+
+
+class Period(Struct, frozen=True, kw_only=True):
+    role: str
+    """LF, MSB, NB, ÜNB, LPB, or E/G for the Grundversorger."""
+    mp_id: str
+    beginn: date
+    ende: date | None = None
+    """The first day on which it no longer holds."""
+    bilanzkreis: str | None = None
+
+    def holds_on(self, day: date) -> bool:
+        return self.beginn <= day and (self.ende is None or day < self.ende)
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """What one process has settled. A later one from the same process replaces it."""
+
+    kind: Literal["assign", "end", "void"]
+    role: str
+    mp_id: str
+    day: date
+    until: date | None = None
+    bilanzkreis: str | None = None
+    source: str
+    at: datetime
+
+
+class Revoke(Struct, frozen=True):
+    source: str
+
+
+class Stock(Struct, frozen=True):
+    """A location's rows of an import. They replace those of an earlier one."""
+
+    periods: list[Period]
+    linked: list[str] = []
+
+
+class Link(Struct, frozen=True):
+    """A MaLo's MeLos, or a MeLo's MaLos."""
+
+    locations: list[str]
+
+
+class Announce(Struct, frozen=True):
+    process: str
+    mp_id: str
+    beginn: date
+    received: datetime
+    due: datetime | None
+    asks: bool
+    """For its `Standing`, now and whenever that changes."""
+
+
+class Withdraw(Struct, frozen=True):
+    process: str
+
+
+class Standing(Struct, frozen=True):
+    assigned: str | None
+    """The supplier on the day that the Anmeldung asks for."""
+    future: list[Period]
+    """The suppliers that it would displace after that day."""
+    pending: Announce | None
+    """The unanswered Anmeldung that came before it."""
+    received: datetime
+
+
+class Notify(Struct, Generic[M], frozen=True, kw_only=True):
+    message: M
+    role: str
+    day: date
+    workflow: str
+    parent: str
+    skip: str
+    """A partner who knows already."""
+    send: bool = True
+    due: datetime | None = None
+    default: str | None = None
+    """Whom to tell if the location has nobody in that role."""
+    optional: bool = False
+    """Having nobody to tell is not worth a note."""
+    future: bool = False
+    """Tells those whose assignment begins on `day` or later, with that date as the message's `beginn`."""
+    vacancy: bool = False
+    """Only if no supplier is assigned on `day`, and only until one is."""
+    relayed: bool = False
+
+
+class Values(Struct, frozen=True):
+    """One location's part of an MSCONS."""
+
+    message: Mscons
+    process: str
+    partner: str
+    sent: bool
+
+
+class Assignments(Struct, frozen=True):
+    """An event: the periods as they stand after `change`, `revoked` or an import."""
+
+    periods: list[Period]
+    change: Change | None = None
+    revoked: str | None = None
+    imported: list[Change] | None = None
+
+
+class Notified(Struct, frozen=True):
+    workflow: str
+    processes: list[str]
+    vacant_on: date | None = None
+
+
+class Location(Struct, frozen=True, kw_only=True):
+    changes: list[Change] = []
+    periods: list[Period] = []
+    linked: list[str] = []
+    known: bool = False
+    pending: list[Announce] = []
+    cover: Notified | None = None
+    """The Ersatzversorgung that is owed."""
+
+    @property
+    def status(self) -> str:
+        return "known" if self.known else "unknown"

@@ -1,0 +1,200 @@
+"""The location's stream."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import Any, get_args
+
+from msgspec.structs import replace
+
+from makoflow.domains.locations.periods import periods_of
+from makoflow.domains.locations.records import (
+    Announce,
+    Assignments,
+    Change,
+    Link,
+    Location,
+    Notified,
+    Notify,
+    Revoke,
+    Standing,
+    Stock,
+    Values,
+    Withdraw,
+)
+from makoflow.domains.shapes.records import Note, Owe, Waive
+from makoflow.formats import Finding
+from makoflow.formats.identifiers import is_mp_id, kind_of
+from makoflow.formats.messages.iftsta import Iftsta
+from makoflow.formats.messages.orders import Orders
+from makoflow.formats.messages.utilmd_gas import UtilmdGas
+from makoflow.formats.messages.utilmd_strom import UtilmdStrom
+from makoflow.fristen import berlin_time
+from makoflow.process_ids import LOCATION, VORGANG, ProcessId, own_number
+from makoflow.routes import Check, Role
+from makoflow.workflow import Context, Decision, Family, Workflow, record
+
+IMPORT = "import"
+MAX_PENDING = 20
+"""A further Anmeldung hears that one came first, and is not told again."""
+
+_Notify = Notify[UtilmdStrom] | Notify[UtilmdGas] | Notify[Iftsta] | Notify[Orders]
+Command = Change | Revoke | Stock | Link | Announce | Withdraw | Values | _Notify
+Event = Assignments | Link | Announce | Withdraw | Values | Notified
+
+
+class LocationStream(Workflow[Location, Command, Event]):
+    name = LOCATION
+    roles = get_args(Role)
+    initial = Location()
+
+    @staticmethod
+    def handle(state: Location, command: Command, context: Context) -> Decision[Event]:
+        if isinstance(command, Notify):
+            return _notify(state, command, context)
+        decision, after = record(*(events := list(_events(state, command, context)))), state
+        for event in events:
+            after = LocationStream.apply(after, event)
+        newcomer = [command] if isinstance(command, Announce) and command not in after.pending else []
+        for each in (*after.pending, *newcomer) if events else ():
+            if each.asks and (each is command or _standing(after, each) != _standing(state, each)):
+                decision.tell(ProcessId.parse(each.process), None, _standing(after, each))
+        if state.cover and not after.cover:
+            for process in state.cover.processes:
+                decision.tell(ProcessId.parse(process), None, Waive("a supplier has been assigned"))
+        return decision
+
+    @staticmethod
+    def apply(state: Location, event: Event) -> Location:
+        match event:
+            case Assignments(periods):
+                state = replace(state, changes=_changes(state, event), periods=periods, known=True)
+                day = state.cover and state.cover.vacant_on
+                return replace(state, cover=None) if day and _holders(state, "LF", day) else state
+            case Link(locations):
+                return replace(state, linked=sorted({*state.linked, *locations}), known=True)
+            case Announce() if len(state.pending) < MAX_PENDING:
+                return replace(state, pending=[*state.pending, event])
+            case Withdraw(process):
+                return replace(state, pending=[each for each in state.pending if each.process != process])
+            case Notified(vacant_on=date()):
+                return replace(state, cover=event)
+        return state
+
+    @staticmethod
+    def vouch(state: Location, check: Check, party: str, partner: str) -> Finding | None:
+        if not state.known and not any(each.mp_id == party for each in state.pending):
+            return Finding("Z10", "the location is not in the receiver's stock", "LOC")
+        kept = {each.role for each in state.periods}
+        if "NB" in check.receivers and kind_of(check.location) == "malo":
+            # Only the NB knows that nobody supplies a MaLo.
+            kept.add("LF")
+        for code, who, mp_id, roles in (
+            ("Z17", "sender", partner, check.senders),
+            ("Z18", "receiver", party, check.receivers),
+        ):
+            is_assigned = any(each.mp_id == mp_id for each in state.pending) or any(
+                each.mp_id == mp_id and each.role in roles and (not each.ende or each.ende >= check.since)
+                for each in state.periods
+            )
+            if check.assigned and roles and kept.issuperset(roles) and not is_assigned:
+                return Finding(
+                    code, f"the {who} is not assigned to the location from {check.since} on", "LOC"
+                )
+        return None
+
+
+def _events(state: Location, command: Command, context: Context) -> Iterator[Event]:
+    match command:
+        case Change():
+            yield _with_periods(state, Assignments([], change=command))
+        case Revoke(source) if any(each.source == source for each in state.changes):
+            yield _with_periods(state, Assignments([], revoked=source))
+        case Stock(periods, linked):
+            # A row counts from its own start, so an old export undoes no switch that came after that.
+            rows = [
+                Change(
+                    kind="assign",
+                    role=each.role,
+                    mp_id=each.mp_id,
+                    day=each.beginn,
+                    until=each.ende,
+                    bilanzkreis=each.bilanzkreis,
+                    source=IMPORT,
+                    at=min(context.at, berlin_time(each.beginn)),
+                )
+                for each in periods
+            ]
+            before = [replace(each, at=context.at) for each in state.changes if each.source == IMPORT]
+            if not state.known or before != [replace(each, at=context.at) for each in rows]:
+                yield _with_periods(state, Assignments([], imported=rows))
+            yield from _events(state, Link(linked), context)
+        case Link(locations) if not set(state.linked).issuperset(locations):
+            yield command
+        case Withdraw(process) if any(each.process == process for each in state.pending):
+            yield command
+        case Announce() | Values():
+            yield command
+
+
+def _changes(state: Location, event: Assignments) -> list[Change]:
+    source = event.change.source if event.change else event.revoked or IMPORT
+    added = [event.change] if event.change else event.imported or []
+    return [*(each for each in state.changes if each.source != source), *added]
+
+
+def _with_periods(state: Location, event: Assignments) -> Assignments:
+    return replace(event, periods=periods_of(_changes(state, event)))
+
+
+def _holders(state: Location, role: str, day: date) -> list[str]:
+    return [each.mp_id for each in state.periods if each.role == role and each.holds_on(day)]
+
+
+def _standing(state: Location, asker: Announce) -> Standing:
+    first = state.pending[0] if state.pending else asker
+    return Standing(
+        assigned=next(iter(_holders(state, "LF", asker.beginn)), None),
+        future=[each for each in state.periods if each.role == "LF" and each.beginn > asker.beginn],
+        pending=None if first.process == asker.process else first,
+        received=asker.received,
+    )
+
+
+def _notify(state: Location, notify: Notify[Any], context: Context) -> Decision[Event]:
+    if notify.vacancy and _holders(state, "LF", notify.day):
+        return record()
+    if notify.future:
+        later = (each for each in state.periods if each.role == notify.role and each.beginn >= notify.day)
+        letters = [(each.mp_id, replace(notify.message, beginn=each.beginn)) for each in later]
+    else:
+        letters = [(mp_id, notify.message) for mp_id in _holders(state, notify.role, notify.day)]
+    # The supplier is assigned to the MaLo and the MSB to the MeLo, so one may have to ask the other.
+    if not (letters or notify.relayed or notify.future) and state.linked and notify.role in ("LF", "MSB"):
+        decision = record(Notified(notify.workflow, []))
+        for other in state.linked[: None if notify.role == "LF" else 1]:
+            decision.tell(
+                ProcessId.of_location(context.party, other), LOCATION, replace(notify, relayed=True)
+            )
+        return decision
+    letters = letters or [(mp_id, notify.message) for mp_id in filter(is_mp_id, [notify.default or ""])]
+    opened = {
+        ProcessId(
+            context.party, mp_id, "own", VORGANG, own_number(mp_id, context.process, context.sequence, index)
+        ): message
+        for index, (mp_id, message) in enumerate(letters)
+        if mp_id != notify.skip or notify.vacancy
+    }
+    if not opened and (letters or notify.optional or notify.future):
+        return record()
+    decision = record(
+        Notified(notify.workflow, list(map(str, opened)), notify.day if notify.vacancy else None)
+    )
+    for process, message in opened.items():
+        decision.tell(process, notify.workflow, Owe(message, notify.parent, notify.send, notify.due))
+    if not opened:
+        text = f"the location has no {notify.role} on {notify.day}, so {notify.workflow} is left to the ERP"
+        decision.tell(ProcessId.parse(notify.parent), None, Note(text))
+    return decision
+
+
+LOCATIONS = Family(name="locations", workflows=[LocationStream])

@@ -1,0 +1,93 @@
+"""What the machinery tells a process."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Report(Struct, frozen=True):
+    """News from the machinery. It enters the timeline, and reaches `handle` if it is a command there."""
+
+
+class Delivered(Report, frozen=True):
+    """The partner has given its receipt, at `context.at`. That starts its Frist."""
+
+    message: str
+
+
+class Undeliverable(Report, frozen=True):
+    """The partner's endpoint refused the message for good. It is now a dead letter."""
+
+    message: str
+    reason: str
+
+
+class Acknowledged(Report, frozen=True):
+    """A positive APERAK or CONTRL. Neither is a business yes."""
+
+    message: str
+    by: Literal["APERAK", "CONTRL"] = "APERAK"
+
+
+class Unacknowledged(Report, frozen=True):
+    """The partner's APERAK (Strom) or CONTRL (Gas) has not come within its window. It may still come."""
+
+    message: str
+    awaited: Literal["APERAK", "CONTRL"]
+
+
+class DeliveryOverdue(Report, frozen=True):
+    """An acknowledgement of ours has not reached the partner within its window. It is still being sent."""
+
+    message: str
+
+
+class Refused(Report, frozen=True):
+    """A negative APERAK or CONTRL, or an undeliverable message was discarded. No answer will come.
+
+    For a workflow that does not take it as a command, the engine cancels the deadlines and shows the
+    process as `failed` until its next own event.
+    """
+
+    message: str
+    reason: str
+
+
+class Duplicated(Report, frozen=True):
+    """A CONTRL 26. We never reuse a reference, so the partner has a first copy and refused only a resend."""
+
+    message: str
+    reason: str
+
+
+class KeyTaken(Report, frozen=True):
+    field: str
+    value: str
+    holder: str
+
+
+class Misdirected(Report, frozen=True):
+    """Somebody other than the partner has answered, and was refused with APERAK Z33."""
+
+    message: str
+    sender: str
+
+
+class Unreachable(Report, frozen=True):
+    """What was told to a process found none that takes it."""
+
+    process: str
+
+
+REPORTS = (
+    Delivered,
+    Undeliverable,
+    Acknowledged,
+    Unacknowledged,
+    DeliveryOverdue,
+    Refused,
+    Duplicated,
+    KeyTaken,
+    Misdirected,
+    Unreachable,
+)

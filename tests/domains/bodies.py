@@ -1,0 +1,121 @@
+"""Where a generated message is not enough for a game: who plays it, and what its ERP must say."""
+
+from makoflow.domains.shapes.chart import roles_of
+from tests.domains.samples import PARTIES, malo_number, melo_number
+
+REPEATED = (
+    "kategorie", "abonnement", "malo", "melo", "meldepunkt", "zaehlpunkt", "grund", "ergaenzung", "beginn", "ende",
+    "geplanter_beginn", "aenderung_zum", "bilanzierungsbeginn", "bilanzierungsende",
+)  # fmt: skip
+CODED = (21011, 21028, 21039, 21043)
+PINS = {
+    ("energiemenge", "start"): {"kategorie": "7"},
+    ("energiemenge-und-leistung", "start"): {"kategorie": "Z28"},
+}
+_GAS_ONLY = (13002, 13008, 13009, 31007, 31008, 31010, 33002)
+
+
+def parties(row, steps):
+    labels = list(row.between)
+    for step in steps:
+        if step.between:
+            labels[step.by], labels[1 - step.by] = step.between
+    is_gas = any(step.message.pid in _GAS_ONLY for step in steps) and row.name != "avis"
+    return [
+        PARTIES[side, row.sparten[side] or ("gas" if is_gas else "strom"), roles_of(labels[side])[0]]
+        for side in (0, 1)
+    ]
+
+
+def anmeldung(place):
+    return {
+        "malo": malo_number(place),
+        "beginn": "2027-06-01",
+        "bilanzkreis": "11XBEISPIEL-BK-Q",
+        "haushaltskunde": True,
+        "kunde": {"name": "Muster"},
+        "anschrift": {"name": "Muster", "strasse": "Hauptstraße 1", "plz": "10115", "ort": "Berlin"},
+    }
+
+
+def special(game, step):
+    """The calls that take no vocabulary's struct."""
+    msb = PARTIES[0, "strom", "MSB"]
+    return {
+        55001: anmeldung(game.place),
+        55002: {"messlokationen": [{"melo": melo_number(game.place), "msb": {"mp_id": msb}, "gmsb": msb}]},
+        55003: {"code": "A02"},
+        17113: {
+            "leistung": "Z11",
+            "meldepunkt": malo_number(game.place),
+            "beginn": "2026-12-01T00:00:00+01:00",
+            "ende": "2027-01-01T00:00:00+01:00",
+            "kontakt": {"name": "Service", "kanaele": [{"art": "EM", "adresse": "service@example.org"}]},
+            "positionen": [{"obis": ["1-1:1.29.0"], "reklamation": "Z06", "reklamationstext": "fehlt"}],
+        },
+        **(_invoice_calls(game, step) if game.row.name == "rechnung" and not step.opens else {}),
+    }.get(step.message.pid)
+
+
+def _invoice_calls(game, step):
+    """For a 31001, whose plain refusal exists only in Gas."""
+    return {
+        33001: {},
+        33002: {"gruende": [{"code": "28", "tree": "G_0081", "text": "Grund"}]},
+        33003: {"gruende": [{"code": "A99", "text": "Grund"}]},
+        33004: {"gruende": [{"code": "A99", "text": "Grund", "position": "1"}]},
+        29001: {"code": "A99", "text": "Grund"},
+    }
+
+
+def adapted(game, step, fields):
+    """Generated figures do not add up, and generated dates keep no Frist."""
+    pid, is_gas = step.message.pid, game.parties[0].startswith("98")
+    if step.message.type == "INVOIC":
+        fields = _added_up(fields)
+    if pid in (55168, 44168):
+        fields["geplanter_beginn"] = "2027-01-14"
+    if pid == 21010:
+        day = game.facts.get("geplanter_beginn", "2027-06-01")
+        fields["termin"] = f"{day}T0{6 * is_gas}:00:00+0{1 + ('-06-' in day)}:00"
+    if pid == 21029:
+        fields |= {"geplant": None, "geplanter_tag": "2027-06-01"}
+    if pid == 17007:
+        is_once = any(each.message.pid == 13027 and each.to == "ended" for each in game.steps)
+        fields["abonnement"] = game.facts["abonnement"] = "Z03" if is_once else "Z01"
+    if pid == 17103:
+        fields["meldepunkt"] = malo_number(game.place)
+    if pid in (31006, 31008):
+        fields["zahlungsziel"] = "2027-01-15T00:00:00+01:00" if pid == 31006 else "2027-01-15T06:00:00+01:00"
+    if pid == 31010:
+        # The AHB allows it only with a date before 2027.
+        fields["datum"] = "2026-12-31T10:00:00+01:00"
+        del fields["positionen"][0]["menge"], fields["positionen"][0]["preis"]
+    if pid in (21039, 21043) and step.defaults.get("status") != "Z14":
+        fields.setdefault(
+            "text",
+            "Grund"
+            if fields["code"] == "A02" and fields.get("status_art", step.defaults.get("status_art")) == "Z38"
+            else None,
+        )
+    if game.row.name == "avis" and pid != 33001:
+        reason = {"code": "A01", "tree": "E_0243" if pid == 33002 else "E_0406"}
+        reasons = (
+            {"positionen": [{"position": "1", "gruende": [reason]}]}
+            if pid == 33004
+            else {"gruende": [reason]}
+        )
+        fields["rechnungen"] = [fields["rechnungen"][0] | {"gruende": [], "positionen": [], **reasons}]
+    return fields
+
+
+def _added_up(invoice):
+    """One unit at 100 euros, with 19% tax."""
+    figures = {"menge": "1", "preis": "100", "netto": "100", "steuersatz": "19"}
+    tax = {"steuersatz": "19", "grundlage": "100", "betrag": "19"}
+    return invoice | {
+        "positionen": [each | figures for each in invoice.get("positionen", [])[:1]],
+        "steuern": [invoice["steuern"][0] | tax],
+        "rechnungsbetrag": "119",
+        "faellig": "119",
+    }

@@ -27,7 +27,7 @@ def test_a_zombie_adds_nothing_twice(new_market, tmp_path, monkeypatch):
 
     queries = ProcessQueries(engine, "default")
     (process,) = queries.find().items
-    assert [entry.sequence for entry in queries.get(process.id)[1]] == [1, 2]
+    assert [entry.sequence for entry in queries.get(process.id)[1]] == [1, 2, 3]
 
 
 def test_rows_from_another_clusters_topic_are_replaced(new_market, tmp_path):

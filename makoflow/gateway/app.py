@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from importlib.metadata import version
 from time import monotonic
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from uuid import uuid4
 
 import msgspec
@@ -166,6 +166,8 @@ class Gateway:
         request: Request,
         location: str | None = None,
         status: str | None = None,
+        workflow: str | None = None,
+        waiting: Literal["erp", "partner", "process"] | None = None,
         unacknowledged: bool | None = None,
         after: str = "",
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
@@ -173,12 +175,18 @@ class Gateway:
         """Pass a page's `next` as `after` to get the following page."""
         queries = ProcessQueries(self._engine, self._key(request).tenant)
         # An ignored filter would return somebody else's process.
-        known = {"location", "status", "unacknowledged", "after", "limit"}
+        known = {"location", "status", "workflow", "waiting", "unacknowledged", "after", "limit"}
         if unknown := sorted(request.query_params.keys() - known):
             raise Refusal("parameter_invalid", f"there is no parameter {unknown[0][:50]}")
         return _json(
             queries.find(
-                location=location, status=status, unacknowledged=unacknowledged, after=after, limit=limit
+                location=location,
+                status=status,
+                workflow=workflow,
+                waiting=waiting,
+                unacknowledged=unacknowledged,
+                after=after,
+                limit=limit,
             )
         )
 

@@ -23,9 +23,12 @@ from sqlalchemy import (
 from sqlalchemy.dialects.sqlite import insert as upsert
 
 from makoflow.fristen import in_berlin
+from makoflow.process_ids import LOCATION, PARTNER
 from makoflow.projections.database import METADATA
 from makoflow.projections.runner import Stored
-from makoflow.workflow import snake_name
+from makoflow.workflow import Waiting, snake_name
+
+_FILTERS = ("location", "status", "workflow", "waiting", "unacknowledged")
 
 # The columns are what queries filter on. `view` is the JSON that they return.
 PROCESSES = Table(
@@ -34,13 +37,15 @@ PROCESSES = Table(
     Column("id", String, primary_key=True),
     Column("partition", Integer, nullable=False),
     Column("tenant", String, nullable=False),
+    Column("listed", Boolean, nullable=False),
+    Column("workflow", String, nullable=False),
+    Column("waiting", String),
     Column("location", String),
     Column("status", String, nullable=False),
     Column("unacknowledged", Boolean, nullable=False),
     Column("view", LargeBinary, nullable=False),
-    Index("processes_by_location", "tenant", "location", "id"),
-    Index("processes_by_status", "tenant", "status", "id"),
-    Index("processes_unacknowledged", "tenant", "unacknowledged", "id"),
+    Index("processes_listed", "tenant", "listed", "id"),
+    *(Index(f"processes_by_{name}", "tenant", "listed", name, "id") for name in _FILTERS),
 )
 TIMELINE = Table(
     "timeline",
@@ -61,6 +66,7 @@ class Process(Struct, frozen=True, kw_only=True):
     reference: str
     location: str | None
     due: datetime | None
+    waiting: Waiting | None
     unacknowledged: bool
     """The partner's acknowledgement of one of its messages is overdue."""
     sequence: int
@@ -104,6 +110,9 @@ class Processes:
                 "id": str(each.process),
                 "partition": partition,
                 "tenant": each.event.tenant,
+                "listed": each.process.kind not in (LOCATION, PARTNER),
+                "workflow": each.event.workflow,
+                "waiting": each.event.waiting and each.event.waiting.on,
                 "location": each.event.location,
                 "status": each.event.status,
                 "unacknowledged": each.event.unacknowledged,
@@ -130,9 +139,20 @@ def _entry(stored: Stored) -> bytes:
         cause=event.cause,
         received=event.received,
         sent=event.sent,
-        data=event.body,
+        data={name: filled(value) if _is_message(value) else value for name, value in event.body.items()},
     )
     return msgspec.json.encode(entry)
+
+
+def _is_message(value: object) -> bool:
+    return isinstance(value, dict) and "pid" in value
+
+
+def filled(value: Any) -> Any:
+    """Without its null and empty-list fields: one struct serves all PIDs of a format, so most are."""
+    if isinstance(value, dict):
+        return {name: filled(each) for name, each in value.items() if each is not None and each != []}
+    return [filled(each) for each in value] if isinstance(value, list) else value
 
 
 def _process(stored: Stored) -> bytes:
@@ -146,6 +166,7 @@ def _process(stored: Stored) -> bytes:
         reference=process_id.reference,
         location=event.location,
         due=event.due and in_berlin(event.due),
+        waiting=event.waiting,
         unacknowledged=event.unacknowledged,
         sequence=event.sequence,
     )
@@ -164,12 +185,16 @@ class ProcessQueries:
         *,
         location: str | None = None,
         status: str | None = None,
+        workflow: str | None = None,
+        waiting: str | None = None,
         unacknowledged: bool | None = None,
         after: str = "",
         limit: int = 100,
     ) -> Page:
-        query = self._views.where(PROCESSES.c.id > after).order_by(PROCESSES.c.id).limit(limit + 1)
-        for name, value in (("location", location), ("status", status), ("unacknowledged", unacknowledged)):
+        """The streams of locations and partners are not among these. `get` has them too."""
+        query = self._views.where(PROCESSES.c.listed, PROCESSES.c.id > after)
+        query = query.order_by(PROCESSES.c.id).limit(limit + 1)
+        for name, value in zip(_FILTERS, (location, status, workflow, waiting, unacknowledged), strict=True):
             query = query if value is None else query.where(PROCESSES.c[name] == value)
         with self._engine.connect() as connection:
             items = [msgspec.json.decode(view, type=Process) for view in connection.scalars(query)]

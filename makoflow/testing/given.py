@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
+from itertools import zip_longest
 from typing import Any, Self
 
 from msgspec import Struct
@@ -28,7 +29,7 @@ def berlin(text: str) -> datetime:
 
 
 def given(
-    workflow: AnyWorkflow,
+    workflow: AnyWorkflow | str,
     *events: Struct,
     settings: Struct | None = None,
     calendar: Calendar | None = None,
@@ -36,6 +37,7 @@ def given(
 ) -> "Scenario":
     """A process that has these events behind it. `family` is needed only if the workflow is not installed."""
     catalogue = Catalogue([family]) if family else Catalogue.installed()
+    workflow = catalogue.workflows[workflow] if isinstance(workflow, str) else workflow
     family = catalogue.family_of.get(workflow.name)
     if settings is None and family and family.settings:
         settings = family.settings()
@@ -116,10 +118,22 @@ class Scenario:
         self._events += [event for event in decision.events if not isinstance(event, Report)]
         self._sent += decision.messages
 
-    def then(self, *events: Struct, sends: Sequence[Struct] = (), status: str | None = None) -> Self:
+    def then(
+        self, *events: Struct | type, sends: Sequence[Struct | int] = (), status: str | None = None
+    ) -> Self:
+        """An event may be given by its class alone, and a message by its PID."""
         self._raise_refusal()
-        _expect("events", self._events, list(events))
-        _expect("messages", self._sent, list(sends))
+        happened = zip_longest(self._events, events[: len(self._events)])
+        _expect(
+            "events",
+            [type(each) if isinstance(like, type) else each for each, like in happened],
+            list(events),
+        )
+        sent = zip_longest(self._sent, sends[: len(self._sent)])
+        pids = [
+            self._catalogue.declaration(each).pid if isinstance(like, int) else each for each, like in sent
+        ]
+        _expect("messages", pids, list(sends))
         if status:
             _expect("status", status_of(self.state), status)
         self._events, self._sent = [], []

@@ -1,7 +1,7 @@
 """Delivery over REST, outside the loop: a POST of the raw interchange, for which 2xx is the receipt."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from datetime import datetime
 from threading import Thread
@@ -29,6 +29,10 @@ class Trip(Struct):
     receipts: list[datetime] = []
     failure: str | None = None
     final: bool = False
+
+
+InHouse = Callable[[str, Sequence[Sealed]], Trip]
+"""Delivers to the own party with that MP-ID. It blocks, but only on the Kafka that the loop needs anyway."""
 
 
 class Courier(Protocol):

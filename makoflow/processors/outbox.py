@@ -17,7 +17,7 @@ from makoflow.clock import micros
 from makoflow.errors import Refusal
 from makoflow.formats import Header, write_interchange
 from makoflow.process_ids import INTERCHANGE, ProcessId
-from makoflow.processors.courier import Courier, Trip
+from makoflow.processors.courier import Courier, InHouse, Trip
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import (
     COMMANDS,
@@ -46,12 +46,12 @@ _SERVER_ERROR, _FAILURES_BEFORE_PROBE = "HTTP 500", 8
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 60
 
 
-def outbox(installation: Installation, courier: Courier) -> Processor:
+def outbox(installation: Installation, courier: Courier, in_house: InHouse) -> Processor:
     return Processor(
         name="outbox",
         inputs=[OUTBOX],
         tables=[OUTBOX_STATE],
-        handler=partial(Outbox, installation, courier),
+        handler=partial(Outbox, installation, courier, in_house),
         trims_input=True,
     )
 
@@ -78,9 +78,11 @@ class _Queue(Struct):
 
 
 class Outbox(Handler):
-    def __init__(self, installation: Installation, courier: Courier, task: Task) -> None:
+    def __init__(self, installation: Installation, courier: Courier, in_house: InHouse, task: Task) -> None:
         self._partners = installation.partners
+        self._reachable = installation.partners.keys() | installation.parties.keys()
         self._courier = courier
+        self._in_house = in_house
         self._task = task
         self._codec = task.cluster.codec
         self._table = task.tables[OUTBOX_STATE]
@@ -97,7 +99,7 @@ class Outbox(Handler):
     def _open(self, key: bytes, first: int = 0) -> None:
         """No row of the queue has a number below `first`."""
         self._queues[key] = _Queue({lane: _row(key, lane, first) for lane in (_URGENT, _USUAL)})
-        if (partner := _parties(key)[1]) not in self._partners:
+        if (partner := _parties(key)[1]) not in self._reachable:
             log.warning("partner_unknown", partner=partner, effect="its messages wait for a [[partner]]")
 
     def process(self, record: Record) -> None:
@@ -211,8 +213,8 @@ class Outbox(Handler):
 
     def committed(self) -> None:
         for key, queue in list(self._queues.items()):
-            partner = self._partners.get(_parties(key)[1])
-            if not partner or queue.trip or (queue.not_before and self._task.now < queue.not_before):
+            receiver, resting = _parties(key)[1], queue.not_before and self._task.now < queue.not_before
+            if receiver not in self._reachable or queue.trip or resting:
                 continue
             lanes = (
                 self._table.scan(start, after(start[: len(key) + 2])) for start in queue.cursors.values()
@@ -226,9 +228,16 @@ class Outbox(Handler):
                 (row, self._codec.decode(value)) for row, value in (rows[::-1] if queue.probing else rows)
             ]
             if queue.carried:
-                queue.trip = self._courier.deliver(partner, [sealed for _, sealed in queue.carried])
+                queue.trip = self._deliver(receiver, [sealed for _, sealed in queue.carried])
             else:
                 del self._queues[key]
+
+    def _deliver(self, receiver: str, messages: list[Sealed]) -> "Future[Trip]":
+        if partner := self._partners.get(receiver):
+            return self._courier.deliver(partner, messages)
+        trip: Future[Trip] = Future()
+        trip.set_result(self._in_house(receiver, messages))
+        return trip
 
     def patience(self) -> float:
         return 0.005 if any(queue.trip for queue in self._queues.values()) else 1

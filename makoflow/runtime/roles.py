@@ -4,6 +4,7 @@ import os
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from threading import Event, Thread
 from typing import TYPE_CHECKING, Protocol
@@ -15,6 +16,7 @@ from makoflow.processors.intake import intake
 from makoflow.processors.outbox import outbox
 from makoflow.processors.workflows import workflows
 from makoflow.runtime.host import exclusive
+from makoflow.runtime.in_house import deliver_in_house
 from makoflow.streams.loop import Loop
 from makoflow.streams.store import RocksStore
 from makoflow.streams.task import Cluster
@@ -48,7 +50,8 @@ def worker(name: str, installation: Installation, cluster: Cluster, data_dir: Pa
             )
             return
         if name == "outbox":
-            processor = outbox(installation, stack.enter_context(closing(RestCourier(cluster.clock))))
+            courier = stack.enter_context(closing(RestCourier(cluster.clock)))
+            processor = outbox(installation, courier, partial(deliver_in_house, installation, cluster))
         else:
             processor = {"intake": intake, "workflows": workflows}[name](installation)
         store = RocksStore(data_dir / name / "rocksdb")

@@ -25,6 +25,7 @@ from makoflow.projections.database import open_database
 from makoflow.projections.processes import Entry, Process, Processes, ProcessQueries
 from makoflow.projections.runner import Runner
 from makoflow.runtime.cluster import prepare
+from makoflow.runtime.in_house import deliver_in_house
 from makoflow.streams.broker import Broker, read_topic
 from makoflow.streams.dead_letters import DeadLetter, Order, open_letters
 from makoflow.streams.loop import Loop
@@ -40,8 +41,9 @@ Body = Struct | dict[str, Any]
 class Market:
     """`parties` gives each installation's MP-ID its roles. Any `outsiders` only collect what they are sent.
 
-    `config` is merged into every installation's configuration. `broker` makes each one's broker. The parties of each
-    group in `together` share an installation. With `roles_known`, everybody has its partners' roles configured.
+    `config` is merged into every installation's configuration. `broker` makes each one's broker. The parties
+    of each group in `together` share an installation. With `roles_known`, everybody has its partners' roles
+    configured.
     """
 
     def __init__(
@@ -136,12 +138,20 @@ class Participant:
     def _boot(self, installation: Installation) -> None:
         self.installation = installation
         self.cluster = prepare(installation, self._broker, lambda: self._market.now)
-        for processor in (intake(installation), workflows(installation), outbox(installation, self._market)):
+        sender = outbox(installation, self._market, self._deliver_in_house)
+        for processor in (intake(installation), workflows(installation), sender):
             self.roles[processor.name] = Loop(processor, self.cluster, MemoryStore(), "market")
         engine, tenant = open_database(None), installation.config.party[0].tenant
         self.roles["projections"] = Runner(Processes(), self.cluster, engine)
         self._queries = ProcessQueries(engine, tenant)
         self._submissions = Submissions(installation, self.cluster, tenant)
+
+    def _deliver_in_house(self, receiver: str, messages: Sequence[Sealed]) -> Trip:
+        if receiver in self._market.down:
+            return Trip(failure="kafka_unavailable")
+        trip = deliver_in_house(self.installation, self.cluster, receiver, messages)
+        self._market.inbox[receiver] += [each.data for each in messages[: len(trip.receipts)]]
+        return trip
 
     def restart(self, families: Sequence[Family] | None = None) -> None:
         """With empty disks and, given `families`, other code."""

@@ -1,0 +1,32 @@
+"""Delivery from one own party to another, straight into `inbound`."""
+
+from collections.abc import Sequence
+
+from makoflow.errors import Unavailable
+from makoflow.gateway.submissions import Submissions
+from makoflow.processors.courier import Trip
+from makoflow.processors.installation import Installation
+from makoflow.processors.records import TRANSPORT, Sealed
+from makoflow.streams.task import Cluster
+
+
+def deliver_in_house(
+    installation: Installation, cluster: Cluster, receiver: str, messages: Sequence[Sealed]
+) -> Trip:
+    """Stores as the gateway does, and waits until that is durable. Intake drops what is stored twice.
+
+    The outbox's transaction cannot carry them: it may take longer than the watermark allows a receipt.
+    """
+    submissions = Submissions(installation, cluster, installation.parties[receiver].tenant)
+    trip, appends = Trip(), []
+    try:
+        for message in messages:
+            record = submissions.stamped(submissions.interchange(message.data), message.traceparent)
+            record.headers = {**record.storable_headers(), TRANSPORT: b"in-house"}
+            appends.append((cluster.broker.append(record), cluster.clock()))
+        for append, receipt in appends:
+            append.result()
+            trip.receipts.append(receipt)
+    except Unavailable as error:
+        trip.failure = error.code
+    return trip

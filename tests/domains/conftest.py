@@ -1,0 +1,19 @@
+import pytest
+
+from tests.domains.world import World
+
+
+@pytest.fixture
+def new_world():
+    """A world must end with no dead letters but those that `letters` names."""
+    worlds = []
+
+    def new(*arguments, letters=(), **settings):
+        worlds.append((World(*arguments, **settings), list(letters)))
+        return worlds[-1][0]
+
+    yield new
+    for world, letters in worlds:
+        found = world.letters()
+        world.close()
+        assert found == letters

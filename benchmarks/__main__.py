@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import formats, steps, whole
+from benchmarks import formats, shapes, steps, whole
 
-BENCHMARKS = {"formats": formats.run, "steps": steps.run, "whole": whole.run}
+BENCHMARKS = {"formats": formats.run, "shapes": shapes.run, "steps": steps.run, "whole": whole.run}
 
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
 for name in sys.argv[1:] or BENCHMARKS:

@@ -1,7 +1,7 @@
 """What a workflow's author sees. All of it is pure: time arrives in the context, effects leave as values."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from types import UnionType
@@ -57,7 +57,7 @@ class Context(Struct, frozen=True, kw_only=True):
     rules: Rules
     sparte: Sparte
     roles: Sequence[Role]
-    partner_roles: Sequence[Role] = ()
+    partner_roles: Collection[str] = ()
     """Empty unless they are configured."""
     sequence: int = 0
     """How many events the process has."""

@@ -1,11 +1,15 @@
 """Where a generated message is not enough for a game: who plays it, and what its ERP must say."""
 
+from makoflow.domains.locations.records import Link
 from makoflow.domains.shapes.chart import roles_of
+from makoflow.process_ids import LOCATION, ProcessId
+from makoflow.processors.records import COMMANDS, Command
+from makoflow.streams.broker import Record
 from tests.domains.samples import PARTIES, malo_number, melo_number
 
 REPEATED = (
-    "kategorie", "abonnement", "malo", "melo", "meldepunkt", "zaehlpunkt", "grund", "ergaenzung", "beginn", "ende",
-    "geplanter_beginn", "aenderung_zum", "bilanzierungsbeginn", "bilanzierungsende",
+    "kategorie", "abonnement", "malo", "melo", "meldepunkt", "zaehlpunkt", "grund", "ergaenzung", "beginn",
+    "ende", "geplanter_beginn", "aenderung_zum", "bilanzierungsbeginn", "bilanzierungsende",
 )  # fmt: skip
 CODED = (21011, 21028, 21039, 21043)
 PINS = {
@@ -13,6 +17,21 @@ PINS = {
     ("energiemenge-und-leistung", "start"): {"kategorie": "Z28"},
 }
 _GAS_ONLY = (13002, 13008, 13009, 31007, 31008, 31010, 33002)
+KONTAKT = {"name": "Service", "kanaele": [{"art": "EM", "adresse": "service@example.org"}]}
+
+
+def tell(participant, location, body):
+    command = Command(at=participant.cluster.clock(), cause="test", opens=LOCATION, body=body)
+    participant.cluster.broker.append(
+        Record(COMMANDS, location.key, participant.cluster.codec.encode(command))
+    )
+
+
+def consistent(row, steps):
+    """An invoice is refused both times by the same PID, since that fixes the Sparte."""
+    refusals = [step.message for step in steps if row.name == "rechnung" and step.name == "reject"]
+    twins = {step.at: step for step in row.steps if refusals and step.message is refusals[-1]}
+    return [twins[step.at] if refusals and step.name == "reject" else step for step in steps]
 
 
 def parties(row, steps):
@@ -50,7 +69,7 @@ def special(game, step):
             "meldepunkt": malo_number(game.place),
             "beginn": "2026-12-01T00:00:00+01:00",
             "ende": "2027-01-01T00:00:00+01:00",
-            "kontakt": {"name": "Service", "kanaele": [{"art": "EM", "adresse": "service@example.org"}]},
+            "kontakt": KONTAKT,
             "positionen": [{"obis": ["1-1:1.29.0"], "reklamation": "Z06", "reklamationstext": "fehlt"}],
         },
         **(_invoice_calls(game, step) if game.row.name == "rechnung" and not step.opens else {}),
@@ -64,7 +83,7 @@ def _invoice_calls(game, step):
         33002: {"gruende": [{"code": "28", "tree": "G_0081", "text": "Grund"}]},
         33003: {"gruende": [{"code": "A99", "text": "Grund"}]},
         33004: {"gruende": [{"code": "A99", "text": "Grund", "position": "1"}]},
-        29001: {"code": "A99", "text": "Grund"},
+        29001: {"code": "A99", "text": "Grund", "kontakt": KONTAKT},
     }
 
 
@@ -84,9 +103,11 @@ def adapted(game, step, fields):
         is_once = any(each.message.pid == 13027 and each.to == "ended" for each in game.steps)
         fields["abonnement"] = game.facts["abonnement"] = "Z03" if is_once else "Z01"
     if pid == 17103:
-        fields["meldepunkt"] = malo_number(game.place)
+        # As a Lieferbeginn or an import would have done.
+        link = Link([malo_number(game.place)])
+        tell(game.market[game.parties[0]], ProcessId.of_location(game.parties[0], fields["meldepunkt"]), link)
     if pid in (31006, 31008):
-        fields["zahlungsziel"] = "2027-01-15T00:00:00+01:00" if pid == 31006 else "2027-01-15T06:00:00+01:00"
+        fields["zahlungsziel"] = "2027-01-15T00:00:00+01:00"
     if pid == 31010:
         # The AHB allows it only with a date before 2027.
         fields["datum"] = "2026-12-31T10:00:00+01:00"

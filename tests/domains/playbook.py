@@ -53,9 +53,14 @@ class Game:
     """One process at both its sides."""
 
     def __init__(self, market, row, steps):
-        self.market, self.row, self.steps = market, row, steps
-        self.place, self.failure, self.sent = next(_PLACES), None, []
-        self.parties, self.ids, self.facts, self.phase = bodies.parties(row, steps), [None, None], {}, NEW
+        self.market, self.row, self.steps = market, row, bodies.consistent(row, steps)
+        self.place, self.failure, self.sent, self.bodies = next(_PLACES), None, [], []
+        self.parties, self.ids, self.facts, self.phase = (
+            bodies.parties(row, self.steps),
+            [None, None],
+            {},
+            NEW,
+        )
 
     def view(self, side):
         return self.market[self.parties[side]].process(self.ids[side])
@@ -119,7 +124,7 @@ class Game:
                     continue
                 yield
                 if not (outcome := erp.outcome(call)):
-                    self.failure = f"{step.name}: {[each.reason for each in erp.dead_letters() if each.key.decode() == process]}"
+                    self.failure = f"{step.name}: {[each.reason for each in erp.dead_letters()]}"
                     return
                 if not outcome.code:
                     self.failure = None
@@ -133,6 +138,7 @@ class Game:
                 self.facts = {**step.defaults, **fields}
             self.phase = step.to or self.phase
             self.sent.append(step.message.name)
+            self.bodies.append(fields)
 
 
 def play_all(market, games):

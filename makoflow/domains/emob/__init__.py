@@ -4,10 +4,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from makoflow.domains.locations.records import Change
 from makoflow.domains.shapes import family, notice, request, settings
-from makoflow.domains.shapes.chart import INITIATOR, Row
-from makoflow.domains.shapes.effects import assigns, ends
+from makoflow.domains.shapes.chart import ACCEPTED, ANSWERER, INITIATOR, Move, Row
+from makoflow.domains.shapes.effects import assigns, ends, on, tell_location
 from makoflow.domains.shapes.fristen import first_day, lead
+from makoflow.domains.shapes.play import Play
 from makoflow.domains.shapes.records import Outcome
 from makoflow.domains.shapes.requests import extended
 from makoflow.domains.shapes.third_party import AsksFirst, announces, asking_details
@@ -24,7 +26,15 @@ def _leg(name: str, between: str, ask: int, answer: int, **more: Any) -> Row:
     return request(f"emob-{name}", between, U[ask], U[answer], U[answer], **more)
 
 
-_BEENDIGUNG = _leg("beendigung-zuordnung", "NB > LF", 55240, 55241, reports=True, stock="assigned")
+_BEENDIGUNG = _leg(
+    "beendigung-zuordnung",
+    "NB > LF",
+    55240,
+    55241,
+    reports=True,
+    stock="assigned",
+    effects=(on(ACCEPTED, ANSWERER, ends("LF", ANSWERER)),),
+)
 
 
 class _AtTheNB(AsksFirst):
@@ -43,6 +53,14 @@ class _AtTheNB(AsksFirst):
         return bool(self.context.settings.confirm_after_silence)
 
 
+def _end_supply(play: Play, move: Move) -> None:
+    """The supplier's assignment ends with our yes, even if it has not answered."""
+    if (supplier := play.facts.get("assigned")) and (day := first_day(play, "beginn")):
+        context = play.context
+        ended = Change(kind="end", role="LF", mp_id=supplier, day=day, source=context.process, at=context.at)
+        tell_location(play, play.state.location, ended)
+
+
 _ANMELDUNG = _leg(
     "anmeldung",
     "LPB > NB",
@@ -50,7 +68,7 @@ _ANMELDUNG = _leg(
     55239,
     lead=lead("beginn"),
     stock="known",
-    effects=(assigns("LPB", INITIATOR), announces),
+    effects=(assigns("LPB", INITIATOR), on(ACCEPTED, ANSWERER, _end_supply), announces),
     plays=(None, _AtTheNB),
 )
 

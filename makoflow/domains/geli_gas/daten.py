@@ -4,14 +4,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from makoflow.domains.locations.records import AskLinks, Link
 from makoflow.domains.shapes.chart import ANSWERER, REQUESTED, Move, Row, Step
-from makoflow.domains.shapes.effects import Effect, notify
+from makoflow.domains.shapes.effects import Effect, notify, tell_location
 from makoflow.domains.shapes.fristen import answer_frist, first_day
 from makoflow.domains.shapes.notices import notice
 from makoflow.domains.shapes.play import Play
+from makoflow.domains.shapes.records import Note, Staged
 from makoflow.domains.shapes.requests import REJECT, adjusted, request
 from makoflow.domains.shapes.trees import by_receiver, by_sender, only
-from makoflow.formats.messages import IFTSTA, MSCONS, ORDERS, ORDRSP
+from makoflow.formats.findings import SURPLUS
+from makoflow.formats.messages import IFTSTA, MSCONS, ORDERS, ORDRSP, UtilmdGas
 from makoflow.formats.messages import UTILMD_GAS as U
 
 _GAS: Any = {"sparten": ("gas", "gas")}
@@ -36,12 +39,27 @@ def _ask(name: str, between: str, pid: int, answer: int, refusal: int | None = N
     )
 
 
+def _within(play: Play, message: UtilmdGas) -> UtilmdGas:
+    """Without the data that its PID does not carry."""
+    faults = play.context.rules.faults(play.context.party, play.context.partner, message)
+    surplus = {each.place for each in faults if each.code == SURPLUS}
+    daten = [
+        replace(satz, merkmale=[each for each in satz.merkmale if f"CCI+++{each.code}" not in surplus])
+        for satz in message.daten
+        if f"SEQ+{satz.art}" not in surplus
+    ]
+    return replace(message, daten=daten)
+
+
 def _passing_on(role: str, row: Row) -> Effect:
     """The NB stands between LF and MSB. It passes the message on as soon as it has it."""
 
     def effect(play: Play, move: Move) -> None:
         if play.side == ANSWERER and move.step and move.step.opens:
-            copy = replace(move.message, pid=None, nummer=None, datum=None, kontakt=None)
+            copy = _within(
+                play,
+                replace(move.message, pid=row.steps[0].message.pid, nummer=None, datum=None, kontakt=None),
+            )
             notify(play, role, row, copy, day=first_day(play, "aenderung_zum"))
 
     return effect
@@ -52,6 +70,23 @@ _MSB_CHANGE = _ask("stammdaten-msb-nb-an-lf", "NB > LF", 44117, 44119)
 _MSB_CHANGE_2 = _ask("stammdaten-msb-ohne-abhaengigkeit-nb-an-lf", "NB > LF", 44160, 44161)
 _MSB_QUERY = _ask("stammdatenanfrage-msb-weiterleitung", "NB > MSB", 44147, 44149)
 _MSB_QUERY_2 = _ask("stammdatenanfrage-msb-ohne-abhaengigkeit-weiterleitung", "NB > MSB", 44165, 44167)
+
+
+class _AsksByMelo(Play):
+    """The request names the MeLo, and the answer only the MaLo. The location's stream links the two."""
+
+    commands = (Link,)
+
+    def moved(self, move: Move) -> None:
+        if self.state.phase == REQUESTED != move.before:
+            tell_location(self, self.state.location, AskLinks(self.context.process))
+        super().moved(move)
+
+    def hear(self, command: Any) -> None:
+        if isinstance(command, Link) and command.locations:
+            self.record(Staged(None, {"key": command.locations[0]}))
+        elif isinstance(command, Link):
+            self.record(Note("the MaLo is unknown, so the values will arrive as a process of their own"))
 
 
 class _MayWithhold(Play):
@@ -108,7 +143,6 @@ ROWS = [
         trees=only("E_3004"),
         plays=(None, _MayWithhold),
     ),
-    # 13007 quotes no order, so it finds one by its location.
     adjusted(
         request(
             "brennwert-gas",
@@ -117,6 +151,7 @@ ROWS = [
             MSCONS[13007],
             ORDRSP[19103],
             frist=answer_frist(ORDERS[17103], day="ende"),
+            plays=(_AsksByMelo, None),
             **_GAS,
         ),
         "confirm",

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from makoflow.domains.shapes.chart import ACCEPTED, ANSWERER, INITIATOR, Move, Row
-from makoflow.domains.shapes.effects import assigns, ends, notify, on
+from makoflow.domains.shapes.effects import assigns, ends, links, notify, on
 from makoflow.domains.shapes.fristen import first_day, lead, werktage
 from makoflow.domains.shapes.lieferbeginn import INFORM, AtTheNB, lieferbeginn
 from makoflow.domains.shapes.notices import SENT, notice
@@ -68,7 +68,13 @@ _ENDS: Any = {"effects": (ends("LF", ANSWERER, SENT),), "stock": "known"}
 _ENDED = notice("zuordnung-beendet-gas", "NB > LFA", U[44037], **_ENDS)
 _VOIDED = notice("zuordnung-aufgehoben-gas", "NB > LFZ", U[44038], **_ENDS)
 _ERSATZVERSORGUNG = cancellable(
-    _request("ersatzversorgung", "NB > E/G", 44013, lapse="consent", effects=(assigns("LF", ANSWERER),))
+    _request(
+        "ersatzversorgung",
+        "NB > E/G",
+        44013,
+        lapse="consent",
+        effects=(assigns("LF", ANSWERER), on(ACCEPTED, None, links)),
+    )
 )
 
 
@@ -110,7 +116,7 @@ _lieferbeginn = _request(
     "LF > NB",
     44001,
     lead=lead("beginn", _unless_a_switch),
-    effects=(assigns("LF", INITIATOR), announces, _replace_frist),
+    effects=(assigns("LF", INITIATOR), on(ACCEPTED, None, links), announces, _replace_frist),
     plays=(None, _Gas),
 )
 

@@ -9,15 +9,14 @@ from makoflow.domains.shapes.fristen import first_day
 from makoflow.domains.shapes.play import Play
 from makoflow.formats.messages import Mscons, Orders, UtilmdStrom
 from makoflow.formats.messages.mscons_parts import MessLokation
-from makoflow.formats.messages.vorgang import Verwendungszeitraum
-from makoflow.fristen import berlin_time, end_of_day
+from makoflow.fristen import berlin_day, berlin_time, end_of_day
 
 _GENERATING = (55077, 55601, 55607)
 
 
 def _by(play: Play, beginn: date) -> datetime:
     """The data are needed from the first day on. For a start in the past they are owed at once."""
-    return max(berlin_time(beginn), end_of_day(play.context.calendar.after(play.context.at.date(), 1)))
+    return max(berlin_time(beginn), end_of_day(play.context.calendar.after(berlin_day(play.context.at), 1)))
 
 
 def after_assignment(play: Play, move: Move) -> None:
@@ -26,7 +25,7 @@ def after_assignment(play: Play, move: Move) -> None:
     if not (beginn := first_day(play, "beginn")):
         return
     due, is_generating = _by(play, beginn), play.row.steps[0].message.pid in _GENERATING
-    data = UtilmdStrom(malo=malo, zeitraeume=[Verwendungszeitraum(id=1, von=beginn)])
+    data = UtilmdStrom(malo=malo)
     for pid in (55672,) if is_generating else (55218, 55126):
         play.child(stammdaten.BY_PID[pid], context.partner, data, send=False, due=due)
     to_uenb = stammdaten.BY_PID[55674 if is_generating else 55613]

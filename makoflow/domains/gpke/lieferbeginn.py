@@ -11,6 +11,7 @@ from makoflow.domains.gpke.answers import Confirm, Reject, ablehnung, bestaetigu
 from makoflow.domains.gpke.messages import ABLEHNUNG, ANMELDUNG, BESTAETIGUNG, Bestaetigung
 from makoflow.domains.locations.records import Standing
 from makoflow.domains.shapes.chart import INITIATOR, REJECTED, Step, Wait
+from makoflow.domains.shapes.effects import location_for
 from makoflow.domains.shapes.fristen import first_day, lead
 from makoflow.domains.shapes.lieferbeginn import AtTheNB, lieferbeginn
 from makoflow.domains.shapes.play import Play
@@ -20,7 +21,7 @@ from makoflow.domains.shapes.third_party import announces
 from makoflow.formats import Finding, InvalidMessage
 from makoflow.formats.messages import UTILMD_STROM as U
 from makoflow.formats.messages import UtilmdStrom
-from makoflow.formats.messages.beteiligte import Person
+from makoflow.formats.messages.beteiligte import BetroffeneLokation, Person
 from makoflow.formats.messages.utilmd_strom import Lokationsangabe
 from makoflow.fristen import antwortfrist, berlin_day, sendefrist
 from makoflow.workflow import START
@@ -95,13 +96,15 @@ class _Strom(AtTheNB):
             return None
         if self.kind == "ZW4":
             return Reject(code="A50", lfa_code=code, lfa=self.third)
-        about = (
-            {"lfa_objekt": "ZW5", "lfa_lokation": self.facts["tranche"]}
-            if "tranche" in self.facts
-            else {"lfa_objekt": "ZW3"}
-        )
-        return msgspec.convert(
-            {"code": "A57", "lfa_code": code, "marktpartner": self.third, **about}, UtilmdStrom
+        kind, art = ("ZW5", "Z20") if "tranche" in self.facts else ("ZW3", "Z18")
+        location = location_for(self) or ""
+        return UtilmdStrom(
+            code="A57",
+            lfa_code=code,
+            lfa_objekt=kind,
+            lfa_lokation=location,
+            marktpartner=self.third,
+            marktpartner_lokationen=[BetroffeneLokation(art=art, id=location)],
         )
 
 

@@ -11,7 +11,8 @@ from makoflow.formats.messages import IFTSTA, UTILMD_STROM
 _STAMMDATEN = (
     ("NB", "LF", {
         "nelo": (55615, 55621), "malo": (55616, 55622), "tr": (55617, 55623), "sr": (55618, 55624),
-        "tranche": (55619, 55625), "melo": (55620, 55626), "buendel": (55175, 55180), "blindarbeit": (55225, 55227),
+        "tranche": (55619, 55625), "melo": (55620, 55626), "buendel": (55175, 55180),
+        "blindarbeit": (55225, 55227),
     }),
     ("NB", "MSB", {
         "nelo": (55627, 55633), "malo": (55628, 55634), "tr": (55629, 55635), "sr": (55630, 55636),

@@ -9,7 +9,7 @@ from makoflow.domains.locations.records import Change, Period
 
 def periods_of(changes: Iterable[Change]) -> list[Period]:
     periods: list[Period] = []
-    for change in sorted(changes, key=lambda each: (each.at, each.day, each.source)):
+    for change in sorted(changes, key=lambda each: each.at):
         periods = [kept for period in periods for kept in _left_of(period, change)]
         if change.kind == "assign":
             periods.append(

@@ -24,7 +24,7 @@ class Period(Struct, frozen=True, kw_only=True):
 
 
 class Change(Struct, frozen=True, kw_only=True):
-    """What one process has settled. A later one from the same process replaces it."""
+    """What one process has settled. A later one from the same process, for the same role, replaces it."""
 
     kind: Literal["assign", "end", "void"]
     role: str
@@ -53,6 +53,12 @@ class Link(Struct, frozen=True):
     locations: list[str]
 
 
+class AskLinks(Struct, frozen=True):
+    """Is answered with a `Link`."""
+
+    process: str
+
+
 class Announce(Struct, frozen=True):
     process: str
     mp_id: str
@@ -61,6 +67,13 @@ class Announce(Struct, frozen=True):
     due: datetime | None
     asks: bool
     """For its `Standing`, now and whenever that changes."""
+    engaged: bool = False
+
+
+class Engage(Struct, frozen=True):
+    """The Anmeldung has turned to the old supplier, so none goes before it any more."""
+
+    process: str
 
 
 class Withdraw(Struct, frozen=True):

@@ -9,8 +9,10 @@ from msgspec.structs import replace
 from makoflow.domains.locations.periods import periods_of
 from makoflow.domains.locations.records import (
     Announce,
+    AskLinks,
     Assignments,
     Change,
+    Engage,
     Link,
     Location,
     Notified,
@@ -38,8 +40,8 @@ MAX_PENDING = 20
 """A further Anmeldung hears that one came first, and is not told again."""
 
 _Notify = Notify[UtilmdStrom] | Notify[UtilmdGas] | Notify[Iftsta] | Notify[Orders]
-Command = Change | Revoke | Stock | Link | Announce | Withdraw | Values | _Notify
-Event = Assignments | Link | Announce | Withdraw | Values | Notified
+Command = Engage | AskLinks | Change | Revoke | Stock | Link | Announce | Withdraw | Values | _Notify
+Event = Engage | AskLinks | Assignments | Link | Announce | Withdraw | Values | Notified
 
 
 class LocationStream(Workflow[Location, Command, Event]):
@@ -51,6 +53,8 @@ class LocationStream(Workflow[Location, Command, Event]):
     def handle(state: Location, command: Command, context: Context) -> Decision[Event]:
         if isinstance(command, Notify):
             return _notify(state, command, context)
+        if isinstance(command, AskLinks):
+            return record(command).tell(ProcessId.parse(command.process), None, Link(state.linked))
         decision, after = record(*(events := list(_events(state, command, context)))), state
         for event in events:
             after = LocationStream.apply(after, event)
@@ -58,6 +62,14 @@ class LocationStream(Workflow[Location, Command, Event]):
         for each in (*after.pending, *newcomer) if events else ():
             if each.asks and (each is command or _standing(after, each) != _standing(state, each)):
                 decision.tell(ProcessId.parse(each.process), None, _standing(after, each))
+        if (
+            isinstance(command, Change)
+            and command.role == "MSB"
+            and kind_of(ProcessId.parse(context.process).reference) == "malo"
+        ):
+            # A message may name the MaLo, but an MSB is assigned to its MeLos.
+            for melo in state.linked:
+                decision.tell(ProcessId.of_location(context.party, melo), LOCATION, command)
         if state.cover and not after.cover:
             for process in state.cover.processes:
                 decision.tell(ProcessId.parse(process), None, Waive("a supplier has been assigned"))
@@ -73,7 +85,10 @@ class LocationStream(Workflow[Location, Command, Event]):
             case Link(locations):
                 return replace(state, linked=sorted({*state.linked, *locations}), known=True)
             case Announce() if len(state.pending) < MAX_PENDING:
-                return replace(state, pending=[*state.pending, event])
+                return replace(state, pending=_in_turn([*state.pending, event]))
+            case Engage(process):
+                pending = [replace(each, engaged=each.process == process) for each in state.pending]
+                return replace(state, pending=_in_turn(pending))
             case Withdraw(process):
                 return replace(state, pending=[each for each in state.pending if each.process != process])
             case Notified(vacant_on=date()):
@@ -122,7 +137,7 @@ def _events(state: Location, command: Command, context: Context) -> Iterator[Eve
                     source=IMPORT,
                     at=min(context.at, berlin_time(each.beginn)),
                 )
-                for each in periods
+                for each in sorted(periods, key=lambda each: each.beginn)
             ]
             before = [replace(each, at=context.at) for each in state.changes if each.source == IMPORT]
             if not state.known or before != [replace(each, at=context.at) for each in rows]:
@@ -132,18 +147,24 @@ def _events(state: Location, command: Command, context: Context) -> Iterator[Eve
             yield command
         case Withdraw(process) if any(each.process == process for each in state.pending):
             yield command
-        case Announce() | Values():
+        case Announce() | Engage() | Values():
             yield command
 
 
 def _changes(state: Location, event: Assignments) -> list[Change]:
-    source = event.change.source if event.change else event.revoked or IMPORT
-    added = [event.change] if event.change else event.imported or []
-    return [*(each for each in state.changes if each.source != source), *added]
+    if new := event.change:
+        return [*(each for each in state.changes if (each.source, each.role) != (new.source, new.role)), new]
+    source = event.revoked or IMPORT
+    return [*(each for each in state.changes if each.source != source), *(event.imported or ())]
 
 
 def _with_periods(state: Location, event: Assignments) -> Assignments:
     return replace(event, periods=periods_of(_changes(state, event)))
+
+
+def _in_turn(pending: list[Announce]) -> list[Announce]:
+    """By receipt, so that a backlog changes nobody's turn."""
+    return sorted(pending, key=lambda each: (not each.engaged, each.received))
 
 
 def _holders(state: Location, role: str, day: date) -> list[str]:

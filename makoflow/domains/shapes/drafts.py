@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 _LOCATION = ("kategorie", "malo", "melo", "tranche", "zaehlpunkt", "meldepunkt")
 _REPEATED = {
     "UTILMD": (
-        *_LOCATION, "grund", "ergaenzung", "ende_grund", "beginn", "ende", "geplanter_beginn", "ende_fruehestens",
-        "aenderung_zum", "bilanzierungsbeginn", "bilanzierungsende", "geraeteausbau",
+        *_LOCATION, "grund", "ergaenzung", "ende_grund", "beginn", "ende", "geplanter_beginn",
+        "ende_fruehestens", "aenderung_zum", "bilanzierungsbeginn", "bilanzierungsende", "geraeteausbau",
     ),
     "ORDRSP": (*_LOCATION, "termin", "verschoben_auf", "abonnement"),
     "QUOTES": (*_LOCATION, "termin", "fruehestens"),
@@ -152,4 +152,4 @@ def _coded(play: "Play", step: Step, message: Any) -> Struct:
     message = replace(message, **changes)
     if further and step.verdict not in (None, verdict_of(message)):
         raise Refusal("code_invalid", f"none of the codes says {step.verdict}")
-    return message  # type: ignore[no-any-return]
+    return message

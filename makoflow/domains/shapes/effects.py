@@ -11,6 +11,7 @@ from makoflow.domains.locations.records import Change, Link, Notify, Revoke, Val
 from makoflow.domains.shapes.chart import ACCEPTED, CANCELLED, FAILED, Move, Row, Side
 from makoflow.domains.shapes.fristen import first_day
 from makoflow.domains.shapes.play import Play
+from makoflow.formats.identifiers import is_malo, is_melo
 from makoflow.formats.messages.mscons import Mscons
 from makoflow.fristen import berlin_day
 from makoflow.process_ids import LOCATION, ProcessId
@@ -77,12 +78,16 @@ def ends(role: str, holder: Side, phase: str = ACCEPTED, days: tuple[str, ...] =
 
 def links(play: Play, move: Move) -> None:
     """A confirmation names the MaLo's MeLos, which are known from then on."""
-    message, malo = move.message, play.facts.get("malo")
-    melos = [each.melo for each in getattr(message, "messlokationen", ())] or [
-        *filter(None, [getattr(message, "melo", None)]),
+    message = move.message
+    malo = play.facts.get("malo") or getattr(message, "location", None)
+    named = [
+        getattr(message, "melo", None),
+        *getattr(message, "weitere_meldepunkte", ()),
+        *(each.melo for each in getattr(message, "messlokationen", ())),
         *(each.id for each in getattr(message, "weitere_lokationen", ()) if each.art == "Z17"),
     ]
-    if malo and melos:
+    melos = [each for each in dict.fromkeys(named) if each and is_melo(each)]
+    if malo and is_malo(malo) and melos:
         tell_location(play, malo, Link(melos))
         for melo in melos:
             tell_location(play, melo, Link([malo]))

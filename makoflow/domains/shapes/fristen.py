@@ -54,7 +54,7 @@ def werktage(count: int | str, after: str = "") -> Frist:
     def due(play: "Play") -> datetime | None:
         start = first_day(play, *after.split()) if after else berlin_day(play.context.at)
         steps = getattr(play.context.settings, count) if isinstance(count, str) else count
-        return start and end_of_day(play.context.calendar.after(start, steps))
+        return end_of_day(play.context.calendar.after(start, steps)) if start else None
 
     amount = f"`{count}`" if isinstance(count, str) else count
     return Frist(f"end of Werktag {amount} after {f'`{after.split()[0]}`' if after else 'receipt'}", due)
@@ -68,7 +68,7 @@ def reminder(play: "Play") -> datetime:
 def lead(
     field: str, case: Callable[["Play", Any], str | None] | None = None
 ) -> Callable[["Play", Any, int], datetime | None]:
-    """The lead time before the first date that these fields have. The case "none" stands for a message that has none."""
+    """Before the first date that these fields have. The case "none" is a message without a lead time."""
 
     def latest(play: "Play", message: Any, pid: int) -> datetime | None:
         day, chosen = (

@@ -399,7 +399,10 @@ class Play:
                 self.decision.claim(*key, seize=is_due)
 
     def _keys(self, state: Progress) -> dict[tuple[str, str], bool]:
-        location = state.facts.get("melo") or state.facts.get("meldepunkt") or state.location
+        location = next(
+            (state.facts[name] for name in ("key", "melo", "meldepunkt") if name in state.facts),
+            state.location,
+        )
         return {
             (step.found_by, location): state.phase in step.at
             for step in self.row.steps

@@ -19,9 +19,11 @@ _OF_ANY_MESSAGE = (
     "verschoben_auf", "code", "tree", "bilanzkreis", "vorgang", "abonnement", "status", "bindefrist",
 )  # fmt: skip
 _OF_THE_FIRST = (
-    "pid", "kategorie", "grund", "ergaenzung", "ende_grund", "ende_fruehestens", "fruehestens", "aenderung_zum",
-    "bilanzierungsbeginn", "bilanzierungsende", "uet_anmeldung", "geraeteausbau", "ruhende_malo",
-    "bilanzkreis_paket", "zahlungsziel", "faellig", "rechnungsbetrag", "rechnungstyp", "storniert", "datum",
+    "pid", "kategorie", "grund", "ergaenzung", "ende_grund", "ende_fruehestens", "fruehestens",
+    "aenderung_zum", "bilanzierungsbeginn", "bilanzierungsende", "uet_anmeldung", "geraeteausbau",
+    "ruhende_malo", "bilanzkreis_paket",
+    "zahlungsziel", "faellig", "rechnungsbetrag", "rechnungstyp", "storniert", "datum",
+    "vorlaeufiger_beginn", "vorlaeufiges_ende",
 )  # fmt: skip
 
 
@@ -191,7 +193,8 @@ def advance(state: Progress, event: Any, holds: tuple[str, ...] = ()) -> Progres
         case Failed():
             return replace(state, phase=FAILED, detail=None, clocks=_with(state.clocks, MAIN, None))
         case Staged(detail, facts):
-            return replace(state, detail=detail, facts=state.facts | facts)
+            location = state.location or facts.get("location")
+            return replace(state, detail=detail, facts=state.facts | facts, location=location)
     return state
 
 

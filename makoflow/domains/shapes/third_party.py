@@ -7,12 +7,22 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from makoflow.domains.locations.records import Announce, Standing, Withdraw
+from makoflow.domains.locations.records import Announce, Engage, Standing, Withdraw
 from makoflow.domains.shapes.chart import ACCEPTED, FAILED, INITIATOR, REJECTED, REQUESTED, Move, Row
 from makoflow.domains.shapes.effects import location_for, tell_location
 from makoflow.domains.shapes.fristen import first_day
 from makoflow.domains.shapes.play import OVERDUE, Play
-from makoflow.domains.shapes.records import MAIN, Act, Note, Outcome, Owe, Progress, Staged
+from makoflow.domains.shapes.records import (
+    MAIN,
+    Act,
+    Note,
+    Outcome,
+    Owe,
+    Progress,
+    Staged,
+    held_of,
+    location_of,
+)
 from makoflow.domains.shapes.requests import CANCEL, CONFIRM, REJECT
 from makoflow.errors import Refusal
 from makoflow.process_ids import ProcessId
@@ -27,18 +37,22 @@ class Consulted(Staged, frozen=True):
 
 def announces(play: Play, move: Move) -> None:
     """An effect for both sides: an Anmeldung is pending at its location while it is unanswered."""
-    context, phase = play.context, play.state.phase
-    if phase == REQUESTED != move.before and (beginn := first_day(play, "beginn")):
-        clock = play.state.clocks[MAIN]
+    if play.state.phase == REQUESTED != move.before:
+        _announce(play)
+    elif move.before == REQUESTED != play.state.phase:
+        tell_location(play, play.state.location, Withdraw(play.context.process))
+
+
+def _announce(play: Play) -> None:
+    context, due = play.context, play.state.clocks[MAIN].due
+    if beginn := first_day(play, "beginn"):
         mp_id = context.partner if play.side else context.party
-        announce = Announce(context.process, mp_id, beginn, context.at, clock.due, asks=bool(play.side))
+        announce = Announce(context.process, mp_id, beginn, context.at, due, asks=bool(play.side))
         tell_location(play, play.state.location, announce)
-    elif move.before == REQUESTED != phase:
-        tell_location(play, play.state.location, Withdraw(context.process))
 
 
 class AsksFirst(Play):
-    """The ERP's yes stands for its own checks. If a supplier is assigned, that one is asked before it goes out."""
+    """The ERP's yes stands for its own checks. An assigned supplier is asked before that yes goes out."""
 
     asks: ClassVar[Row]
     awaiting: ClassVar[str]
@@ -73,14 +87,20 @@ class AsksFirst(Play):
         elif pending := self.facts.get("pending"):
             text = f"{pending} came first for this location; answer that one, or reject this one"
             raise Refusal("anmeldung_pending", text)
-        elif is_free or not self.state.location or self.state.detail == SILENT:
+        elif is_free or self.state.detail == SILENT:
             super().act(act)
         elif self.state.detail:
             raise self.refusal(CONFIRM)
         else:
-            self.vet(self.choose(CONFIRM, act.message)[1])
-            self.record(Staged(CHECKING, {"answer": msgspec.json.encode(act.message).decode()}))
-            if "assigned" in self.facts:
+            self.vet(yes := self.choose(CONFIRM, act.message)[1])
+            facts = {"answer": held_of(act.message, ("*",))}
+            if not self.state.location and (identified := location_of(yes)):
+                # The Anmeldung gave only an address.
+                self.record(Staged(CHECKING, facts | {"location": identified}))
+                _announce(self)
+                return
+            self.record(Staged(CHECKING, facts))
+            if "assigned" in self.facts or not self.state.location:
                 self._proceed()
 
     def hear(self, command: Any) -> None:
@@ -109,6 +129,7 @@ class AsksFirst(Play):
         if third := self.third:
             child = self.child(self.asks, third, self.question(), send=True)
             self.record(Staged(self.awaiting, {"child": child}))
+            tell_location(self, self.state.location, Engage(self.context.process))
             self.asked(third)
         else:
             self._confirm()

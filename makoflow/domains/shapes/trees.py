@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 def _chosen(play: "Play", choices: Mapping[str, str | Trees], keys: Iterable[str | None]) -> Sequence[str]:
     """All choices if no key is among them."""
-    picked = [choices[key] for key in keys if key in choices] or choices.values()
+    picked = [choices[key] for key in keys if key and key in choices] or choices.values()
     trees = (tree for each in picked for tree in (each.split() if isinstance(each, str) else each(play)))
     return list(dict.fromkeys(trees))
 

@@ -2,7 +2,7 @@
 
 import typer
 
-from makoflow.cli import inspect, lookup, operate, rules, serve
+from makoflow.cli import imports, inspect, lookup, operate, rules, serve
 from makoflow.cli.options import group
 
 
@@ -19,6 +19,7 @@ app.command(
     add_help_option=False,
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
 )(_inspect)
+app.add_typer(imports.imports, name="import")
 app.add_typer(rules.rules, name="rules")
 app.add_typer(operate.dead_letters, name="dead-letters")
 app.add_typer(operate.keys, name="keys")

@@ -17,17 +17,20 @@ from makoflow.processors.records import (
     CALL_PROCESS,
     COMMANDS,
     EXTRACT,
+    IMPORT,
     INBOUND,
     INBOUND_BULK,
     INTAKE_STATE,
     OUTCOMES,
     RECEIVED,
+    STOCKED,
     Command,
     Job,
     Outcome,
     Seen,
     digest,
 )
+from makoflow.processors.stock import Imports
 from makoflow.streams.broker import Record
 from makoflow.streams.table import after
 from makoflow.streams.task import Handler, Processor, Task
@@ -68,12 +71,19 @@ class Intake(Handler):
         }
         self._open: dict[bytes, Generator[Job, None, bool]] = {}
         self._attempted: set[bytes] = set()
+        self._imports = Imports(task, installation.parties)
 
     def process(self, record: Record) -> None:
         if process := record.header(CALL_PROCESS):
             self._call(record, process)
-            return
-        received = self._receipt_time(record)
+        elif name := record.header(STOCKED):
+            self._imports.learn(record, name)
+        elif record.header(IMPORT):
+            self._imports.begin(record, self._receipt_time(record))
+        else:
+            self._interchange(record, self._receipt_time(record))
+
+    def _interchange(self, record: Record, received: datetime) -> None:
         try:
             interchange = open_interchange(record.value or b"")
         except EdifactError as error:
@@ -151,7 +161,10 @@ class Intake(Handler):
         call = self._codec.decode_envelope(record.value, Command)[0].call
         if self._first_content(_SEEN_CALL + call.key.encode(), call.digest) in (None, call.digest):
             # A repeat goes on too: the process has the first outcome.
-            self._task.send(COMMANDS, process, record.value)
+            value = record.value
+            if record.header(RECEIVED):
+                value = self._codec.encode(replace(self._codec.decode(value), at=self._receipt_time(record)))
+            self._task.send(COMMANDS, process, value)
             return
         text = "this Idempotency-Key was already used for another call"
         outcome = Outcome(call.digest, process.decode(), code="idempotency_conflict", text=text)
@@ -159,7 +172,12 @@ class Intake(Handler):
 
     def tick(self) -> None:
         self._run_jobs()
-        self._watermarks.tick(min((micros(job.received) for job in self._jobs.values()), default=None))
+        self._imports.tick()
+        unfinished = (*self._jobs.values(), *self._imports.jobs.values())
+        self._watermarks.tick(min((micros(job.received) for job in unfinished), default=None))
+
+    def patience(self) -> float:
+        return 0 if self._imports.jobs else 1
 
     def _run_jobs(self) -> None:
         while self._jobs:
@@ -171,7 +189,7 @@ class Intake(Handler):
                 break  # so that the count commits before the work begins
             if error := self._task.attempt(self._run_slice, key, job):
                 self._finish(key, accepted=False)
-                self._task.dead_letter(_record_of(job, self._task), error)
+                self._task.dead_letter(job.record(self._task.partition), error)
             if self._task.out_of_time():
                 break
 
@@ -182,10 +200,10 @@ class Intake(Handler):
         if key not in self._open:
             if len(self._open) >= _OPEN_JOBS:
                 del self._open[min(self._open, key=lambda other: self._jobs[other].size)]
-            record = self._task.cluster.blobs.resolve(_record_of(job, self._task))
+            record = self._task.cluster.blobs.resolve(job.record(self._task.partition))
             interchange = open_interchange(record.value or b"")
             arrival = self._arrival(record, interchange.header, job.received)
-            arrival.record = _record_of(job, self._task)
+            arrival.record = job.record(self._task.partition)
             self._open[key] = arrival.slices(interchange, job)
         try:
             self._save(key, replace(next(self._open[key]), attempts=0))
@@ -199,7 +217,3 @@ class Intake(Handler):
         del self._jobs[key]
         self._open.pop(key, None)
         self._attempted.discard(key)
-
-
-def _record_of(job: Job, task: Task) -> Record:
-    return Record(job.topic, job.key, b"", task.partition, job.headers)

@@ -11,6 +11,7 @@ from makoflow.catalogue import Catalogue
 from makoflow.reports import REPORTS
 from makoflow.routes import Check
 from makoflow.schemas import Envelope, RecordType
+from makoflow.streams.broker import Record
 from makoflow.streams.dead_letters import DeadLetter
 from makoflow.streams.topics import COMPACTED, EXPIRING, KEPT
 from makoflow.streams.watermarks import Mark
@@ -31,13 +32,15 @@ RECEIVED = "received"
 TRANSPORT = "transport"
 TRACEPARENT = "traceparent"
 CALL_PROCESS = "process"
-"""Marks an ERP call. The value is then a `Command` for that process."""
+"""Marks an ERP call. The value is then a `Command` for that process, whose time yields to `RECEIVED`."""
 EXTRACT = "extract"
 """Marks one Vorgang cut out of its interchange, whose reference is therefore no duplicate. The value
 is its ordinal in its message."""
 REFUSED = "refused"
 """Marks a dead letter whose sender has had our refusal. A rerun must not repeat that: by then the
 reference may stand for a correction that we have accepted."""
+IMPORT, STOCKED = "import", "stocked"
+"""Mark a party's import, and the news that it is handed out. Both name the key of its outcomes."""
 
 FAILED = "failed"
 TOLD_BY = "process "
@@ -89,11 +92,14 @@ class Command(Envelope, kw_only=True):
     fallback: str | None = None
     """The workflow to start under the Vorgang's own number, if the process does not exist."""
     check: Check | None = None
-    """The command is on its way through that location's stream, to `target`."""
+    """What the stock must bear out before the command opens a process."""
     target: str | None = None
+    """The command is on its way through the stream of its check's location, to this process."""
     objection: Objection | None = None
     origin: Origin | None = None
     call: Call | None = None
+    workflow: str | None = None
+    """The one that an ERP's call is meant for."""
     about: str | None = None
     """For a report, the number of the business message of ours that it concerns."""
     traceparent: str | None = None
@@ -197,7 +203,10 @@ class Seen(Struct, frozen=True):
 
 
 class Job(Struct, frozen=True):
-    """A large interchange. Intake first checks all its Vorgänge, and then passes them on."""
+    """A large interchange. Intake first checks all its Vorgänge, and then passes them on.
+
+    An import is one too, and its `done` counts slices.
+    """
 
     topic: str
     key: bytes
@@ -215,6 +224,10 @@ class Job(Struct, frozen=True):
     """The last one that was refused as a whole."""
     attempts: int = 0
     """How often a worker has taken it up since it last made progress."""
+
+    def record(self, partition: int) -> Record:
+        """It refers to its blob."""
+        return Record(self.topic, self.key, b"", partition, self.headers)
 
 
 class Outgoing(Struct, frozen=True, kw_only=True):

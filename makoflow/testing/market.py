@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from time import monotonic, sleep
@@ -12,6 +13,7 @@ from msgspec import Struct
 
 from makoflow.catalogue import Catalogue
 from makoflow.config import Config, Partner
+from makoflow.domains.locations.stocks import read_stocks
 from makoflow.errors import Refusal
 from makoflow.fristen import in_berlin
 from makoflow.gateway.submissions import Submissions
@@ -22,9 +24,11 @@ from makoflow.processors.outbox import outbox
 from makoflow.processors.records import OUTCOMES, Call, Outcome, Sealed
 from makoflow.processors.workflows import workflows
 from makoflow.projections.database import open_database
-from makoflow.projections.processes import Entry, Process, Processes, ProcessQueries
+from makoflow.projections.processes import Entry, Process, ProcessQueries
+from makoflow.projections.read_model import ReadModel
 from makoflow.projections.runner import Runner
 from makoflow.runtime.cluster import prepare
+from makoflow.runtime.imports import Import, importing_party
 from makoflow.runtime.in_house import deliver_in_house
 from makoflow.streams.broker import Broker, read_topic
 from makoflow.streams.dead_letters import DeadLetter, Order, open_letters
@@ -142,7 +146,7 @@ class Participant:
         for processor in (intake(installation), workflows(installation), sender):
             self.roles[processor.name] = Loop(processor, self.cluster, MemoryStore(), "market")
         engine, tenant = open_database(None), installation.config.party[0].tenant
-        self.roles["projections"] = Runner(Processes(), self.cluster, engine)
+        self.roles["projections"] = Runner(ReadModel(), self.cluster, engine)
         self._queries = ProcessQueries(engine, tenant)
         self._submissions = Submissions(installation, self.cluster, tenant)
 
@@ -170,6 +174,15 @@ class Participant:
     def receive(self, interchange: bytes) -> None:
         self.store(interchange)
         self._market.settle()
+
+    def import_locations(self, data: bytes, party: str | None = None) -> None:
+        """`makoflow import locations` with this file. Raises the `Refusal` that names its faults."""
+        owner = importing_party(self.installation, party)
+        stocks = read_stocks(data, owner.mp_id, owner.roles, owner.serves)
+        with closing(Import(self.cluster, owner.mp_id, stocks.by_location)) as job:
+            self._market.settle()
+            while job.follow(0):
+                pass
 
     def start(
         self, workflow: str, partner: str, body: Body, *, party: str | None = None, key: str | None = None

@@ -91,7 +91,8 @@ def test_a_message_that_waits_outlasts_a_restart(new_market):
 
 
 def test_up_delivers_between_the_parties_of_two_tenants(tmp_path, bootstrap, prefix):
-    parties = f'[[party]]\nmp_id = "{LF}"\nroles = ["LF"]\n[[party]]\nmp_id = "{NB}"\nroles = ["NB"]\ntenant = "netz"\n'
+    parties = f'[[party]]\nmp_id = "{LF}"\nroles = ["LF"]\n'
+    parties += f'[[party]]\nmp_id = "{NB}"\nroles = ["NB"]\ntenant = "netz"\n'
     with Site(tmp_path, {}, bootstrap=bootstrap, prefix=prefix, parties=parties) as site:
         site.up()
 

@@ -76,7 +76,7 @@ class Asking(
     """Waits for a report about its place. A report of "no" objects; silence consents."""
 
     name = "asking"
-    role = "NB"
+    roles = ("NB",)
     initial = Talk()
     receives = (REPORT,)
     calls: ClassVar = {"start": Ask, "misbehave": Misbehave}
@@ -99,8 +99,8 @@ class Asking(
             case Consent() if "silence" in FAULTS:
                 raise ZeroDivisionError("silence")
             case Consent():
-                tally = ProcessId(context.party, context.partner, "own", "tally", "all")
-                return record(Consented()).release("place", state.place).tell(tally, Tally, Consent())
+                tally = ProcessId(context.party, context.partner, "own", "count", "all")
+                return record(Consented()).release("place", state.place).tell(tally, "tally", Consent())
             case KeyTaken():
                 return record(Heard("no")).cancel(SILENCE)
             case Misbehave("effect without event"):
@@ -150,7 +150,7 @@ class Count(Struct, frozen=True):
 
 class Tally(Workflow[Count, Consent, Consented]):
     name = "tally"
-    role = "NB"
+    roles = ("NB",)
     initial = Count()
 
     @staticmethod
@@ -181,7 +181,7 @@ class Reporting(Workflow[Count, Reading, Consented]):
     """Sends the message that the ERP starts it with, and notes one that it receives."""
 
     name = "reading"
-    role = "NB"
+    roles = ("NB",)
     initial = Count()
     receives = (READING_FAILED,)
     calls: ClassVar = {"start": Reading}

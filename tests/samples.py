@@ -2,11 +2,13 @@
 
 import re
 from datetime import date
+from zlib import crc32
 
 import makotest
 
 from makoflow.domains.gpke.answers import Confirm
 from makoflow.domains.gpke.messages import Anmeldung, Anschrift, Kunde, Messlokation, Msb
+from makoflow.formats.identifiers import check_digit
 
 LF, NB, OTHER_LF, MSB = "9900357000003", "9900259000002", "9900111000009", "9900123000005"
 GAS_LF, GAS_NB = "9800044300007", "9800505300009"
@@ -52,6 +54,12 @@ def anmeldung(number="V1", malo=MALO, name="Muster", pid=55001):
         "SEQ+Z01'CCI+++Z15'SEQ+Z75'CCI+Z61++ZG1'"
         f"NAD+Z09+++{name}:::::Z01'NAD+Z04+++{name}:::::Z01+Hauptstraße 1+Berlin++10115+DE'"
     )
+
+
+def anmeldungen(*numbers):
+    """Each for a MaLo of its own, so that none has to wait for another's answer."""
+    bases = (f"5{crc32(number.encode()) % 10**9:09}" for number in numbers)
+    return "".join(map(anmeldung, numbers, (base + check_digit(base) for base in bases)))
 
 
 def bestaetigung(reference, request, number="A1", malo=MALO):
@@ -109,6 +117,11 @@ def seen(market, receiver):
 
 def events(participant, process):
     return [entry.event for entry in participant.timeline(process)]
+
+
+def switches(participant):
+    """Without the processes that follow from them."""
+    return [each for each in participant.processes() if each.workflow.startswith("lieferbeginn-")]
 
 
 def delivered(inbox):

@@ -141,7 +141,7 @@ class Router:
             elif route.key and not key and (reference := route.key(body)):
                 key = route.issuer, route.kind, reference
         if key:
-            self._send(*key, origin, body, fallback=opens)
+            self._send(*key, origin, body, fallback=opens, check=check)
         elif opens:
             self._send("partner", VORGANG, origin.number, origin, body, opens=opens, check=check)
         else:
@@ -230,14 +230,20 @@ class Router:
             opens=opens,
             fallback=fallback,
             check=check,
-            target=str(process) if check else None,
             origin=origin,
             about=about,
             traceparent=self._traceparent,
             body=body,
         )
-        first = ProcessId.of_location(process.party, check.location) if check else process
-        self._task.send(COMMANDS, first.key, self._task.cluster.codec.encode(command))
+        send_to(self._task, process, command)
+
+
+def send_to(task: Task, process: ProcessId, command: Command) -> None:
+    """One that opens its process goes by way of its check's location."""
+    if command.opens and command.check:
+        command = replace(command, target=str(process))
+        process = ProcessId.of_location(process.party, command.check.location)
+    task.send(COMMANDS, process.key, task.cluster.codec.encode(command))
 
 
 def _our_number(document: str, vorgang: str | None) -> str:

@@ -12,8 +12,10 @@ from makoflow.clock import micros
 from makoflow.streams.broker import APPEND_TIMEOUT_SECONDS, Partition
 from makoflow.streams.task import Task
 
-ROUNDS = 3
-"""Two hops: a claim to its key, and then what waited at that key to its holder."""
+EARLY_ROUNDS = 3
+"""Two hops: through a location to the process that it opens, and from there a claim to its key."""
+ROUNDS = EARLY_ROUNDS + 2
+"""Two more, for what waited until then: at its key, and on through a location to a process of its own."""
 INTERVAL = 2_000_000
 CLOCK_SKEW_SECONDS = 2
 LAG = (APPEND_TIMEOUT_SECONDS + CLOCK_SKEW_SECONDS) * 1_000_000
@@ -61,6 +63,8 @@ class Watermark:
 
     def __init__(self, task: Task, topic: str) -> None:
         self.time = 0
+        self.early = 0
+        """It is ahead of `time` by two hops."""
         self._task = task
         self._topic = topic
         self._heard = [[0] * task.cluster.partitions for _ in range(ROUNDS)]
@@ -68,10 +72,12 @@ class Watermark:
 
     def observe(self, mark: Mark) -> None:
         self._heard[mark.round - 1][mark.source] = mark.time
+        self.early = min(map(min, self._heard[:EARLY_ROUNDS]))
         self.time = min(map(min, self._heard))
 
-    def tick(self) -> None:
-        for index, relayed in enumerate(self._relayed):
+    def tick(self, *, passed_on: bool) -> None:
+        """`passed_on` says that nothing which waited for `early` is still to be sent."""
+        for index, relayed in enumerate(self._relayed if passed_on else self._relayed[: EARLY_ROUNDS - 1]):
             heard = min(map(min, self._heard[: index + 1]))
             if abs(heard - relayed) >= INTERVAL // 4:
                 self._relayed[index] = heard

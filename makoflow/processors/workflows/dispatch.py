@@ -5,7 +5,8 @@ A process sees its commands and deadlines in the order of receipt time, as far a
 - A command for a process that does not exist waits until the watermark has passed it.
 - A command received after a deadline's due time waits until that deadline has fired.
 - A deadline that is not `by_clock` waits until the watermark has passed its due time.
-- A Vorgang that the stock speaks against waits at its location until the watermark has passed it.
+- A Vorgang that may yet open a process waits only for the early watermark, at its key or, if the stock speaks
+  against it, at its location. So it is there before whatever waits for that process gives up.
 - All wait while their process has a dead letter that is our fault.
 """
 
@@ -17,9 +18,20 @@ from msgspec.structs import replace
 from makoflow.clock import micros
 from makoflow.errors import Refusal
 from makoflow.formats import Finding, InvalidMessage
-from makoflow.process_ids import LOCATION, ProcessId
+from makoflow.process_ids import LOCATION, VORGANG, ProcessId
 from makoflow.processors.installation import Installation
-from makoflow.processors.records import COMMANDS, STATE, Claim, Command, Objection, Stream, Wake
+from makoflow.processors.records import (
+    COMMANDS,
+    DEADLINES,
+    STATE,
+    Claim,
+    Command,
+    Objection,
+    Origin,
+    Stream,
+    Wake,
+)
+from makoflow.processors.routing import send_to
 from makoflow.processors.workflows.awaiting import escalation
 from makoflow.processors.workflows.keys import changes_hands, naming, run_on_key, takes_key
 from makoflow.processors.workflows.parking import Parking
@@ -31,6 +43,7 @@ from makoflow.routes import Check
 from makoflow.streams.broker import Record
 from makoflow.streams.dead_letters import DeadLetter
 from makoflow.streams.task import Handler, Task
+from makoflow.streams.timers import Timers
 from makoflow.streams.watermarks import Watermark
 from makoflow.workflow import Deadline
 
@@ -49,6 +62,7 @@ class Dispatcher(Handler):
         self._repeats = Repeats(task)
         self._replies = Replies(task, self._stepper.sender)
         self._watermark = Watermark(task, COMMANDS)
+        self._by_early = Timers(task.tables[DEADLINES], b"e")
 
     def prepare(self) -> Iterator[None]:
         return refold(self._task, self._installation.catalogue)
@@ -83,7 +97,7 @@ class Dispatcher(Handler):
             self._replies.outcome(letter.key, call, Refusal("discarded", "the call failed and was discarded"))
 
     def tick(self) -> None:
-        self._watermark.tick()
+        self._watermark.tick(passed_on=self._pass_on())
         stepper = self._stepper
         for key, number in stepper.awaiting.lapsed():
             if error := self._task.attempt(self._escalate, key, number):
@@ -99,6 +113,16 @@ class Dispatcher(Handler):
                 self._catch_up(key, past_waiting=label == _GO_ON)
                 if self._task.out_of_time():
                     break
+
+    def _pass_on(self) -> bool:
+        """Runs what has waited for the early watermark. False if time ran out."""
+        for key in self._by_early.pop_before(self._watermark.early):
+            if not self._resume(key, past_waiting=True):
+                self._by_early.set(0, key)
+                return False
+            if self._task.out_of_time():
+                return False
+        return True
 
     def _escalate(self, key: bytes, number: str) -> None:
         """By the clock, so it waits neither for the watermark nor behind a dead letter."""
@@ -165,8 +189,15 @@ class Dispatcher(Handler):
             self._parking.park(record, command.at, row)
             return
         stream, origin = self._load(key), command.origin
-        if command.check:
+        if command.check and command.target:
             self._vouch(record, command, command.check, stream, row)
+            return
+        if origin and command.fallback and self._repeats.has_fallen_back(key, origin):
+            self._fall_back(key, command, origin)
+            return
+        if origin and command.opens and isinstance(stream, Claim):
+            # The number is that of a later message in another process.
+            self._replies.reused(record, command, origin)
             return
         if origin and changes_hands(key):
             stream = self._repeats.first_holder(key, origin) or stream
@@ -197,14 +228,25 @@ class Dispatcher(Handler):
             self._parking.block(record, error)
 
     def _unknown(self, record: Record, command: Command, row: bytes | None) -> None:
-        if command.call or micros(command.at) < self._watermark.time:
+        at = micros(command.at)
+        if command.fallback and command.origin:
+            if at < self._watermark.early:
+                self._fall_back(record.key, command, command.origin)
+            else:
+                self._await(self._by_early, record, command, row)
+        elif command.call or at < self._watermark.time:
             self._replies.unknown(record, command)
         else:
-            self._await_watermark(record, command, row)
+            self._await(self._stepper.by_watermark, record, command, row)
 
-    def _await_watermark(self, record: Record, command: Command, row: bytes | None) -> None:
+    def _await(self, timers: Timers, record: Record, command: Command, row: bytes | None) -> None:
         self._parking.park(record, command.at, row)
-        self._stepper.by_watermark.set(micros(command.at), record.key)
+        timers.set(micros(command.at), record.key)
+
+    def _fall_back(self, key: bytes, command: Command, origin: Origin) -> None:
+        self._repeats.fell_back(key, origin)
+        own = ProcessId(*ProcessId.parse(key.decode())[:2], "partner", VORGANG, origin.number)
+        send_to(self._task, own, replace(command, opens=command.fallback, fallback=None))
 
     def _vouch(
         self, record: Record, command: Command, check: Check, stream: Stream | Claim | None, row: bytes | None
@@ -212,15 +254,17 @@ class Dispatcher(Handler):
         workflow, target = self._stepper.workflow(LOCATION), ProcessId.parse(command.target or "")
         state = stream.body if isinstance(stream, Stream) else workflow.initial
         finding = workflow.vouch(state, check, target.party, target.partner)
-        if finding and micros(command.at) >= self._watermark.time:
+        if finding and micros(command.at) >= self._watermark.early:
             # The assignment may be one step behind.
-            self._await_watermark(record, command, row)
+            self._await(self._by_early, record, command, row)
             return
         objection = finding and Objection(finding.code, finding.text, check.location)
-        passed = replace(command, check=None, target=None, objection=objection)
-        self._task.send(COMMANDS, target.key, self._codec.encode(passed))
+        send_to(self._task, target, replace(command, check=None, target=None, objection=objection))
 
     def _step(self, key: bytes, stream: Stream, command: Command) -> None:
+        if command.workflow not in (None, stream.workflow):
+            text = f"this process belongs to {stream.workflow}, not to {command.workflow}"
+            raise Refusal("workflow_mismatch", text)
         if (objection := command.objection) and command.origin:
             finding = Finding(objection.code, objection.text, "LOC", objection.location)
             raise InvalidMessage(command.origin.name, [finding], "not_in_stock")

@@ -8,7 +8,7 @@ from makoflow.processors.records import STATE, Claim, Command, Origin, Seen, Str
 from makoflow.reports import Report
 from makoflow.streams.task import Task
 
-_SEEN, _FORWARDED = b"s", b"f"
+_SEEN, _FORWARDED, _FELL_BACK = b"s", b"f", b"b"
 
 
 class Repeats:
@@ -37,6 +37,13 @@ class Repeats:
 
     def forwarded(self, key: bytes, origin: Origin, claim: Claim) -> None:
         self._table.put(_FORWARDED + key + origin.digest, self._codec.encode(claim))
+
+    def has_fallen_back(self, key: bytes, origin: Origin) -> bool:
+        """Then its repeat must do so too, even if the key has since come to lead somewhere."""
+        return self._table.get(_FELL_BACK + key + origin.digest) is not None
+
+    def fell_back(self, key: bytes, origin: Origin) -> None:
+        self._table.put(_FELL_BACK + key + origin.digest, self._codec.encode(Seen(origin.digest)))
 
 
 def _row(key: bytes, command: Command, origin: Origin) -> bytes:

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from makoflow.errors import Refusal
 from makoflow.formats import Finding, InvalidMessage
-from makoflow.process_ids import VORGANG, ProcessId, issued_to
+from makoflow.process_ids import ProcessId, issued_to
 from makoflow.processors.records import COMMANDS, OUTCOMES, STATE, TOLD_BY, Call, Command, Origin, Outcome
 from makoflow.processors.sending import Sender
 from makoflow.reports import Acknowledged, Duplicated, Misdirected, Refused, Report, Unreachable
@@ -43,10 +43,6 @@ class Replies:
         if command.call:
             # It may have overtaken its process's start, so a repeat gets another chance.
             self.outcome(record.key, command.call, error, final=False)
-        elif command.fallback and command.origin:
-            process = ProcessId.parse(record.key.decode())
-            own = ProcessId(*process[:2], "partner", VORGANG, command.origin.number)
-            self._send(str(own), replace(command, opens=command.fallback, fallback=None))
         elif isinstance(command.body, Misdirected):
             # The number only looked like one of ours.
             return
@@ -65,7 +61,7 @@ class Replies:
             finding = Finding("Z33", "no process has this reference", "RFF+TN", process.reference)
             self._refuse(record, command, error, [finding])
             meant = issued_to(process.reference) if process.issuer == "own" else None
-            if meant and meant != process.partner and command.origin:
+            if meant and meant != process.partner and command.origin and not command.origin.refused:
                 body = Misdirected(command.origin.name, process.partner)
                 self._send(
                     str(process._replace(partner=meant)),
@@ -85,8 +81,11 @@ class Replies:
             party, partner = ProcessId.parse(record.key.decode())[:2]
             self._sender.acknowledge(party, partner, origin, None, command.traceparent)
         else:
-            text = f"the number {origin.number} was already used for other content"
-            self._refuse(record, command, Refusal("reference_reused", text), [Finding("Z21", text, "IDE+24")])
+            self.reused(record, command, origin)
+
+    def reused(self, record: Record, command: Command, origin: Origin) -> None:
+        text = f"the number {origin.number} was already used for other content"
+        self._refuse(record, command, Refusal("reference_reused", text), [Finding("Z21", text, "IDE+24")])
 
     def refused(self, record: Record, command: Command, error: Exception) -> bool:
         """False if `error` is not the sender's fault."""
@@ -99,6 +98,10 @@ class Replies:
         elif _is_told(command) and isinstance(error, NotAllowed):
             # A partner may have quoted the number of some other process, which must not be held up for that.
             self._bounce(record, command)
+        elif _is_told(command) and isinstance(error, InvalidMessage):
+            # The fault is in what a partner wrote, so the letter holds nothing up.
+            self._bounce(record, command)
+            self._refuse(record, command, error, error.findings)
         else:
             return False
         return True

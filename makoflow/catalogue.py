@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from importlib.metadata import entry_points
 from itertools import product
 from typing import Any, get_args
@@ -12,6 +13,7 @@ from msgspec import Struct
 from makoflow.errors import SetupError
 from makoflow.formats import Declaration
 from makoflow.formats.vocabulary import Nachricht
+from makoflow.process_ids import LOCATION
 from makoflow.routes import Role, Route
 from makoflow.workflow import Deadline, Family, Workflow
 
@@ -22,8 +24,9 @@ ENTRY_POINT_GROUP = "makoflow.families"
 
 class Catalogue:
     def __init__(self, families: Sequence[Family]) -> None:
-        needed = {id(each): each for family in families for each in family.needs if each not in families}
-        families = [*families, *needed.values()]
+        families = list(families)
+        for family in families:  # it grows, so what a needed family needs comes too
+            families += [each for each in family.needs if each not in families]
         if problems := list(_malformed(families)) or list(_problems(families)):
             raise SetupError("catalogue_invalid", "; ".join(problems))
         self.families = {family.name: family for family in families}
@@ -33,12 +36,16 @@ class Catalogue:
         for workflow in self.workflows.values():
             for route in map(Route.of, workflow.receives):
                 self.routes[route.message.pid].append((route, workflow))
+        for routes in self.routes.values():
+            # The first that fits is taken, so one without a condition must not hide the others.
+            routes.sort(key=lambda each: not each[0].when)
         self._declarations = {_key(each): each for each in _messages(families)}
 
     def declaration(self, message: Struct) -> Declaration[Any]:
         return self._declarations[type(message), message.pid if isinstance(message, Nachricht) else None]
 
     @classmethod
+    @cache
     def installed(cls) -> "Catalogue":
         """The families of every installed package, ours among them."""
         families = []
@@ -98,8 +105,11 @@ def _problems(families: Sequence[Family]) -> Iterator[str]:
     ):
         yield from (f"{kind} {name} is declared twice" for name, n in Counter(names).items() if n > 1)
     openers = defaultdict(list)
+    has_stock = any(getattr(each, "name", None) == LOCATION for each in workflows)
     for workflow in workflows:
         for route in map(Route.of, workflow.receives):
+            if route.check and not has_stock:
+                yield f"{workflow.__name__} checks the stock, but no workflow is named {LOCATION}"
             if route.opens and not route.when:
                 for party in product(route.receivers or getattr(workflow, "roles", ()), workflow.sparten):
                     openers[route.message.name, party].append(workflow.__name__)
@@ -121,6 +131,11 @@ def _workflow_problems(workflow: AnyWorkflow) -> Iterator[str]:
             yield f"{who}: {name!r} may hold only lower-case letters, digits and hyphens"
     if not set(getattr(workflow, "roles", ())) <= set(get_args(Role)):
         yield f"{who}'s roles must be a list out of {', '.join(get_args(Role))}"
+    for route in map(Route.of, workflow.receives):
+        if not {*route.senders, *route.receivers} <= set(get_args(Role)):
+            yield f"{who}'s route for {route.message.name} names a role that does not exist"
+        if not re.fullmatch(r"\w{1,64}", route.kind, re.ASCII):
+            yield f"{who}'s route for {route.message.name} has the kind {route.kind!r}, which is not one word"
     needed = ("handle", "apply", *["on_deadline"] * bool(workflow.deadlines))
     yield from (
         f"{who} has no {name}" for name in needed if getattr(workflow, name) is getattr(Workflow, name)

@@ -232,8 +232,9 @@ class Workflow(Generic[S, C, E]):
         """`apply` for a stored event, which may be of a retired type or the engine's own."""
         if isinstance(event, Report):
             return state
-        while type(event) in cls.upcasts:
-            event = cls.upcasts[type(event)](event)
+        upcasts = cls.upcasts and {get_origin(kind) or kind: each for kind, each in cls.upcasts.items()}
+        while type(event) in upcasts:
+            event = upcasts[type(event)](event)
         return cls.apply(state, event)
 
     @classmethod

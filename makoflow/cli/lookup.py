@@ -1,6 +1,5 @@
 """The subcommands that need no broker."""
 
-import json
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 
 from makoflow.cli.options import CONFIG_FILE, AsJson
+from makoflow.errors import Refusal
 
 
 def _instant(text: str) -> datetime:
@@ -63,30 +63,38 @@ def frist(
             print(f"with --case {name}: {other}")
 
 
-def workflows(as_json: AsJson = False) -> None:
-    """List the installed workflows and the PIDs that they receive."""
-    from makoflow.catalogue import Catalogue
+def workflows(
+    name: Annotated[
+        str | None, typer.Argument(help="Show this one with its steps, Fristen and calls.")
+    ] = None,
+    as_json: AsJson = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print all processes with diagrams.")] = False,
+) -> None:
+    """List the installed workflows and their PIDs, or show one in full."""
+    from difflib import get_close_matches
 
+    import msgspec
+
+    from makoflow.catalogue import Catalogue
+    from makoflow.cli.workflows import calls, page, summary, text
+    from makoflow.clock import system_clock
+
+    if markdown and (name or as_json):
+        raise typer.BadParameter("--markdown takes neither a name nor --json")
     catalogue = Catalogue.installed()
-    rows = [
-        (
-            name,
-            catalogue.family_of[name].name,
-            each.role,
-            [message.name for message in each.receives],
-            list(each.calls),
-        )
-        for name, each in catalogue.workflows.items()
-    ]
-    if as_json:
-        print(
-            json.dumps(
-                [dict(zip(("name", "family", "role", "pids", "calls"), row, strict=True)) for row in rows]
-            )
-        )
-        return
-    for name, family, role, pids, calls in rows:
-        print(
-            f"{name:24} {family:8} {role:4} receives {', '.join(pids) or '-'};",
-            f"calls {', '.join(calls) or '-'}",
-        )
+    if markdown:
+        print(page.page(catalogue), end="")
+    elif name is None:
+        briefs = [summary.summary(catalogue, each) for each in catalogue.workflows.values()]
+        print(msgspec.json.encode(briefs).decode() if as_json else "\n".join(text.listing(briefs)))
+    elif workflow := catalogue.workflows.get(name):
+        brief = summary.summary(catalogue, workflow)
+        messages = calls.Calls(catalogue.family_of[name].settings, system_clock()).of(workflow)
+        if as_json:
+            print(msgspec.json.encode({**msgspec.structs.asdict(brief), "messages": messages}).decode())
+        else:
+            print("\n".join(text.in_full(workflow, brief, messages)))
+    else:
+        similar = ", ".join(get_close_matches(name, catalogue.workflows, 5))
+        hint = f"similar are {similar}" if similar else "`makoflow workflows` lists them"
+        raise Refusal("workflow_unknown", f"there is no workflow {name[:80]}; {hint}")

@@ -12,13 +12,14 @@ from fastavro import parse_schema, schemaless_reader, schemaless_writer
 from msgspec import Struct
 
 from makoflow.errors import Refusal, SetupError
-from makoflow.schemas.derive import Envelope, avro_schema
+from makoflow.schemas.derive import Envelope, avro_schema, inspect_together
 from makoflow.schemas.registry import Registry
 
 RecordType = tuple[type[Struct], type[Struct] | None]
 """A struct and, for an `Envelope`, the type of its body."""
 
 _NATIVE = (bytes, date, datetime)
+_GENERIC: Any = Generic
 
 
 @cache
@@ -34,6 +35,8 @@ class Codec:
     def __init__(self, registry: Registry, types: Iterable[RecordType]) -> None:
         self._registry = registry
         self._types: dict[str, RecordType] = {}
+        types = list(types)
+        inspect_together(kind for each in types for kind in each)
         schemas = {each: _schema(each) for each in types}
         for each, (name, _, _) in schemas.items():
             if self._types.setdefault(name, each) != each:
@@ -50,12 +53,12 @@ class Codec:
     def encode(self, record: Any) -> bytes:
         given: Any = record.body if isinstance(record, Envelope) else None  # type: ignore[attr-defined]
         key: tuple[Any, ...] = type(record), None if given is None else type(given)
+        if isinstance(given, _GENERIC):
+            key += (type(given.message),)
         try:
-            prefix, schema, body = self._writers[
-                (*key, type(given.message)) if isinstance(given, Generic) else key
-            ]  # type: ignore[arg-type]
+            prefix, schema, body = self._writers[key]
         except KeyError:
-            name = (key[1] or key[0]).__name__
+            name = " of ".join(each.__name__ for each in (key[1] or key[0], *key[2:]))
             raise TypeError(f"{name} is not declared as a {type(record).__name__.lower()}") from None
         buffer, fields = BytesIO(), msgspec.to_builtins(record, builtin_types=_NATIVE)
         if body:

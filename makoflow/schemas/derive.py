@@ -5,6 +5,7 @@ package changes nothing. After any other move, pin the old name in a class varia
 """
 
 import sys
+from collections.abc import Iterable
 from typing import Any, get_args, get_origin
 
 import msgspec
@@ -27,6 +28,8 @@ _SCALARS: dict[type, Any] = {
     inspect.DateTimeType: {"type": "long", "logicalType": "timestamp-micros"},
 }
 
+_INSPECTED: dict[Any, inspect.Type] = {}
+
 
 class Envelope(Struct):
     """A struct whose field `body: Any` holds another. Each body type makes a record type of its own.
@@ -46,8 +49,25 @@ def record_name(struct: type[Struct], body: type[Struct] | None = None) -> str:
     return str(vars(struct).get("avro_name", f"{package}.{struct.__name__}"))
 
 
+def inspect_together(kinds: Iterable[Any]) -> None:
+    """Much quicker than one by one, since many of them hold the same messages."""
+    if new := [each for each in dict.fromkeys(kinds) if each not in _INSPECTED]:
+        _INSPECTED.update(zip(new, inspect.multi_type_info(new), strict=True))
+
+
+def _type_info(kind: Any) -> inspect.Type:
+    inspect_together([kind])
+    return _INSPECTED[kind]
+
+
 def avro_schema(struct: type[Struct], body: type[Struct] | None = None) -> Schema:
-    schema: Schema = _Deriver(body).record(inspect.type_info(struct), record_name(struct, body))
+    if (
+        body
+        and get_origin(body)
+        and (len(get_args(body)) > 1 or "message" not in get_origin(body).__struct_fields__)
+    ):
+        raise SetupError("schema_invalid", f"{body} may be generic only in a field named message")
+    schema: Schema = _Deriver(body).record(_type_info(struct), record_name(struct, body))
     return schema
 
 
@@ -73,7 +93,7 @@ class _Deriver:
     def _field(self, field: inspect.Field, owner: type) -> Schema:
         kind = field.type
         if field.name == "body" and issubclass(owner, Envelope):
-            kind = inspect.type_info(self._body or None)
+            kind = _type_info(self._body)
         schema = {"name": field.encode_name, "type": self._type(kind, f"{owner.__name__}.{field.name}")}
         if not field.required:
             default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()

@@ -1,7 +1,7 @@
 """The workflow processor, driven by a family of the tests' own."""
 
 from datetime import timedelta
-from typing import ClassVar
+from typing import ClassVar, Generic, TypeVar
 
 import pytest
 from msgspec import Struct
@@ -283,7 +283,7 @@ class Tally2(Workflow[Sum, Consent, Counted]):
     """The old state's type is gone, and the old event is retired."""
 
     name = "tally"
-    role = "NB"
+    roles = ("NB",)
     version = 2
     initial = Sum()
     upcasts: ClassVar = {Consented: lambda old: Counted(10)}
@@ -318,6 +318,50 @@ def test_a_new_version_folds_its_snapshots_again_from_upcast_events(new_market, 
     consent(market, "S")
 
     assert tally(market[NB]) == ["sum-22"]
+
+
+M = TypeVar("M")
+
+
+class Kept(Struct, Generic[M], frozen=True):
+    message: M
+
+
+class Keeping(Workflow[Sum, Consent, Kept[Counted] | Kept[Heard]]):
+    name = "tally"
+    roles = ("NB",)
+    initial = Sum()
+
+    @staticmethod
+    def handle(state, command, context):
+        return record(Kept(Counted(3)), Kept(Heard("1234")))
+
+    @staticmethod
+    def apply(state, event):
+        return state
+
+
+class Summing(Keeping):
+    version = 2
+
+    @staticmethod
+    def apply(state, event):
+        return Sum(state.tens + event.message.amount) if isinstance(event.message, Counted) else state
+
+
+class Retiring(Tally2):
+    upcasts: ClassVar = dict.fromkeys([Kept[Counted], Kept[Heard]], lambda old: Counted(10))
+
+
+@pytest.mark.parametrize(("successor", "status"), [(Summing, "sum-6"), (Retiring, "sum-21")])
+def test_generic_events_are_folded_again_with_their_arguments(new_market, successor, status):
+    market = new_market({NB: ["NB"]}, families=family_with(Keeping))
+    consent(market, "P")
+
+    market[NB].restart(family_with(successor))
+    consent(market, "Q")
+
+    assert tally(market[NB]) == [status]
 
 
 def test_a_version_that_cannot_fold_is_refused_and_the_old_one_still_runs(market, nb, monkeypatch):

@@ -2,7 +2,7 @@ import json
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from io import BytesIO
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar
 
 import fastavro
 import pytest
@@ -40,6 +40,17 @@ class Everything(Struct):
 class Box(Envelope):
     label: str
     body: Any
+
+
+M = TypeVar("M")
+
+
+class Held(Struct, Generic[M]):
+    message: M
+
+
+class Other(Struct):
+    code: str
 
 
 def new_registry():
@@ -87,6 +98,31 @@ def test_a_stock_avro_reader_needs_only_the_id():
         "code": "B",
         "day": date(1970, 1, 3),
     }
+
+
+def test_a_generic_body_is_a_record_type_with_each_declared_argument():
+    registry = new_registry()
+    codec = Codec(registry, [(Box, Held[Inner]), (Box, Held[Other])])
+    boxes = [Box("x", Held(Inner("A", None))), Box("x", Held(Other("A")))]
+
+    stored = [codec.encode(box) for box in boxes]
+
+    assert [codec.decode(data) for data in stored] == boxes
+    assert Codec(registry, []).decode_envelope(stored[1], Box) == (
+        Box("x", {"message": {"code": "A"}}),
+        "Held",
+    )
+    assert avro_schema(Box, Held[Other])["name"] == "tests.schemas.Other.box.Held"
+    with pytest.raises(TypeError, match="Held of Thing is not declared as a box"):
+        codec.encode(Box("x", Held(version()())))
+
+
+def test_a_body_that_is_generic_in_another_field_is_named_at_start():
+    class Odd(Struct, Generic[M]):
+        value: M
+
+    with pytest.raises(SetupError, match=r"Odd.* may be generic only in a field named message"):
+        Codec(new_registry(), [(Box, Odd[Inner])])
 
 
 def test_old_and_new_code_read_each_others_records():

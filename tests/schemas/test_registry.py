@@ -50,10 +50,11 @@ def test_with_a_registry_its_ids_are_on_the_wire_and_known_schemas_need_it_no_mo
     market[NB].receive(interchange("R1", anmeldung()))
 
     broker = market[NB].cluster.broker
-    schema_id = int.from_bytes(next(read_topic(broker, "events")).value[1:5])
+    first = next(each for each in read_topic(broker, "events") if each.key.endswith(b".V1"))
+    schema_id = int.from_bytes(first.value[1:5])
     server.status = None
     name = json.loads(HttpRegistry(server.url).schema(schema_id))["name"]
-    assert name == "makoflow.domains.gpke.event.AnmeldungReceived"
+    assert name == "makoflow.domains.shapes.Anmeldung.event.Received"
     assert f"/api/subjects/{name}/versions" in server.subjects
     assert (seen(market, LF), list(read_topic(broker, "schemas"))) == ([("312", "V1")], [])
 

@@ -47,7 +47,7 @@ def path(tmp_path):
             "[family.gpke]: Invalid enum value 'ignore'",
         ),
         (PARTY + '[family.gpke]\nlapse = "reject"\n', "[family.gpke]: unknown field `lapse`"),
-        (PARTY + "[family.wim]\n", "[family.wim]: no such family"),
+        (PARTY + "[family.gpkr]\n", "[family.gpkr]: no such family"),
         (PARTY + "roles =\n", "at line 4"),
     ],
 )

@@ -90,7 +90,7 @@ def test_two_installations_agree_that_a_damaged_request_has_failed(new_market, m
 
     (last,) = [entry for entry in market[LF].timeline(start(market)) if entry.event == "failed"]
 
-    assert last.data == {"reason": "CONTRL 12: a value is invalid (segment 8, element 3, component 1)"}
+    assert last.data["reason"] == "CONTRL 12: a value is invalid (segment 8, element 3, component 1)"
     assert (last.status, market[NB].processes()) == ("failed", [])
 
 
@@ -200,7 +200,7 @@ def test_an_aperak_that_overtakes_the_delivery_report_ends_the_wait(market):
     for _ in range(2):
         market.advance(timedelta(hours=1))
 
-    assert events(market[LF], process) == ["anmeldung_sent", "acknowledged", "delivered", "frist_started"]
+    assert events(market[LF], process) == ["sent", "acknowledged", "delivered", "frist_started"]
 
 
 def test_each_message_is_awaited_by_its_number_even_behind_a_dead_letter(new_market):
@@ -255,7 +255,7 @@ def test_our_own_acknowledgement_escalates_when_it_is_late_and_still_goes_out(ne
     ]  # fmt: skip
     market.down.clear()
     market.advance(timedelta(minutes=1))
-    assert events(market[NB], process.id) == ["anmeldung_received", "delivery_overdue", "delivered"]
+    assert events(market[NB], process.id) == ["received", "consulted", "delivery_overdue", "delivered"]
     assert len(market.inbox[LF]) == 2
 
 

@@ -88,7 +88,7 @@ def test_a_record_without_a_usable_receipt_time_is_a_dead_letter(market, receive
 def test_the_frist_counts_from_the_stated_receipt_unless_that_lies_ahead(market, received, due):
     produce(market, GOOD, received)
 
-    assert market[NB].timeline(market[NB].processes()[0].id)[0].data["due"] == due
+    assert market[NB].timeline(market[NB].processes()[0].id)[0].data["clock"]["due"] == due
 
 
 def test_an_unknown_pid_is_refused_and_runs_once_its_family_is_installed(new_market):
@@ -99,7 +99,7 @@ def test_an_unknown_pid_is_refused_and_runs_once_its_family_is_installed(new_mar
         ["pid_unknown"] * 2,
     )
 
-    market[NB].restart([SAMPLE, GPKE])
+    market[NB].restart([GPKE])
     market[NB].order(market[NB].dead_letters()[0], "rerun")
 
     assert ([process.reference for process in market[NB].processes()], codes(market)) == (

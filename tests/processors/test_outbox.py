@@ -14,14 +14,14 @@ from makoflow.processors.courier import RestCourier, Trip
 from makoflow.processors.outbox import retry_seconds
 from makoflow.processors.records import Sealed
 from tests.partner import Inbox
-from tests.samples import ANMELDUNG, CONFIRM, LF, NB, anmeldung, events, interchange, seen
+from tests.samples import ANMELDUNG, CONFIRM, LF, NB, anmeldung, anmeldungen, events, interchange, seen
 
 
 def test_acknowledgements_go_first_and_each_lane_keeps_its_order(new_market):
     market = new_market({NB: ["NB"]})
     market.down.add(LF)
     for number in ("V1", "V2", "V3"):
-        market[NB].receive(interchange(number, anmeldung(number)))
+        market[NB].receive(interchange(number, anmeldungen(number)))
         market[NB].call(market[NB].processes(status="received")[0].id, "confirm", CONFIRM)
 
     market.down.clear()
@@ -79,7 +79,7 @@ def test_a_message_refused_for_good_frees_the_queue_and_can_be_sent_again_unchan
     market[NB].order(letter, "rerun")
 
     assert market.inbox[LF][1:] == refused
-    assert events(market[NB], letter.subject) == ["anmeldung_received", "undeliverable", "delivered"]
+    assert events(market[NB], letter.subject) == ["received", "consulted", "undeliverable", "delivered"]
 
 
 @pytest.mark.parametrize("poison", [True, False], ids=["one message", "an outage"])
@@ -116,7 +116,7 @@ def test_discarding_an_undeliverable_request_fails_its_process(new_market, monke
 
     market[LF].order(market[LF].dead_letters()[0], "discard")
 
-    assert events(market[LF], process) == ["anmeldung_sent", "undeliverable", "refused", "failed"]
+    assert events(market[LF], process) == ["sent", "undeliverable", "refused", "failed"]
 
 
 def deliver(url, count, token=None):

@@ -13,7 +13,7 @@ from makoflow.formats import inspect
 from makoflow.formats.validation.validator import Validator
 from makoflow.processors import intake
 from makoflow.testing import Market, berlin
-from tests.sample_family import SAMPLE, Ask, Misbehave, report, status
+from tests.sample_family import GAS_SAMPLE, SAMPLE, Ask, Misbehave, report, status
 from tests.samples import (
     CONFIRM,
     GAS_LF,
@@ -276,7 +276,8 @@ def test_running_numbers_are_told_apart_by_their_document(new_market):
     assert seen(market, LF) == [("312", "1"), ("312", "2"), ("312", "1")]
 
 
-def test_a_later_vorgang_keeps_its_running_number_when_it_is_run_again(market):
+def test_a_later_vorgang_keeps_its_running_number_when_it_is_run_again(new_market):
+    market = new_market({NB: ["NB"]}, families=[GAS_SAMPLE])
     market[NB].receive(report("R1", "P", "first", status("P", "second", 2)))
     market[NB].restart([SAMPLE])
     process = market[NB].start("asking", LF, Ask("P"))

@@ -4,15 +4,15 @@ from datetime import date, timedelta
 
 import makotest
 import pytest
-from makoflow.domains.gpke.lieferbeginn_nb import Reject
 from msgspec.structs import replace
 
+from makoflow.domains.gpke.answers import Reject
 from makoflow.domains.gpke.messages import Kunde, Netzlokation, Produkt
 from makoflow.errors import Refusal
 from makoflow.formats.rules import packs
 from makoflow.streams.broker import read_topic
 from makoflow.testing import berlin
-from tests.samples import ANMELDUNG, CONFIRM, LF, MALO, MSB, NB, events, negative_aperak, seen
+from tests.samples import ANMELDUNG, CONFIRM, LF, MALO, MSB, NB, events, negative_aperak, seen, switches
 
 
 def register(market, anmeldung=ANMELDUNG):
@@ -27,7 +27,7 @@ def market(new_market):
 
 
 def statuses(market):
-    return [process.status for party in (LF, NB) for process in market[party].processes()]
+    return [process.status for party in (LF, NB) for process in switches(market[party])]
 
 
 def test_a_confirmed_switch_has_each_message_acknowledged_and_valid(market):
@@ -40,10 +40,12 @@ def test_a_confirmed_switch_has_each_message_acknowledged_and_valid(market):
     assert [kind for kind, _ in seen(market, NB) + seen(market, LF)] == ["55001", "312", "312", "55002"]
     assert sorted(events(market[NB], at_nb)) == [
         "acknowledged",
-        "anmeldung_received",
-        "confirmed",
+        "consulted",
         "delivered",
         "delivered",
+        "note",
+        "received",
+        "sent",
     ]
     assert market[LF].process(at_lf).due is None
     for data in market.inbox[LF] + market.inbox[NB]:
@@ -55,7 +57,7 @@ def test_a_rejection_reaches_the_supplier_with_its_code_and_text(market):
 
     market[NB].call(at_nb, "reject", Reject(code="A99", text="Wer? 1+1: O'Neill"))
 
-    (answer,) = [entry.data["ablehnung"] for entry in market[LF].timeline(at_lf) if entry.received == "55003"]
+    (answer,) = [entry.data["message"] for entry in market[LF].timeline(at_lf) if entry.received == "55003"]
     assert (answer["code"], answer["tree"], answer["text"]) == ("A99", "E_0623", "Wer? 1+1: O'Neill")
     assert statuses(market) == ["rejected", "rejected"]
 
@@ -126,10 +128,10 @@ def test_a_negative_aperak_fails_the_process_that_sent_the_message(new_market):
     market[LF].receive(negative_aperak("N1", process.reference, NB, LF))
 
     last = market[LF].timeline(process.id)[-1]
-    assert (last.event, last.status, last.data) == (
+    assert (last.event, last.status, last.data["reason"]) == (
         "failed",
         "failed",
-        {"reason": f"APERAK Z10: the ID is unknown (value {MALO})"},
+        f"APERAK Z10: the ID is unknown (value {MALO})",
     )
     assert len(market.inbox[NB]) == 1
 

@@ -119,17 +119,14 @@ def remadv(game, size):
 
 
 def run(directory):
-    print(
-        f"\n{'CPU ms per process, both sides':42} {'ms':>6} {'of A':>6} {'messages':>9} {'of A, per message':>18}   aim 3x"
-    )
+    print(f"\n{'CPU per process, both sides (aim: 3x A)':42}     ms   of A  messages  of A per message")
     games, plain = {name: rehearsed(name, phase) for _, name, phase in SHAPES}, None
     for title, name, _ in SHAPES:
         seconds, messages = cost(games[name])
         plain = plain or (seconds, messages)
-        ratio = seconds / plain[0]
+        ratio, per_message = seconds / plain[0], seconds / messages / (plain[0] / plain[1])
         print(
-            f"{title:42} {seconds * 1000:6.1f} {ratio:5.1f}x {messages:9.0f} {ratio * plain[1] / messages:17.1f}x",
-            flush=True,
+            f"{title:42} {seconds * 1000:6.1f} {ratio:5.1f}x {messages:9.0f} {per_message:16.1f}x", flush=True
         )
     small, large = (remadv(games["rechnung"], size) for size in (1000, 10_000))
     print(f"One REMADV: 1,000 invoices {small:.1f} s, 10,000 invoices {large:.1f} s ({large / small:.1f}x)\n")

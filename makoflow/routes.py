@@ -9,7 +9,9 @@ from msgspec import Struct
 from makoflow.formats import Declaration
 from makoflow.process_ids import VORGANG, Issuer
 
-Role = Literal["LF", "NB", "ÜNB", "MSB", "BKV", "BIKO", "MGV", "TK", "KN", "ESA", "LPB", "BTR", "EIV", "DP"]
+Role = Literal[
+    "LF", "NB", "ÜNB", "MSB", "BKV", "BIKO", "MGV", "TK", "KN", "ESA", "LPB", "BTR", "EIV", "DP", "RB",
+]  # fmt: skip
 
 
 class Check(Struct, frozen=True, kw_only=True):

@@ -10,6 +10,7 @@ from makoflow.domains.shapes.chart import (
     ACCEPTED,
     ANSWERER,
     CANCELLED,
+    FAILED,
     INITIATOR,
     NEW,
     OWED,
@@ -136,7 +137,7 @@ def request(
 ) -> Row:
     """With the policy "impose", the request goes out again under the category `imposed_as`."""
     asked = opening(ask, when=when)
-    wait = Wait(ANSWERER, frist or answer_frist(ask), lapse, ACCEPTED if lapse == "consent" else None)
+    wait = Wait(ANSWERER, frist or answer_frist(ask), lapse, {"consent": ACCEPTED, "fail": FAILED}.get(lapse))
     steps = [asked, *answers(asked, yes, no, trees=trees)]
     if lapse == "impose":
         steps[0] = replace(asked, holds=("*",), when=lambda message: message.kategorie != imposed_as)

@@ -29,7 +29,7 @@ def slots(vocabulary: Vocabulary[Any], guide: Guide, pid: str) -> Mapping[str, S
     if pid not in guide.cases:
         return {}
     case, found = guide.cases[pid], {}
-    lines = list(_lines(guide.root, case, always=True))
+    lines = list(lines_of(guide.root, case, always=True))
     for name, (tag, qualifier, place) in _places(vocabulary).items():
         uses = [
             (operands, always)
@@ -49,12 +49,12 @@ def slots(vocabulary: Vocabulary[Any], guide: Guide, pid: str) -> Mapping[str, S
     return found
 
 
-def _lines(parent: Segment, case: UseCase, *, always: bool) -> Iterator[tuple[Segment, bool]]:
+def lines_of(parent: Segment, case: UseCase, *, always: bool) -> Iterator[tuple[Segment, bool]]:
     for line in parent.children:
         if usage := case.lines.get(line.number):
             is_due = always and any(map(_UNCONDITIONAL.fullmatch, usage.status))
             yield line, is_due
-            yield from _lines(line, case, always=is_due)
+            yield from lines_of(line, case, always=is_due)
 
 
 @cache

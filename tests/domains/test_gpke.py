@@ -3,7 +3,9 @@
 import pytest
 
 from makoflow.errors import Refusal
-from makoflow.formats.messages import UTILMD_STROM
+from makoflow.formats import read_header, read_interchange
+from makoflow.formats.messages import MSCONS, ORDERS, UTILMD_STROM
+from makoflow.process_ids import ProcessId
 from tests.domains.bodies import KONTAKT
 from tests.domains.test_lieferbeginn import LFA, confirm, register
 from tests.domains.world import MALO, MELO
@@ -180,3 +182,29 @@ def test_a_report_that_overtakes_the_confirmation_counts(world, new_world):
 
     assert world.state("LFA", "entsperrung-lf")[0] == "executed"
     assert world.entries("LFA", "entsperrung-lf", "ignored")[0]["message"]["pid"] == 19116
+
+
+def test_values_that_come_after_a_refusal_still_reach_their_location(world, new_world):
+    twin, request = new_world(), world.generated(ORDERS[17102], "LFA", "MSB", kategorie="Z48")
+    for each in (world, twin):
+        each.erp("LFA").start(
+            "werteanfrage-sender", each.ids["MSB"], request, party=each.ids["LFA"], key="same"
+        )
+    world.call("MSB", "werteanfrage-receiver", "reject", code="A03")
+    profile = twin.generated(MSCONS[13025], "MSB", "LFA")
+    profile["lokationen"][0]["meldepunkt"] = MALO
+    twin.call("MSB", "werteanfrage-receiver", "confirm", **profile)
+    (values,) = (each for each in twin.market.inbox[twin.ids["LFA"]] if b"MSCONS" in each)
+
+    world.erp("LFA").receive(renumbered(values))
+
+    assert world.entries("LFA", "werteanfrage-sender", "ignored")[0]["message"]["pid"] == 13025
+    stream = world.erp("LFA").timeline(str(ProcessId.of_location(world.ids["LFA"], MALO)))
+    assert [entry.event for entry in stream] == ["values"]
+
+
+def renumbered(interchange):
+    """As a later message of its sender."""
+    for old in (read_header(interchange).reference, next(read_interchange(interchange).messages()).document):
+        interchange = interchange.replace(old.encode(), b"LATER")
+    return interchange

@@ -1,7 +1,7 @@
 """The NB's answers to a 55001: the ERP's two calls, and the messages that they make."""
 
 from datetime import date
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Struct
@@ -36,6 +36,7 @@ class Confirm(Struct, frozen=True, kw_only=True):
 
 
 class Reject(Struct, frozen=True, kw_only=True):
+    codes: ClassVar[tuple[str, ...]] = _REASONS
     code: str
     text: str | None = None
     pending_beginn: date | None = None

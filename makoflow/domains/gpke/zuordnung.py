@@ -4,11 +4,12 @@ from datetime import datetime, time
 from typing import Any, ClassVar
 
 from makoflow.domains.gpke.follow_ups import after_assignment
+from makoflow.domains.shapes.bookkeeping import TIMER, wake
 from makoflow.domains.shapes.chart import ACCEPTED, ANSWERER, INITIATOR, REQUESTED, Frist, Move, Row
 from makoflow.domains.shapes.effects import assigns, ends, links, notify, on
 from makoflow.domains.shapes.fristen import answer_frist, first_day, lead
 from makoflow.domains.shapes.notices import SENT, notice
-from makoflow.domains.shapes.play import TIMER, Play
+from makoflow.domains.shapes.play import Play
 from makoflow.domains.shapes.records import MAIN, Act, Note, Remark, Staged
 from makoflow.domains.shapes.requests import REJECT, request
 from makoflow.domains.shapes.stornierung import cancellable
@@ -115,7 +116,7 @@ class _Neuanlage(Play):
 
     def _sleep(self) -> None:
         today = berlin_day(self.context.at)
-        self.wake(TIMER, berlin_time(self.context.calendar.after(today, 1), self._AT))
+        wake(self, TIMER, berlin_time(self.context.calendar.after(today, 1), self._AT))
 
     def lapse(self, deadline: str) -> None:
         if deadline != TIMER.label:

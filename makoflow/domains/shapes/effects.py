@@ -5,14 +5,12 @@ from datetime import date, datetime
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from makoflow.domains.locations.records import Change, Link, Notify, Revoke, Values
+from makoflow.domains.locations.records import Change, Link, Notify, Revoke
 from makoflow.domains.shapes.chart import ACCEPTED, CANCELLED, FAILED, Move, Row, Side
 from makoflow.domains.shapes.fristen import first_day
 from makoflow.domains.shapes.play import Play
 from makoflow.formats.identifiers import is_malo, is_melo
-from makoflow.formats.messages.mscons import Mscons
 from makoflow.fristen import berlin_day
 from makoflow.process_ids import LOCATION, ProcessId
 
@@ -119,11 +117,3 @@ def notify(
         **more,
     )
     tell_location(play, location or location_for(play, role), command)
-
-
-def keep_values(play: Play, move: Move) -> None:
-    if isinstance(message := move.message, Mscons) and move.step:
-        context, is_ours = play.context, move.step.by == play.side
-        for each in message.lokationen:
-            values = Values(replace(message, lokationen=[each]), context.process, context.partner, is_ours)
-            tell_location(play, each.meldepunkt, values)

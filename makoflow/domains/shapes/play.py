@@ -1,12 +1,13 @@
 """One side's decision on one command, by its row."""
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Struct
 
+from makoflow.domains.shapes.bookkeeping import ASIDE_FRIST, FINAL, TIMER, arm, claim
 from makoflow.domains.shapes.chart import (
     NEW,
     OWED,
@@ -17,11 +18,11 @@ from makoflow.domains.shapes.chart import (
     Side,
     Step,
     Wait,
-    roles_of,
 )
-from makoflow.domains.shapes.drafts import draft, verdict_of
+from makoflow.domains.shapes.drafts import draft
 from makoflow.domains.shapes.fristen import answer_frist, reminder
-from makoflow.domains.shapes.recording import recorded
+from makoflow.domains.shapes.matching import fitting, is_between, is_due, is_expected
+from makoflow.domains.shapes.recording import keep_values, recorded
 from makoflow.domains.shapes.records import (
     ASIDE,
     MAIN,
@@ -47,20 +48,12 @@ from makoflow.domains.shapes.records import (
     facts_after,
 )
 from makoflow.errors import Refusal
-from makoflow.formats import Finding, InvalidMessage
 from makoflow.formats.declaration import causes
 from makoflow.process_ids import VORGANG, ProcessId, own_number
 from makoflow.reports import Delivered, Refused
-from makoflow.workflow import START, Context, Deadline, Decision, NotAllowed, Waiting
-
-FRIST = Deadline("antwort", by_clock=True)
-FINAL = Deadline("antwort-final")
-ASIDE_FRIST = Deadline("storno", by_clock=True)
-TIMER = Deadline("timer")
-DEADLINES = (FRIST, FINAL, ASIDE_FRIST, TIMER)
+from makoflow.workflow import START, Context, Decision, NotAllowed, Waiting
 
 SEND, WAIVE, OVERDUE = "send", "waive", "overdue"
-_LATEST = datetime(2999, 1, 1, tzinfo=UTC)
 
 
 class Play:
@@ -106,8 +99,8 @@ class Play:
             case _:
                 self.hear(command)
         if self._events:
-            self._arm(before)
-            self._claim(before)
+            arm(self, before)
+            claim(self, before)
         return self.decision
 
     def hear(self, command: Any) -> None:
@@ -156,23 +149,9 @@ class Play:
     def may_send(self, step: Step) -> bool:
         return (
             step.by == self.side
-            and self._is_due(step)
+            and is_due(step, self.state)
             and not (step.aside == "opens" and self.state.aside)
-            and (not step.between or self._is_between(step.between))
-        )
-
-    def _is_between(self, roles: tuple[str, str]) -> bool:
-        ours, theirs = set(self.context.roles), set(self.context.partner_roles)
-        return not ours.isdisjoint(roles_of(roles[0])) and not (
-            theirs and theirs.isdisjoint(roles_of(roles[1]))
-        )
-
-    def _is_due(self, step: Step, early: tuple[str, ...] = ()) -> bool:
-        state = self.state
-        if step.aside == "closes" and not (step.quotes and state.aside == step.quotes[1]):
-            return False
-        return (state.phase in step.at + early or not step.at) and (
-            not step.only_if or bool(step.only_if(state.facts))
+            and (not step.between or is_between(step.between, self.context))
         )
 
     def check_lead(self, row: Row, message: Any) -> None:
@@ -227,31 +206,12 @@ class Play:
     # Receiving
 
     def receive(self, message: Any) -> None:
-        pid = getattr(message, "pid", None)
-        steps = [
-            step
-            for step in self.row.steps
-            if step.by != self.side
-            and type(message) is step.message.struct
-            and pid in (None, step.message.pid)
-            and (not step.when or step.when(message))
-            and (
-                not step.quotes or getattr(message, step.quotes[0]) == self.state.numbers.get(step.quotes[1])
-            )
-        ]
-        if not steps:
-            raise self.refusal(f"this {pid or type(message).__name__}")
-        if len({step.verdict for step in steps if step.message is steps[0].message}) > 1:
-            if not (verdict := verdict_of(message)):
-                finding = Finding("Z39", f"{message.tree} has no such code", "STS", message.code)
-                raise InvalidMessage(str(pid), [finding])
-            steps = [step for step in steps if step.verdict == verdict]
-        for step in steps:
-            is_answer = step.aside == "closes" and step.quotes and self.state.aside == step.quotes[1]
-            is_question = step.aside == "opens" and not self.state.aside
-            if is_answer or is_question or (not step.aside and self._is_due(step, step.early)):
-                self.take(step, message)
-                return
+        if not (steps := fitting(self.row, self.side, self.state, message)):
+            raise self.refusal(f"this {getattr(message, 'pid', None) or type(message).__name__}")
+        if step := next((each for each in steps if is_expected(each, self.state)), None):
+            self.take(step, message)
+            return
+        keep_values(self, message, sent=False)
         self.record(Ignored(recorded(message), f"the process is {self.row.status(self.side, self.state)}"))
 
     def take(self, step: Step, message: Any) -> None:
@@ -289,6 +249,7 @@ class Play:
             late=bool(running and running.due and not running.reminder and self.context.at > running.due),
         )
         self.record(event, step.holds)
+        keep_values(self, message, sent=kind is Sent)
         self.moved(Move(state.phase, step, message))
 
     # What follows
@@ -350,13 +311,6 @@ class Play:
     def wait(self) -> Wait | None:
         return self.row.wait(self.state.phase, self.side)
 
-    def _ends_silence(self) -> bool:
-        """Whether this side acts when the main Frist lapses, or only escalates."""
-        wait = self.wait()
-        if not wait or wait.lapse == "escalate" or self.state.clocks[MAIN].reminder:
-            return False
-        return not wait.sends or self.row.step(wait.sends).by == self.side
-
     def lapse(self, deadline: str) -> None:
         track = ASIDE if deadline == ASIDE_FRIST.label else MAIN
         if deadline == TIMER.label or track not in self.state.clocks:
@@ -372,39 +326,3 @@ class Play:
     def silence(self, step: Step) -> Struct:
         """The call with which we end a silence."""
         return step.body()
-
-    def _arm(self, before: Progress) -> None:
-        for track, deadlines in ((MAIN, (FRIST, FINAL)), (ASIDE, (ASIDE_FRIST,))):
-            clock = self.state.clocks.get(track)
-            if clock is not before.clocks.get(track):
-                if track in before.clocks:
-                    self.decision.cancel(*deadlines)
-                if clock and clock.due and not clock.overdue:
-                    self.wake(deadlines[track == MAIN and self._ends_silence()], clock.due)
-
-    def wake(self, deadline: Deadline, due: datetime) -> None:
-        """A partner's date may lie anywhere."""
-        self.decision.wake(deadline, min(max(due, self.context.at + timedelta(microseconds=1)), _LATEST))
-
-    def _claim(self, before: Progress) -> None:
-        """Keeps the keys under which the partner's next message will look for its location."""
-        if not self.row.has_keys:
-            return
-        had, has = self._keys(before), self._keys(self.state)
-        for key in had.keys() - has.keys():
-            self.decision.release(*key)
-        for key, is_due in has.items():
-            if had.get(key) != is_due:
-                # Of two processes for one location, the later one to get this far is meant.
-                self.decision.claim(*key, seize=is_due)
-
-    def _keys(self, state: Progress) -> dict[tuple[str, str], bool]:
-        location = next(
-            (state.facts[name] for name in ("key", "melo", "meldepunkt") if name in state.facts),
-            state.location,
-        )
-        return {
-            (step.found_by, location): state.phase in step.at
-            for step in self.row.steps
-            if step.found_by and location and step.by != self.side and state.phase in step.at + step.early
-        }

@@ -26,7 +26,6 @@ from makoflow.domains.shapes.chart import (
     Wait,
 )
 from makoflow.domains.shapes.drafts import codes_of
-from makoflow.domains.shapes.effects import keep_values
 from makoflow.domains.shapes.fristen import answer_frist
 from makoflow.formats import Declaration
 from makoflow.formats.vocabulary import OnePid
@@ -77,8 +76,6 @@ def row(
     if len(formats & {"UTILMD Strom", "UTILMD Gas"}) == 1:
         sparte = "gas" if "UTILMD Gas" in formats else "strom"
     options = {"sparten": (sparte, sparte), **options}
-    if any(step.message.type == "MSCONS" for step in steps):
-        options["effects"] = (*options.get("effects", ()), keep_values)
     return Row(
         name=name, shape=shape, between=(initiator, answerer), steps=tuple(steps), waits=waits, **options
     )

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from makoflow.domains.locations.workflow import LOCATIONS
 from makoflow.domains.shapes import records
+from makoflow.domains.shapes.bookkeeping import DEADLINES
 from makoflow.domains.shapes.chart import ANSWERER, INITIATOR, OWED, Row, Side, Step, roles_of
-from makoflow.domains.shapes.play import DEADLINES, SEND, WAIVE, Play
+from makoflow.domains.shapes.play import SEND, WAIVE, Play
 from makoflow.domains.shapes.records import (
     ASIDE,
     MAIN,

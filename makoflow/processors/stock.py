@@ -33,8 +33,8 @@ from makoflow.streams.table import after
 from makoflow.streams.task import Task
 
 SLICE_COMMANDS = 2000
-COMPLETE, ABANDONED = b"complete", b"abandoned"
-"""As an outcome's digest. Any other is the number of slices that a partition of the workflows has run."""
+SLICE, COMPLETE, ABANDONED = b"slice", b"complete", b"abandoned"
+"""The digests of an import's outcomes. The first two come from each partition of the workflows."""
 
 _STOCKED, _IMPORT = b"l", b"s"
 
@@ -103,7 +103,7 @@ class Imports:
             for process, command in msgspec.msgpack.decode(zlib.decompress(cargo.slices[job.done])):
                 task.send(COMMANDS, process, command)
             for partition in range(task.cluster.partitions):
-                self._probe(name, b"%d" % (job.done + 1), partition)
+                self._probe(name, SLICE, partition)
             self._save(key, replace(job, done=job.done + 1))
             return
         # Whatever is checked from now on reaches its location behind that location's command.

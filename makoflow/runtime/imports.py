@@ -11,7 +11,7 @@ from makoflow.formats.identifiers import kind_of
 from makoflow.process_ids import LOCATION, ProcessId
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import IMPORT, INBOUND, OUTCOMES, RECEIVED, Command, Outcome
-from makoflow.processors.stock import ABANDONED, COMPLETE, SLICE_COMMANDS, pack
+from makoflow.processors.stock import ABANDONED, COMPLETE, SLICE, SLICE_COMMANDS, pack
 from makoflow.streams.broker import Record
 from makoflow.streams.task import Cluster
 
@@ -27,8 +27,6 @@ class Import:
     """Once it is constructed, it is stored and runs whether or not anybody follows it."""
 
     def __init__(self, cluster: Cluster, party: str, stocks: Mapping[str, Stock]) -> None:
-        self.done = 0
-        """How many locations have taken their rows."""
         self._total = len(stocks)
         self._cluster = cluster
         self._name = f"import-{uuid4().hex}".encode()
@@ -56,6 +54,11 @@ class Import:
         """Every location has its rows, and every partition of intake checks against them."""
         return self._heard[COMPLETE] >= self._cluster.partitions
 
+    @property
+    def done(self) -> int:
+        """About how many locations have taken their rows."""
+        return min(self._total, self._heard[SLICE] * SLICE_COMMANDS // self._cluster.partitions)
+
     def follow(self, timeout: float) -> bool:
         """False if there was nothing to read. Raises the `Refusal` for which intake has given up."""
         records = self._reader.read(1000, timeout)
@@ -65,12 +68,9 @@ class Import:
         return bool(records)
 
     def _hear(self, outcome: Outcome) -> None:
-        stage = outcome.digest
-        if stage == ABANDONED:
+        if outcome.digest == ABANDONED:
             raise Refusal(outcome.code or "", outcome.text or "")
-        self._heard[stage] += 1
-        if stage != COMPLETE and self._heard[stage] == self._cluster.partitions:
-            self.done = min(self._total, int(stage) * SLICE_COMMANDS)
+        self._heard[outcome.digest] += 1
 
     def close(self) -> None:
         self._reader.close()

@@ -172,6 +172,7 @@ def test_a_gas_bilanzkreis_is_no_eic():
 
 
 def test_the_limits_are_faults(monkeypatch):
+    assert faults("malo" + f"\n{MALO}" * 1005) == [f"1002: {MALO} is in more than 1,000 rows"]
     monkeypatch.setattr(stock_file, "MAX_ROWS", 2)
     assert faults(CLEAN) == ["4: the file has more than 2 rows"]
     monkeypatch.setattr(stock_file, "MAX_BYTES", 2**20)

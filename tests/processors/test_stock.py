@@ -13,7 +13,9 @@ from makoflow.processors import stock
 from makoflow.processors.records import COMMANDS, EVENTS, INBOUND, STOCKED
 from makoflow.runtime.imports import Import
 from makoflow.streams.broker import read_topic
-from tests.samples import LF, MALO, MELO, MSB, NB, OTHER_LF, interchange, seen
+from tests.processes import Site
+from tests.samples import LF, MALO, MELO, MSB, NB, OTHER_LF, anmeldung, interchange, seen
+from tests.waiting import eventually
 
 WATERMARK = timedelta(seconds=30)
 MALOS = [base + check_digit(base) for base in map(str, range(5_000_000_000, 5_000_000_020))]
@@ -87,6 +89,14 @@ def test_messages_are_checked_against_the_stock_only_after_an_import(market, row
 
     assert verdicts(market, abmeldung("V2")) == {"V2": verdict}
     assert [each.code for each in market[NB].dead_letters()] == ["not_in_stock"] * (verdict != "312")
+
+
+def test_an_anmeldung_needs_a_known_malo_but_no_assignment(market):
+    market[NB].import_locations(file(MALO))
+
+    known, unknown = interchange("R1", anmeldung("V1")), interchange("R2", anmeldung("V2", MALOS[0]))
+
+    assert verdicts(market, known, unknown) == {"V1": "312", "V2": "313 Z10"}
 
 
 def test_every_partition_checks_and_still_does_after_a_restart(market):
@@ -194,3 +204,16 @@ def test_an_import_for_a_party_that_intake_does_not_know_is_a_dead_letter(market
 
     assert [each.code for each in market[NB].dead_letters()] == ["party_unknown"]
     assert count(market, EVENTS) == 0
+
+
+def test_the_command_waits_for_the_workers_on_kafka(tmp_path, bootstrap, prefix, kafka):
+    (path := tmp_path / "bestand.csv").write_bytes(MANY)
+    with Site(tmp_path, {}, bootstrap=bootstrap, prefix=prefix) as site:
+        for role in ("intake", "workflows"):
+            site.start("run", role)
+        eventually(lambda: (site.data / "intake" / "ready").exists(), 120)
+
+        result = site.cli("import", "locations", path)
+
+        assert (result.returncode, result.stdout) == (0, f"imported 20 locations of {NB} in 20 rows\n")
+        assert sorted(each.key[-11:].decode() for each in read_topic(kafka, EVENTS)) == MALOS

@@ -14,6 +14,8 @@ from makoflow.formats.identifiers import mp_id_check_digit_holds
 from makoflow.fristen import Sparte
 
 _ASSIGNED_ROLES = ("LF", "MSB", "LPB", "NB", "ÜNB")
+MAX_ROWS_PER_LOCATION = 1000
+"""A location's stream compares each of its periods with each other."""
 
 
 class FaultyFile(Refusal):
@@ -48,6 +50,8 @@ def read_stocks(data: bytes, party: str, roles: Collection[str], sparte: Sparte)
             faults.add(Fault(row.line, "it has a bilanzkreis but no lf"))
         for location in filter(None, (row.malo, row.melo)):
             rows_of[location].append(row)
+            if len(rows_of[location]) == MAX_ROWS_PER_LOCATION + 1:
+                faults.add(Fault(row.line, f"{location} is in more than {MAX_ROWS_PER_LOCATION:,} rows"))
     stocks = {location: _stock(location, rows, dated, faults) for location, rows in rows_of.items()}
     if faults:
         raise FaultyFile(faults)

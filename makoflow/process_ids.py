@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 
 Issuer = Literal["own", "partner"]
 VORGANG, INTERCHANGE = "vorgang", "interchange"
-LOCATION, PARTNER = "location", "partner"
-"""Streams of these two kinds keep a register, and are not listed as processes."""
+LOCATION, PARTNER, TALLY = "location", "partner", "tally"
+"""Streams of these kinds keep a register or a count, and are not listed as processes."""
 
 _UNSAFE = re.compile("[^0-9A-Za-z_-]")
 _ID = re.compile(

@@ -1,6 +1,7 @@
 """The HTTP API, with all roles as threads on the in-memory twin."""
 
 from contextlib import ExitStack
+from datetime import datetime
 from threading import Event
 
 import httpx
@@ -11,6 +12,7 @@ from makoflow.catalogue import Catalogue
 from makoflow.clock import ShiftedClock
 from makoflow.config import Config
 from makoflow.errors import SetupError
+from makoflow.formats.messages import PARTIN
 from makoflow.gateway import app
 from makoflow.gateway.api_keys import ApiKeys
 from makoflow.processors.installation import Installation
@@ -19,9 +21,12 @@ from makoflow.runtime.cluster import prepare
 from makoflow.streams.broker import read_topic
 from makoflow.streams.memory import MemoryBroker
 from makoflow.testing import berlin
-from tests.samples import ANMELDUNG, CONFIRM, LF, NB, OTHER_LF, anmeldung, interchange
+from tests.domains.samples import PARTIES, malo_number, sample
+from tests.meter_values import lastgang
+from tests.samples import ANMELDUNG, CONFIRM, GAS_NB, LF, MSB, NB, OTHER_LF, anmeldung, interchange
 from tests.waiting import eventually
 
+OTHER_TENANT = {"Authorization": "Bearer other-key"}
 START = "/v1/workflows/lieferbeginn-lf/start"
 BODY = {"partner": NB, **msgspec.json.decode(msgspec.json.encode(ANMELDUNG))}
 
@@ -34,9 +39,19 @@ def client(tmp_path_factory):
         listener = stack.enter_context(host.listen("127.0.0.1:0"))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         tables = {
-            "party": [{"mp_id": LF, "roles": ["LF"]}, {"mp_id": NB, "roles": ["NB"]}],
+            "party": [
+                {"mp_id": LF, "roles": ["LF"]},
+                {"mp_id": NB, "roles": ["NB"]},
+                {"mp_id": MSB, "roles": ["MSB"], "tenant": "other"},
+            ],
             "partner": [
-                {"mp_id": each, "url": f"{url}/v1/interchanges", "token": "key"} for each in (LF, NB)
+                *({"mp_id": each, "url": f"{url}/v1/interchanges", "token": "key"} for each in (LF, NB)),
+                {"mp_id": MSB, "url": f"{url}/v1/interchanges", "token": "other-key"},
+                {
+                    "mp_id": GAS_NB,
+                    "url": url.replace("//", "//user:secret@") + "/in?key=secret",
+                    "roles": ["NB"],
+                },
             ],
         }
         installation = Installation(msgspec.convert(tables, Config), Catalogue.installed())
@@ -47,6 +62,7 @@ def client(tmp_path_factory):
         ]
         server = stack.enter_context(roles.gateway(installation, cluster, directory, listener))
         server.keys.put("test", "key", "default")
+        server.keys.put("other", "other-key", "other")
         stack.enter_context(roles.running([*workers, server], Event()))
         client = stack.enter_context(
             httpx.Client(base_url=url, headers={"Authorization": "Bearer key"}, timeout=30)
@@ -113,7 +129,7 @@ def test_a_call_without_an_outcome_yet_is_a_202_that_its_key_resolves(client, mo
         ({"beginn": "2027-01-05"}, 422, "lead_time_missed", "2027-01-03"),
         ({"beginn": "0001-01-01"}, 400, "body_invalid", "year"),
         ({"beginn": "9999-12-31"}, 400, "body_invalid", "$.beginn"),
-        ({"kunde": {"name": "x" * 70_000}}, 413, "too_large", "65536"),
+        ({"kunde": {"name": "x" * 2**24}}, 413, "too_large", "16777216"),
     ],
 )
 def test_a_bad_call_names_its_cause(client, change, status, code, detail):
@@ -130,7 +146,13 @@ def test_a_bad_call_names_its_cause(client, change, status, code, detail):
         (START, b"{", 400, "body_invalid"),
         (START, b"[]", 400, "body_invalid"),
         (START, '{"partner": "ü"}'.encode("latin-1"), 400, "body_invalid"),
-        ("/v1/workflows/nothing/start", b"{}", 404, "not_found"),
+        ("/v1/nothing", b"{}", 404, "not_found"),
+        ("/v1/workflows/nothing/start", b"{}", 404, "workflow_unknown"),
+        ("/v1/workflows/nothing/ID/confirm", b"{}", 404, "workflow_unknown"),
+        ("/v1/workflows/lieferbeginn-nb/start", b"{}", 404, "call_unknown"),
+        ("/v1/workflows/lieferbeginn-nb/ID/nothing", b"{}", 404, "call_unknown"),
+        ("/v1/workflows/lieferbeginn-lf/ID/start", b"{}", 404, "call_unknown"),
+        ("/v1/workflows/avis-sender/start", f'{{"partner": "{NB}"}}', 400, "pid_needed"),
         ("/v1/workflows/lieferbeginn-nb/nonsense/confirm", b"{}", 404, "process_unknown"),
         (
             f"/v1/workflows/lieferbeginn-nb/{NB}.{LF}.partner.vorgang.NONE/confirm",
@@ -177,18 +199,138 @@ def test_pages_cover_every_process_once_and_events_keep_the_trace(client):
     assert (second["next"], processes(client, limit=0)["code"]) == (None, "parameter_invalid")
     assert processes(client, malo=malo)["detail"] == "there is no parameter malo"
     events = [client.cluster.codec.decode(each.value) for each in read_topic(client.cluster.broker, "events")]
-    assert [event.traceparent for event in events if event.location == malo] == [trace] * 3
+    assert [event.traceparent for event in events if event.location == malo][:3] == [trace] * 3
 
 
 def test_the_description_has_each_calls_body_and_no_dangling_reference(client):
     description = client.get("/openapi.json")
-    schemas = description.json()["components"]["schemas"]
+    schemas, paths = description.json()["components"]["schemas"], description.json()["paths"]
 
-    assert "malo" in schemas["lieferbeginn-lf.start.Anmeldung"]["required"]
+    def body(path):
+        schema = paths[f"/v1/workflows/{path}"]["post"]["requestBody"]["content"]["application/json"][
+            "schema"
+        ]
+        return [each["$ref"].rpartition("/")[2] for each in schema.get("allOf", [schema])]
+
+    assert "malo" in schemas["Anmeldung"]["required"]
+    assert body("lieferbeginn-lf/start") == ["Anmeldung", "gateway.Start"]
+    assert body("sperrung-nb/{process}/ask-msb") == ["Orders", "gateway.Addressed"]
+    assert body("sperrung-nb/{process}/confirm") == ["Ordrsp"]
+    calls = sum(len(each.calls) for each in Catalogue.installed().workflows.values())
+    assert sum(path.startswith("/v1/workflows/") for path in paths) == calls
     assert {part.partition('"')[0] for part in description.text.split("#/components/schemas/")[1:]} <= set(
         schemas
     )
     assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
+
+
+def test_a_call_for_another_workflow_is_refused_though_the_process_has_one_like_it(client):
+    malo = malo_number(11)
+    process = client.post(START, json=BODY | {"malo": malo}).json()["id"]
+
+    response = client.post(f"/v1/workflows/kuendigung-lfn/{process}/cancel", json={})
+
+    assert (response.status_code, response.json()["code"]) == (409, "workflow_mismatch")
+    assert "belongs to lieferbeginn-lf" in response.json()["detail"]
+    eventually(lambda: processes(client, location=malo, waiting="erp", workflow="lieferbeginn-nb")["items"])
+    assert client.post(f"/v1/workflows/lieferbeginn-lf/{process}/cancel", json={}).status_code == 200
+
+
+def test_a_location_shows_an_anmeldung_until_it_has_become_an_assignment(client):
+    malo = malo_number(12)
+
+    def at_the_nb(name):
+        parties = client.get(f"/v1/locations/{malo}").json().get("parties", [])
+        return [each for party in parties if party["party"] == NB for each in party[name]]
+
+    assert client.get(f"/v1/locations/{malo}").json()["code"] == "location_unknown"
+    client.post(START, json=BODY | {"malo": malo})
+    (pending,) = eventually(lambda: at_the_nb("anmeldungen"))
+    assert (pending["mp_id"], pending["beginn"]) == (LF, "2027-02-01")
+    eventually(lambda: processes(client, location=malo, waiting="erp")["items"])
+
+    client.post(
+        f"/v1/workflows/lieferbeginn-nb/{pending['process']}/confirm", json=msgspec.to_builtins(CONFIRM)
+    )
+
+    eventually(lambda: at_the_nb("assignments") and at_the_nb("linked") and not at_the_nb("anmeldungen"))
+    suppliers = [each for each in at_the_nb("assignments") if each["role"] == "LF"]
+    assert [(each["mp_id"], each["beginn"], each["ende"]) for each in suppliers] == [(LF, "2027-02-01", None)]
+    assert at_the_nb("linked") == [CONFIRM.messlokationen[0].melo]
+    assert client.get(f"/v1/locations/{malo}", headers=OTHER_TENANT).status_code == 404
+
+
+def test_a_call_too_large_for_a_record_is_spilled_and_received_after_its_conversion(client, monkeypatch):
+    malo, clock, spill = malo_number(13), client.cluster.clock, client.cluster.blobs.spill
+    body = {"partner": NB, **lastgang(malo, "2026-12-01 00:00", ["1.500"] * 2976)}
+    converted = []
+
+    def spill_early(record):
+        converted.append(clock())
+        return spill(record, 1000)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(client.cluster.blobs, "spill", spill_early)
+        response = client.post("/v1/workflows/lastgang-sender/start", json=body, headers=OTHER_TENANT)
+
+    assert response.status_code == 200
+    inbound = read_topic(client.cluster.broker, "inbound")
+    assert [each.value for each in inbound if each.header("process") and each.header("blob")] == [b""]
+    path = f"/v1/processes/{response.json()['id']}"
+    timeline = eventually(lambda: client.get(path, headers=OTHER_TENANT).json().get("timeline"))
+    assert datetime.fromisoformat(timeline[0]["at"]) >= converted[0]
+    values = f"/v1/locations/{malo}/values?from=2026-12-31&to=2026-12-31T00:30+01:00"
+    (register,) = eventually(lambda: client.get(values).json().get("registers"))
+    assert (register["party"], register["sent"], register["obis"]) == (NB, False, "1-1:1.29.0")
+    assert [(each["beginn"], each["wert"], each["status"]) for each in register["werte"]] == [
+        ("2026-12-31T00:00:00+01:00", "1.5", "220"),
+        ("2026-12-31T00:15:00+01:00", "1.5", "220"),
+    ]
+    assert [each["party"] for each in client.get(values, headers=OTHER_TENANT).json()["registers"]] == [MSB]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "from=1.12.2026",
+        "to=2026-12-01T00:00",
+        "from=0001-01-01",
+        "from=2026-12-02&to=2026-12-02",
+        "obis=1",
+        "to=",
+    ],
+)
+def test_a_bad_window_is_refused(client, query):
+    assert client.get(f"/v1/locations/{malo_number(13)}/values?{query}").json()["code"] == "parameter_invalid"
+
+
+def test_the_directory_has_a_partin_for_its_receivers_tenant_alone_and_no_secret(client):
+    fields = sample(PARTIN[37000], PARTIES[0, "strom", "LF"], PARTIES[1, "strom", "NB"], 1)
+    fields |= {"partner": NB, "nummer": None, "datum": None}
+
+    response = client.post("/v1/workflows/partin-lf-sender/start", json=fields)
+
+    assert response.status_code == 200, response.text
+    (record,) = eventually(lambda: client.get(f"/v1/partners/{LF}").json()["announced"])
+    assert (record["party"], record["status"]) == (NB, "active")
+    assert record["partin"]["unternehmen"]["name"] == fields["unternehmen"]["name"]
+    assert client.get(f"/v1/partners/{LF}", headers=OTHER_TENANT).json()["announced"] == []
+    first = client.get("/v1/partners?limit=3")
+    second = client.get("/v1/partners", params={"after": first.json()["next"]})
+    assert [each["mp_id"] for page in (first, second) for each in page.json()["items"]] == [
+        GAS_NB,
+        MSB,
+        NB,
+        LF,
+    ]
+    assert first.json()["items"][0]["configured"]["url"] == str(client.base_url.join("/in"))
+    assert [word for word in ("secret", "user", "key") if word in first.text] == []
+    assert client.get(f"/v1/partners/{OTHER_LF}").status_code == 404
+
+
+@pytest.mark.parametrize("path", ["locations/1", "locations/1/values", "partners", "partners/1", "processes"])
+def test_a_query_needs_a_key(client, path):
+    assert client.get(f"/v1/{path}", headers={"Authorization": "Bearer wrong"}).status_code == 401
 
 
 def test_a_revoked_secret_does_not_come_back(client):

@@ -3,13 +3,14 @@
 import asyncio
 import re
 from collections.abc import Callable
+from functools import cached_property
 from importlib.metadata import version
 from time import monotonic
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from uuid import uuid4
 
 import msgspec
-from fastapi import Depends, FastAPI, Header, Query, Request, Response
+from fastapi import Depends, FastAPI, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, generate_latest
@@ -20,19 +21,23 @@ from makoflow.catalogue import AnyWorkflow
 from makoflow.errors import Refusal, Unavailable
 from makoflow.formats.reader import MAX_INTERCHANGE_BYTES
 from makoflow.gateway import problems
+from makoflow.gateway.description import with_calls
 from makoflow.gateway.follower import Follower
+from makoflow.gateway.queries import Queries
+from makoflow.gateway.replies import as_json
 from makoflow.gateway.submissions import Submissions
 from makoflow.processors.installation import Installation
-from makoflow.processors.records import INBOUND, ApiKey
-from makoflow.projections.processes import ProcessQueries
+from makoflow.processors.records import INBOUND, ApiKey, Call
 from makoflow.streams.blobs import CHUNK_BYTES
 from makoflow.streams.broker import APPEND_TIMEOUT_SECONDS, Record
 from makoflow.streams.task import Cluster
 from makoflow.workflow import START
 
-MAX_CALL_BYTES = 64 * 1024
+MAX_CALL_BYTES = 16 * 2**20
 OUTCOME_SECONDS = 5
 
+_SMALL_CALL_BYTES = 16 * 1024
+"""A call up to this size is converted in the event loop. That takes about a millisecond."""
 _TRACEPARENT = re.compile("[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _BEARER = HTTPBearer(auto_error=False)
 _RAW_BODY = {
@@ -53,7 +58,9 @@ class Gateway:
     ) -> None:
         self._cluster = cluster
         self._follower = follower
-        self._engine = engine
+        self._catalogue = installation.catalogue
+        # One large call at a time, since each takes many times its size in memory.
+        self._converting = asyncio.Lock()
         self._others_ready = others_ready
         tenants = {party.tenant for party in installation.parties.values()}
         self._submissions = {tenant: Submissions(installation, cluster, tenant) for tenant in tenants}
@@ -61,8 +68,8 @@ class Gateway:
         self._stored = Counter(
             "makoflow_stored", "Submissions stored in Kafka", ["kind"], registry=self._metrics
         )
-        # The interactive pages would load scripts from elsewhere.
-        self.app = FastAPI(title="makoflow", version=version("makoflow"), docs_url=None, redoc_url=None)
+        # Without FastAPI's own description there are no interactive pages, which load scripts from elsewhere.
+        self.app = FastAPI(title="makoflow", version=version("makoflow"), openapi_url=None)
         problems.install(self.app)
         documented = [Depends(_BEARER)]
         self.app.get("/healthz")(self.healthz)
@@ -71,13 +78,19 @@ class Gateway:
         self.app.post("/v1/interchanges", status_code=202, dependencies=documented, openapi_extra=_RAW_BODY)(
             self.store_interchange
         )
-        self.app.get("/v1/processes", dependencies=documented)(self.find_processes)
-        self.app.get("/v1/processes/{process}", dependencies=documented)(self.get_process)
-        schemas: dict[str, Any] = {}
-        for workflow in installation.catalogue.workflows.values():
-            for name in workflow.calls:
-                self._add_call(workflow, name, schemas)
-        self.app.openapi()["components"].setdefault("schemas", {}).update(schemas)
+        for path, query in Queries(installation, engine, self._key).routes.items():
+            self.app.get(path, dependencies=documented)(query)
+        # Two routes serve all calls. The description has a path for each call instead.
+        self.app.post("/v1/workflows/{workflow}/start", include_in_schema=False)(self.start)
+        self.app.post("/v1/workflows/{workflow}/{process}/{call}", include_in_schema=False)(self.proceed)
+        self.app.get("/openapi.json", include_in_schema=False)(self.describe)
+
+    def describe(self) -> Response:
+        return Response(self._description, media_type="application/json")
+
+    @cached_property
+    def _description(self) -> bytes:
+        return msgspec.json.encode(with_calls(self.app.openapi(), self._catalogue))
 
     def _key(self, request: Request, *, partners_too: bool = False) -> ApiKey:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
@@ -90,14 +103,14 @@ class Gateway:
 
     async def healthz(self) -> Response:
         """The process is alive."""
-        return _json({"status": "alive"})
+        return as_json({"status": "alive"})
 
     def readyz(self) -> Response:
         """Kafka answers, and so does every role that runs with this gateway."""
         if not self._others_ready():
             raise Unavailable("not_ready", "a role is starting or restoring")
         self._cluster.broker.end_offsets([(INBOUND, 0)])
-        return _json({"status": "ready"})
+        return as_json({"status": "ready"})
 
     async def metrics(self) -> Response:
         return Response(generate_latest(self._metrics), media_type=CONTENT_TYPE_LATEST)
@@ -112,7 +125,7 @@ class Gateway:
             record = submissions.interchange(data, key.partner)
         began = monotonic()
         await self._store(submissions.stamped(record, _traceparent(request)), began, "interchange")
-        return _json({"id": record.key.decode()}, 202)
+        return as_json({"id": record.key.decode()}, 202)
 
     async def _store(self, record: Record, began: float, kind: str) -> None:
         await asyncio.wrap_future(self._cluster.broker.append(record))
@@ -121,84 +134,52 @@ class Gateway:
             raise Unavailable("kafka_unavailable", "storing took too long; send it again")
         self._stored.labels(kind).inc()
 
-    def _add_call(self, workflow: AnyWorkflow, name: str, schemas: dict[str, Any]) -> None:
-        async def start(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
-            return await self._call(request, workflow, name, None, idempotency_key)
+    async def start(
+        self, request: Request, workflow: str, idempotency_key: IdempotencyKey = None
+    ) -> Response:
+        return await self._call(request, workflow, START, None, idempotency_key)
 
-        async def proceed(request: Request, process: str, idempotency_key: IdempotencyKey = None) -> Response:
-            return await self._call(request, workflow, name, process, idempotency_key)
+    async def proceed(
+        self, request: Request, workflow: str, process: str, call: str, idempotency_key: IdempotencyKey = None
+    ) -> Response:
+        return await self._call(request, workflow, call, process, idempotency_key)
 
-        label = f"{workflow.name}.{name}"
-        (schema,), components = msgspec.json.schema_components(
-            [workflow.calls[name]], ref_template=f"#/components/schemas/{label}.{{name}}"
-        )
-        schemas.update({f"{label}.{key}": value for key, value in components.items()})
-        if name == START:
-            addressed = {"partner": {"type": "string"}, "party": {"type": "string"}}
-            schema = {"allOf": [schema, {"type": "object", "properties": addressed, "required": ["partner"]}]}
-        self.app.post(
-            f"/v1/workflows/{workflow.name}/{name if name == START else '{process}/' + name}",
-            operation_id=label,
-            summary=f"{workflow.name}: {name}",
-            dependencies=[Depends(_BEARER)],
-            openapi_extra={"requestBody": {"content": {"application/json": {"schema": schema}}}},
-        )(start if name == START else proceed)
+    def _workflow(self, name: str, call: str, process: str | None) -> AnyWorkflow:
+        if (workflow := self._catalogue.workflows.get(name)) is None:
+            raise Refusal("workflow_unknown", f"there is no workflow {name[:80]}; see `makoflow workflows`")
+        if call not in workflow.calls:
+            calls = ", ".join(workflow.calls) or "none"
+            raise Refusal("call_unknown", f"{name} has no call {call[:50]}; it has {calls}")
+        if call == START and process is not None:
+            raise Refusal("call_unknown", f"a start names no process; use /v1/workflows/{name}/start")
+        return workflow
 
     async def _call(
-        self, request: Request, workflow: AnyWorkflow, name: str, process: str | None, given_key: str | None
+        self, request: Request, workflow_name: str, name: str, process: str | None, given_key: str | None
     ) -> Response:
         submissions = self._submissions[self._key(request).tenant]
-        fields, key = _fields(await _body(request, MAX_CALL_BYTES)), given_key or uuid4().hex
-        began = monotonic()
-        record, call, process = submissions.call(workflow, name, process, fields, key, _traceparent(request))
+        workflow = self._workflow(workflow_name, name, process)
+        data, key = await _body(request, MAX_CALL_BYTES), given_key or uuid4().hex
+
+        def convert() -> tuple[Record, Call, str]:
+            return submissions.call(workflow, name, process, _fields(data), key, _traceparent(request))
+
+        if len(data) > _SMALL_CALL_BYTES:
+            async with self._converting:
+                record, call, target = await run_in_threadpool(convert)
+            # Converting may take longer than the watermark allows, so the receipt is only now.
+            began, record = monotonic(), submissions.stamped(record)
+        else:
+            began, (record, call, target) = monotonic(), convert()
         with self._follower.expecting(call) as expected:
             await self._store(record, began, "call")
             try:
                 outcome = await asyncio.wait_for(asyncio.wrap_future(expected), OUTCOME_SECONDS)
             except TimeoutError:
-                return _json({"id": process, "status": None, "idempotency_key": key}, 202)
+                return as_json({"id": target, "status": None, "idempotency_key": key}, 202)
         if outcome.code:
             return problems.problem(outcome.code, outcome.text or "")
-        return _json({"id": outcome.process, "status": outcome.status, "idempotency_key": key})
-
-    def find_processes(
-        self,
-        request: Request,
-        location: str | None = None,
-        status: str | None = None,
-        workflow: str | None = None,
-        waiting: Literal["erp", "partner", "process"] | None = None,
-        unacknowledged: bool | None = None,
-        after: str = "",
-        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    ) -> Response:
-        """Pass a page's `next` as `after` to get the following page."""
-        queries = ProcessQueries(self._engine, self._key(request).tenant)
-        # An ignored filter would return somebody else's process.
-        known = {"location", "status", "workflow", "waiting", "unacknowledged", "after", "limit"}
-        if unknown := sorted(request.query_params.keys() - known):
-            raise Refusal("parameter_invalid", f"there is no parameter {unknown[0][:50]}")
-        return _json(
-            queries.find(
-                location=location,
-                status=status,
-                workflow=workflow,
-                waiting=waiting,
-                unacknowledged=unacknowledged,
-                after=after,
-                limit=limit,
-            )
-        )
-
-    def get_process(self, request: Request, process: str) -> Response:
-        """One process with its timeline."""
-        if (found := ProcessQueries(self._engine, self._key(request).tenant).get(process)) is None:
-            raise Refusal("process_unknown", f"there is no process {process[:150]}")
-        return _json({**msgspec.structs.asdict(found[0]), "timeline": found[1]})
-
-
-def _json(value: object, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(value), status, media_type="application/json")
+        return as_json({"id": outcome.process, "status": outcome.status, "idempotency_key": key})
 
 
 def _traceparent(request: Request) -> str | None:

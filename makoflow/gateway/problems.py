@@ -10,15 +10,27 @@ from starlette.exceptions import HTTPException
 
 from makoflow.errors import MakoflowError
 
+# Any other refusal is a 422: the request is well formed, and the market's rules forbid its content.
 _STATUS = {
     "body_invalid": 400,
     "parameter_invalid": 400,
     "interchange_unreadable": 400,
+    "pid_needed": 400,
+    "tree_needed": 400,
+    "malo_needed": 400,
+    "messlokationen_needed": 400,
+    "too_many_values": 400,
     "unauthorized": 401,
     "forbidden": 403,
+    "not_found": 404,
     "process_unknown": 404,
+    "workflow_unknown": 404,
+    "call_unknown": 404,
+    "location_unknown": 404,
     "idempotency_conflict": 409,
     "not_allowed": 409,
+    "workflow_mismatch": 409,
+    "anmeldung_pending": 409,
     "too_large": 413,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}

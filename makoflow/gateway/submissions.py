@@ -84,11 +84,15 @@ class Submissions:
         key: str,
         traceparent: str | None = None,
     ) -> tuple[Record, Call, str]:
-        """Stamped. `fields` is the JSON body, which for `start` also names `partner` and `party`."""
+        """Received now, unless it is `stamped` later. A large call's chunks are written here, which blocks.
+
+        `fields` is the JSON body, which for `start` also names `partner` and `party`.
+        """
         addressed = None
         if process is None or name in workflow.addressed:
-            addressed = _typed({k: fields[k] for k in fields.keys() & {"party", "partner"}}, _Addressed)
-            fields = {k: value for k, value in fields.items() if k not in ("party", "partner")}
+            names = {"party", "partner"} if process is None else {"partner"}
+            addressed = _typed({k: fields[k] for k in fields.keys() & names}, _Addressed)
+            fields = {k: value for k, value in fields.items() if k not in names}
         body = _typed(fields, workflow.calls[name])
         if process is not None:
             target = self._own_process(process)
@@ -104,6 +108,7 @@ class Submissions:
             at=self._cluster.clock(),
             cause=f"call {key}",
             opens=workflow.name if process is None else None,
+            workflow=workflow.name,
             call=call,
             traceparent=traceparent,
             body=body,
@@ -114,7 +119,7 @@ class Submissions:
             self._cluster.codec.encode(command),
             headers={CALL_PROCESS: target.key},
         )
-        return record, call, str(target)
+        return self._cluster.blobs.spill(record), call, str(target)
 
     def _new_process(
         self, workflow: AnyWorkflow, addressed: _Addressed, reference: str | None, key: str
@@ -165,12 +170,15 @@ def _unusable(given: Any, kept: Any, path: str) -> Iterator[str]:
     if isinstance(given, dict):
         for name, value in given.items():
             if name in kept:
-                yield from _unusable(value, kept[name], f"{path}.{name}")
+                if not isinstance(kept[name], str | None):
+                    yield from _unusable(value, kept[name], f"{path}.{name}")
             else:
                 yield f"Object contains unknown field `{name[:50]}` - at `{path}`"
     elif isinstance(given, list):
         for index, pair in enumerate(zip(given, kept, strict=True)):
-            yield from _unusable(pair[0], pair[1], f"{path}[{index}]")
+            # Most of a large body is text and decimals, and nothing can be wrong with those.
+            if not isinstance(pair[1], str):
+                yield from _unusable(pair[0], pair[1], f"{path}[{index}]")
     elif isinstance(kept, date) and not 1900 < kept.year < 3000:
         yield f"The year must be from 1901 to 2999 - at `{path}`"
     elif isinstance(kept, datetime) and kept.tzinfo is None:

@@ -9,6 +9,7 @@ from sqlalchemy import (
     BigInteger,
     Column,
     Engine,
+    Insert,
     Integer,
     MetaData,
     StaticPool,
@@ -38,6 +39,11 @@ OFFSETS = Table(
 _IDENTITY = Table(
     "identity", METADATA, Column("row", Integer, primary_key=True), Column("id", String, nullable=False)
 )
+
+
+def replacing(table: Table) -> Insert:
+    """Inserts rows, each in place of any that has its key."""
+    return insert(table).prefix_with("OR REPLACE")
 
 
 def open_database(path: Path | None) -> Engine:

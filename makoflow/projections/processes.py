@@ -23,11 +23,13 @@ from sqlalchemy import (
 from sqlalchemy.dialects.sqlite import insert as upsert
 
 from makoflow.fristen import in_berlin
-from makoflow.process_ids import LOCATION, PARTNER
+from makoflow.process_ids import LOCATION, PARTNER, TALLY
 from makoflow.projections.database import METADATA
 from makoflow.projections.runner import Stored
 from makoflow.workflow import Waiting, snake_name
 
+_MESSAGES = ("message", "partin")
+"""The fields in which an event holds a message."""
 _FILTERS = ("location", "status", "workflow", "waiting", "unacknowledged")
 
 # The columns are what queries filter on. `view` is the JSON that they return.
@@ -110,7 +112,7 @@ class Processes:
                 "id": str(each.process),
                 "partition": partition,
                 "tenant": each.event.tenant,
-                "listed": each.process.kind not in (LOCATION, PARTNER),
+                "listed": each.process.kind not in (LOCATION, PARTNER, TALLY),
                 "workflow": each.event.workflow,
                 "waiting": each.event.waiting and each.event.waiting.on,
                 "location": each.event.location,
@@ -139,13 +141,9 @@ def _entry(stored: Stored) -> bytes:
         cause=event.cause,
         received=event.received,
         sent=event.sent,
-        data={name: filled(value) if _is_message(value) else value for name, value in event.body.items()},
+        data={name: filled(each) if name in _MESSAGES else each for name, each in event.body.items()},
     )
     return msgspec.json.encode(entry)
-
-
-def _is_message(value: object) -> bool:
-    return isinstance(value, dict) and "pid" in value
 
 
 def filled(value: Any) -> Any:

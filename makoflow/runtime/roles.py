@@ -42,11 +42,11 @@ def worker(name: str, installation: Installation, cluster: Cluster, data_dir: Pa
     with ExitStack() as stack:
         stack.enter_context(exclusive(data_dir / name))
         if name == "projections":
-            from makoflow.projections.processes import Processes
+            from makoflow.projections.read_model import ReadModel
             from makoflow.projections.runner import Runner
 
             yield stack.enter_context(
-                closing(Runner(Processes(), cluster, stack.enter_context(_read_model(data_dir))))
+                closing(Runner(ReadModel(), cluster, stack.enter_context(_read_model(data_dir))))
             )
             return
         if name == "outbox":

@@ -1,0 +1,76 @@
+"""What each partner has announced by PARTIN."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import Column, Connection, Engine, Integer, LargeBinary, String, Table, delete, select, update
+
+from makoflow.process_ids import PARTNER
+from makoflow.projections.database import METADATA, replacing
+from makoflow.projections.processes import filled
+from makoflow.projections.runner import Stored
+
+ANNOUNCED = Table(
+    "partners",
+    METADATA,
+    Column("partner", String, primary_key=True),
+    Column("party", String, primary_key=True),
+    Column("partition", Integer, nullable=False),
+    Column("tenant", String, nullable=False),
+    Column("endpoint", String),
+    Column("view", LargeBinary, nullable=False),
+)
+
+
+class Partners:
+    name = "partners"
+
+    def apply(self, connection: Connection, partition: int, events: Sequence[Stored]) -> None:
+        for each in events:
+            if each.event.workflow != PARTNER:
+                continue
+            key = {"partner": each.process.partner, "party": each.process.party}
+            if each.type == "Updated":
+                row = {"partition": partition, "tenant": each.event.tenant, "view": _view(each)}
+                connection.execute(replacing(ANNOUNCED), key | row)
+            # Even a PARTIN that is outdated may bring the latest endpoint.
+            if each.type in ("Updated", "Outdated") and (endpoint := each.event.body["endpoint"]):
+                connection.execute(update(ANNOUNCED).filter_by(**key).values(endpoint=endpoint))
+
+    def forget(self, connection: Connection, partition: int) -> None:
+        connection.execute(delete(ANNOUNCED).where(ANNOUNCED.c.partition == partition))
+
+
+def _view(stored: Stored) -> bytes:
+    body = stored.event.body
+    view = {
+        "party": stored.process.party,
+        "stream": str(stored.process),
+        "status": stored.event.status,
+        "valid_from": body["valid_from"],
+        "partin": filled(body["partin"]),
+    }
+    return msgspec.json.encode(view)
+
+
+class PartnerQueries:
+    """Every query is confined to one tenant."""
+
+    def __init__(self, engine: Engine, tenant: str) -> None:
+        self._engine = engine
+        self._ours = ANNOUNCED.c.tenant == tenant
+
+    def mp_ids(self) -> set[str]:
+        with self._engine.connect() as connection:
+            return set(connection.scalars(select(ANNOUNCED.c.partner).where(self._ours)))
+
+    def announced(self, mp_ids: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
+        """For each of these partners, its latest record at each own party that has one."""
+        query = select(ANNOUNCED).order_by(ANNOUNCED.c.party)
+        found = defaultdict(list)
+        with self._engine.connect() as connection:
+            for row in connection.execute(query.where(self._ours, ANNOUNCED.c.partner.in_(mp_ids))):
+                found[row.partner].append(msgspec.json.decode(row.view) | {"endpoint": row.endpoint})
+        return {mp_id: found[mp_id] for mp_id in mp_ids}

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench fuzz schemas install-check
+.PHONY: demo test lint bench fuzz docs schemas install-check
 
 demo: .venv/product
 	$(BIN)/makoflow demo
@@ -23,6 +23,11 @@ FUZZ_SECONDS ?= 300
 fuzz: .venv/dev
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'atheris>=3,<4'
 	$(BIN)/python -m tests.fuzz .venv/fuzz -max_total_time=$(FUZZ_SECONDS)
+
+# Generates the page of all processes.
+docs: .venv/product
+	$(BIN)/makoflow workflows --markdown > .venv/processes.md
+	mv .venv/processes.md docs/processes.md
 
 # Appends changed record types to the committed schema history.
 schemas: .venv/dev

@@ -1,0 +1,1 @@
+"""What `makoflow workflows` prints."""

@@ -1,0 +1,135 @@
+"""What the ERP may put into a call: its answer codes, and its fields by the AHB."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, get_type_hints
+
+import msgspec
+from msgspec import Struct
+
+from makoflow.domains.answer_codes import trees_of
+from makoflow.domains.shapes.chart import Step
+from makoflow.domains.shapes.drafts import codes_of, of_sparte, trees_for
+from makoflow.domains.shapes.records import Progress
+from makoflow.domains.shapes.sides import RowWorkflow
+from makoflow.errors import SetupError
+from makoflow.formats import Finding
+from makoflow.formats.completion import slots
+from makoflow.formats.messages import Mscons
+from makoflow.formats.rules import packs
+from makoflow.formats.rules.model import Guide
+from makoflow.formats.usage import Usage
+from makoflow.formats.vocabulary import OnePid
+from makoflow.fristen import Calendar, berlin_day
+from makoflow.workflow import Context
+
+_CODED = ("code", "tree")
+
+
+class Field(Struct, frozen=True):
+    name: str
+    required: bool
+    codes: list[str] = []
+
+
+class Message(Struct, frozen=True, kw_only=True):
+    """One that a call can send."""
+
+    pid: str | None
+    """None for a call that sends nothing in this process."""
+    codes: dict[str, list[str]] = {}
+    """By decision tree. A tree without codes is one whose codes are not checked."""
+    fields: list[Field]
+
+
+class Calls:
+    """By the rules that are in force `now`."""
+
+    def __init__(self, settings: type[Struct] | None, now: datetime) -> None:
+        self._settings = settings
+        self._now = now
+
+    def guide(self, format: str) -> Guide:
+        if (entry := packs.installed().in_force(format, berlin_day(self._now))) is None:
+            raise SetupError("rules_missing", f"there are no rules for {format}; run `makoflow rules import`")
+        return entry.guide()
+
+    def faults(self, party: str, partner: str, message: Struct) -> list[Finding]:
+        """Choosing a tree checks no message."""
+        raise NotImplementedError
+
+    def of(self, workflow: Any) -> dict[str, list[Message]]:
+        return {
+            name: list(self._messages(workflow, name)) or [Message(pid=None, fields=_declared(struct))]
+            for name, struct in workflow.calls.items()
+        }
+
+    def _messages(self, workflow: Any, name: str) -> Iterator[Message]:
+        if issubclass(workflow, RowWorkflow):
+            steps = (step for step in workflow.row.steps if (step.by, step.name) == (workflow.side, name))
+            for pid, step in {step.message.name: step for step in steps}.items():
+                codes = self._codes(workflow, step)
+                yield Message(pid=pid, codes=codes, fields=self._fields(step, codes))
+
+    def _codes(self, workflow: type[RowWorkflow], step: Step) -> dict[str, list[str]]:
+        if step.takes and step.verdict != "no":
+            return {}
+        trees = dict.fromkeys(
+            tree for sparte in workflow.sparten for tree in self._trees(workflow, step, sparte)
+        )
+        # A body of its own may take fewer codes than the trees have.
+        taken = getattr(step.takes, "codes", None)
+        return {
+            tree: sorted(code for code in codes_of(tree, step.verdict) if taken is None or code in taken)
+            for tree in trees
+            if codes_of(tree, step.verdict) or not codes_of(tree, None)
+        }
+
+    def _trees(self, workflow: type[RowWorkflow], step: Step, sparte: Any) -> Sequence[str]:
+        """Those that a process may choose from before it knows anything."""
+        context = Context(
+            at=self._now,
+            process="",
+            party="",
+            partner="",
+            calendar=Calendar(),
+            settings=self._settings and self._settings(),
+            rules=self,
+            sparte=sparte,
+            roles=workflow.roles,
+        )
+        play = workflow.play(workflow.row, workflow.side, Progress(), context)
+        with suppress(KeyError):
+            return trees_for(play, step)
+        # The choice rests on a fact, such as which invoice it is.
+        return of_sparte(play, trees_of(step.message.pid or 0))
+
+    def _fields(self, step: Step, codes: Mapping[str, list[str]]) -> list[Field]:
+        if step.takes or not isinstance(message := step.message, OnePid):
+            return _declared(step.body)
+        guide = self.guide(message.format)
+        if message.name not in guide.cases:
+            return []
+        usage, types = (
+            Usage(message.vocabulary, guide, guide.cases[message.name]),
+            get_type_hints(message.struct),
+        )
+        nested = usage.nested | ({"lokationen": True} if message.struct is Mscons else {})
+        fields = {name: Field(name, is_due) for name, is_due in nested.items()}
+        for name, slot in slots(message.vocabulary, guide, message.name).items():
+            if not usage.lacks(name):
+                # A field of another type stands for its codes, and does not hold them.
+                allowed = sorted(slot.codes) if types[name] == str | None else []
+                fields[name] = Field(name, slot.always and name not in usage.shared, allowed)
+        if codes:
+            fields |= {
+                name: Field(name, name == "code" and bool(step.verdict)) for name in _CODED if name in fields
+            }
+        fields["nummer"] = Field("nummer", False)
+        given = {"pid", "datum", *step.defaults, *(step.quotes or ())[:1], *["nummer"] * (not step.opens)}
+        return [fields[name] for name in message.struct.__struct_fields__ if name in fields.keys() - given]
+
+
+def _declared(struct: type[Struct]) -> list[Field]:
+    return [Field(each.encode_name, each.required) for each in msgspec.structs.fields(struct)]

@@ -1,0 +1,70 @@
+"""A workflow in brief, and the words for a row's parts."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from makoflow.catalogue import AnyWorkflow, Catalogue
+from makoflow.domains.shapes.chart import Row, Step, Wait
+from makoflow.domains.shapes.sides import RowWorkflow
+from makoflow.routes import Route
+
+SHAPES = {
+    "A": "request and answer",
+    "A+": "request, answer and a report of the execution",
+    "B": "notice",
+    "C": "change and feedback",
+    "D": "request, offer and order",
+    "D+": "request, offer, order and a report of the execution",
+    "E": "invoice",
+    "F": "request and answer, with a third party in between",
+}
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    name: str
+    family: str
+    pids: list[str]
+    """Those that it sends and receives. A workflow that is no row does not declare what it sends."""
+    sends: list[str]
+    receives: list[str]
+    roles: list[str]
+    sparten: list[str]
+    shape: str | None
+    calls: list[str]
+
+
+def summary(catalogue: Catalogue, workflow: AnyWorkflow) -> Summary:
+    sends, receives, shape = [], [Route.of(each).message for each in workflow.receives], None
+    if issubclass(workflow, RowWorkflow):
+        sends = [step.message for step in workflow.row.steps if step.by == workflow.side]
+        receives = [step.message for step in workflow.row.steps if step.by != workflow.side]
+        shape = workflow.row.shape
+    return Summary(
+        name=workflow.name,
+        family=catalogue.family_of[workflow.name].name,
+        pids=sorted({each.name for each in (*sends, *receives)}),
+        sends=sorted({each.name for each in sends}),
+        receives=sorted({each.name for each in receives}),
+        roles=list(workflow.roles),
+        sparten=list(workflow.sparten),
+        shape=shape,
+        calls=list(workflow.calls),
+    )
+
+
+def pids_of(steps: Iterable[Step]) -> list[str]:
+    return list(dict.fromkeys(step.message.name for step in steps))
+
+
+def role_of(row: Row, side: int) -> str:
+    return row.between[side].replace(" ", "/")
+
+
+def silence(wait: Wait) -> str:
+    """What it means when the Frist lapses."""
+    if wait.lapse == "escalate":
+        return "nothing need come" if wait.optional else "the process is overdue and stays open"
+    result = f"`{wait.sends}` is sent" if wait.sends else f"the process is {wait.to}"
+    meaning = {"consent": "consent", "impose": "it is imposed", "fail": "failure"}
+    return f"{meaning[wait.lapse]}, and {result}"

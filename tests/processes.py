@@ -101,6 +101,10 @@ class Site:
             items, after = items + page["items"], page["next"]
         return items
 
+    def switches(self):
+        """Without the processes that follow from them."""
+        return [each for each in self.processes() if each["workflow"].startswith("lieferbeginn-")]
+
     def timeline(self, process):
         return self.client.get(f"/v1/processes/{process['id']}").raise_for_status().json()["timeline"]
 

@@ -5,7 +5,7 @@ import pytest
 from confluent_kafka.admin import AdminClient, ConfigResource
 
 from tests.processes import Site, is_alive, kill_group
-from tests.samples import LF, anmeldung, delivered, interchange
+from tests.samples import LF, anmeldung, anmeldungen, delivered, interchange
 from tests.waiting import eventually
 
 
@@ -21,16 +21,16 @@ def test_killing_everything_straight_after_a_202_loses_and_doubles_nothing(site,
         up = site.up()
         for n in range(20):
             numbers.append(f"V{round}-{n}")
-            assert site.post(interchange(numbers[-1], anmeldung(numbers[-1]))).status_code == 202
+            assert site.post(interchange(numbers[-1], anmeldungen(numbers[-1]))).status_code == 202
         kill_group(up)
 
     site.up()
 
     eventually(
-        lambda: len(site.processes()) == 40 and all(each["sequence"] >= 2 for each in site.processes())
+        lambda: len(site.processes()) == 40 and all(each["sequence"] >= 3 for each in site.processes())
     )
     assert delivered(inbox) == sorted(("312", number) for number in numbers)
-    assert {each["sequence"] for each in site.processes()} == {2}
+    assert {each["sequence"] for each in site.processes()} == {3}
 
 
 def test_there_is_no_202_without_kafka_and_up_brings_kafka_back(site, inbox):
@@ -48,7 +48,7 @@ def test_there_is_no_202_without_kafka_and_up_brings_kafka_back(site, inbox):
     broker.kill()
     eventually(lambda: site.post(data).status_code == 202)
 
-    eventually(lambda: [each["sequence"] for each in site.processes()] == [2])
+    eventually(lambda: [each["sequence"] for each in site.processes()] == [3])
     assert delivered(inbox) == [("312", "V1")]
     children = psutil.Process(up.pid).children()
     up.terminate()

@@ -9,18 +9,36 @@ from time import sleep
 import msgspec
 import psutil
 import pytest
-from makoflow.domains.gpke.lieferbeginn_nb import Reject
 
 from makoflow.clock import micros, system_clock
+from makoflow.domains.gpke.answers import Reject
 from makoflow.errors import Refusal
 from makoflow.streams.broker import Record, read_topic
 from makoflow.streams.loop import Loop
 from makoflow.streams.store import MemoryStore
-from tests.samples import ANMELDUNG, CONFIRM, LF, MALO, NB, anmeldung, delivered, events, interchange, seen
+from tests.samples import (
+    ANMELDUNG,
+    CONFIRM,
+    LF,
+    MALO,
+    NB,
+    anmeldung,
+    anmeldungen,
+    delivered,
+    events,
+    interchange,
+    seen,
+)
 from tests.streams import counting
 from tests.waiting import eventually
 
 WORKERS = ("intake", "workflows", "outbox", "projections")
+
+
+def same_at_each(switches, follow_ups):
+    """How often each workflow runs at each location, once all have the same ones."""
+    counts = Counter((each["location"], each["workflow"]) for each in follow_ups)
+    return len(counts) == len(switches) * len({workflow for _, workflow in counts}) and counts
 
 
 def test_workers_killed_at_random_points_lose_and_double_nothing(site, inbox):
@@ -40,7 +58,7 @@ def test_workers_killed_at_random_points_lose_and_double_nothing(site, inbox):
     def feed():
         batch = [f"V{len(numbers) + n}" for n in range(10)]
         numbers.extend(batch)
-        assert site.post(interchange(batch[0], "".join(map(anmeldung, batch)))).status_code == 202
+        assert site.post(interchange(batch[0], anmeldungen(*batch))).status_code == 202
 
     for slot in chance.sample([*workers] * 2, 14):
         for _ in range(3):
@@ -51,7 +69,7 @@ def test_workers_killed_at_random_points_lose_and_double_nothing(site, inbox):
         workers[slot].kill()
         workers[slot].wait()
         workers[slot] = site.start("run", slot[0], data=slot[1])
-    eventually(lambda: len(site.processes()) == len(numbers), 120)
+    eventually(lambda: [each["sequence"] for each in site.processes()] == [3] * len(numbers), 120)
     answered = site.processes()[::28]
     for process in answered:
         path = f"/v1/workflows/lieferbeginn-nb/{process['id']}/confirm"
@@ -60,13 +78,16 @@ def test_workers_killed_at_random_points_lose_and_double_nothing(site, inbox):
             for role, data in slots[::2]:
                 workers[role, data].kill()
 
-    expected = Counter({2: len(numbers) - len(answered), 4: len(answered)})
-    eventually(lambda: Counter(each["sequence"] for each in site.processes()) == expected, 120)
+    expected = Counter({3: len(numbers) - len(answered), 6: len(answered)})
+    eventually(lambda: Counter(each["sequence"] for each in site.switches()) == expected, 120)
+    # Each confirmation tells other streams, and what it opens there must be there once too.
+    follow_ups = eventually(lambda: same_at_each(answered, site.processes(status="owed")))
+    assert set(follow_ups.values()) == {1}
     assert delivered(inbox) == sorted(
         [("312", number) for number in numbers] + [("55002", each["reference"]) for each in answered]
     )
     for process in answered:
-        assert [entry["sequence"] for entry in site.timeline(process)] == [1, 2, 3, 4]
+        assert [entry["sequence"] for entry in site.timeline(process)] == [1, 2, 3, 4, 5, 6]
 
 
 def test_a_worker_stopped_with_a_timer_staged_is_fenced_when_it_resumes(kafka, bootstrap, prefix, tmp_path):
@@ -107,6 +128,7 @@ def test_a_repeated_interchange_or_vorgang_changes_nothing_and_other_content_is_
     (process,) = nb.processes()
     assert sorted(seen(market, LF)) == [("312", "V1"), ("313 Z35", "V2")]
     nb.restart()
+    before = events(nb, process.id)
 
     nb.store(first)
     nb.store(first.replace(b"'", b"'\r\n"))
@@ -114,10 +136,10 @@ def test_a_repeated_interchange_or_vorgang_changes_nothing_and_other_content_is_
     assert seen(market, LF)[2:] == [("CONTRL 4 26", "R1")]
     nb.store(interchange("R2", anmeldung("V1")))
     nb.store(interchange("R3", anmeldung("V1", name="Anders")))
-    nb.receive(interchange("R4", anmeldung("V2")))
+    nb.receive(interchange("R4", anmeldungen("V2")))
 
     assert sorted(seen(market, LF)[3:]) == [("312", "V1"), ("312", "V2"), ("313 Z21", "V1")]
-    assert events(nb, process.id) == ["anmeldung_received", "delivered"]
+    assert events(nb, process.id) == before
     assert [each.reference for each in nb.processes()] == ["V1", "V2"]
     assert sorted(letter.code for letter in nb.dead_letters()) == [
         "message_invalid",

@@ -4,7 +4,7 @@ from makoflow.runtime.cluster import connect, load_installation
 from makoflow.streams.broker import read_topic
 from tests.partner import Inbox
 from tests.processes import Site
-from tests.samples import LF, OTHER_LF, anmeldung, delivered, interchange
+from tests.samples import LF, OTHER_LF, anmeldungen, delivered, interchange
 from tests.waiting import eventually
 
 
@@ -26,14 +26,14 @@ def test_the_bytes_are_committed_first_resent_unchanged_and_a_hanging_partner_de
         ) as site,
     ):
         site.up()
-        site.post(interchange("R1", anmeldung("V1")))
+        site.post(interchange("R1", anmeldungen("V1")))
         eventually(lambda: len(slow.received) == 3)
         with connect(load_installation(site.config), site.data) as cluster:
             assert any(
                 slow.received[0] in (each.value or b"") for each in read_topic(cluster.broker, "outbox-state")
             )
 
-        site.post(interchange("R2", anmeldung("V2"), sender=OTHER_LF))
+        site.post(interchange("R2", anmeldungen("V2"), sender=OTHER_LF))
         eventually(lambda: inbox.received)
         assert len(slow.received) == 3
         site.config.write_text("an edit that is half done")
@@ -41,5 +41,5 @@ def test_the_bytes_are_committed_first_resent_unchanged_and_a_hanging_partner_de
         eventually(lambda: len(slow.received) == 4)
         released.set()
 
-        eventually(lambda: [each["sequence"] for each in site.processes()] == [2, 2])
+        eventually(lambda: [each["sequence"] for each in site.processes()] == [3, 3])
     assert (len(set(slow.received)), delivered(inbox)) == (1, [("312", "V2")])

@@ -36,8 +36,8 @@ def test_receipt_time_decides_in_both_directions_behind_a_backlog(kafka_market, 
     lf.paused.clear()
     market.advance(SECOND)
 
-    assert answers(market, punctual) == [("bestaetigung_received", False)]
-    assert answers(market, late) == [("answer_ignored", None) if config else ("bestaetigung_received", True)]
+    assert answers(market, punctual) == [("received", False)]
+    assert answers(market, late) == [("ignored", None) if config else ("received", True)]
     assert [lf.process(each.id).status for each in (punctual, late, silent)] == (
         ["accepted", "rejected", "rejected"] if config else ["accepted", "accepted", "overdue"]
     )
@@ -57,7 +57,7 @@ def test_a_late_answer_waits_for_the_deadline_and_a_punctual_one_behind_it_still
     market[LF].cluster.broker.append(slow).result()
     market.advance(HOUR)
 
-    assert answers(market, process) == [("bestaetigung_received", False), ("answer_ignored", None)]
+    assert answers(market, process) == [("received", False), ("ignored", None)]
     assert market[LF].process(process.id).status == "accepted"
 
 

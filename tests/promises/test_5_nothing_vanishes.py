@@ -2,7 +2,7 @@ import json
 
 from makoflow.streams.blobs import CHUNK_BYTES
 from tests.sample_family import FAULTS, SAMPLE, Ask, report
-from tests.samples import LF, NB, anmeldung, delivered, interchange, seen
+from tests.samples import LF, NB, anmeldung, anmeldungen, delivered, interchange, seen
 from tests.waiting import eventually
 
 
@@ -36,7 +36,7 @@ def test_a_workflow_that_raises_stops_only_its_process_and_nothing_overtakes(kaf
 
 def test_size_is_no_reason_and_a_dead_letter_keeps_every_byte(site, inbox):
     numbers = [f"V{n}" for n in range(4000)]
-    large = interchange("BIG", "".join(map(anmeldung, numbers)))
+    large = interchange("BIG", anmeldungen(*numbers))
     cut_off = interchange("CUT", anmeldung("V").replace("ß", "ss") * 4000)[:-40]
     assert len(cut_off) > 2 * CHUNK_BYTES
     site.up()

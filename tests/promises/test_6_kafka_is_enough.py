@@ -5,8 +5,11 @@ import msgspec
 from makoflow.processors.records import Stream
 from makoflow.runtime.cluster import connect, load_installation
 from makoflow.streams.broker import read_topic
-from tests.samples import CONFIRM, anmeldung, delivered, interchange
+from tests.samples import CONFIRM, anmeldungen, delivered, interchange
 from tests.waiting import eventually
+
+FOLLOW_UPS = 3
+"""What an NB owes after each confirmation."""
 
 
 def test_with_every_disk_deleted_everything_returns(site, inbox):
@@ -19,13 +22,15 @@ def test_with_every_disk_deleted_everything_returns(site, inbox):
     def everything():
         return [(process, site.timeline(process)) for process in site.processes()]
 
-    up, data = site.up(), interchange("R1", anmeldung("V1") + anmeldung("V2") + anmeldung("V3"))
+    up, data = site.up(), interchange("R1", anmeldungen("V1", "V2", "V3"))
     site.post(data)
-    eventually(lambda: [each["sequence"] for each in site.processes()] == [2, 2, 2])
+    eventually(lambda: [each["sequence"] for each in site.processes()] == [3, 3, 3])
     inbox.respond = lambda data: 503
     outcome = confirm(site.processes()[0], "K1")
     eventually(lambda: len(inbox.received) > 3 and site.processes(status="accepted"))
-    before = everything()
+    eventually(lambda: len(site.processes(status="owed")) == FOLLOW_UPS)
+    eventually(lambda: [each["sequence"] for each in site.switches()] == [5, 3, 3])
+    before, (first, second, _) = everything(), site.switches()
     up.terminate()
     assert up.wait() == 0
 
@@ -35,13 +40,15 @@ def test_with_every_disk_deleted_everything_returns(site, inbox):
 
     eventually(lambda: everything() == before)
     assert site.post(data).status_code == 202
-    assert confirm(before[0][0], "K1") == outcome
-    assert confirm(before[1][0], "K2")["status"] == "accepted"
+    assert confirm(first, "K1") == outcome
+    assert confirm(second, "K2")["status"] == "accepted"
     inbox.respond = lambda data: 204
-    eventually(lambda: [each["sequence"] for each in site.processes()] == [4, 4, 2])
+    eventually(lambda: [each["sequence"] for each in site.switches()] == [6, 6, 3])
     assert delivered(inbox) == [("312", "V1"), ("312", "V2"), ("312", "V3"), ("55002", "V1"), ("55002", "V2")]
+    eventually(lambda: len(site.processes(status="owed")) == 2 * FOLLOW_UPS)
     folded, stored = fold_and_state(site)
-    assert (folded, len(stored)) == (stored, 3)
+    assert folded == stored
+    assert stored.keys() > {each["id"].encode() for each in site.processes()}
 
     site.config.write_text(site.config.read_text().replace("partitions = 2", "partitions = 3"))
     refused = site.cli("run", "workflows")

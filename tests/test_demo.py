@@ -1,18 +1,44 @@
+import re
+
 import pytest
 
+from makoflow import demo
+from makoflow.testing import berlin
 from tests.processes import makoflow
+
+# Each story's lines: what happened, and the status that it led to.
+STORIES = [
+    "55001 received, 55036 requested, 55010 received, 55011 accepted, 55002 accepted, 55037 received",
+    "55001 received, 55003 rejected",
+    "55042 received, 55043 provisional, 17009 received, 19015 accepted, 21010 reported, 21012 assigned",
+    "31002 received, 33003 disputed, 29001 reopened, 33001 accepted",
+    "55001 received, frist_missed overdue, frist_missed overdue, 55002 accepted",
+]
+
+
+def assert_all_stories(output):
+    _, *tables = output.split("\n\n")
+    told = [re.findall(r"  (\d{5}|frist_missed) .*?  +([a-z]+)", table) for table in tables]
+
+    # Messages to different parties may overtake each other.
+    assert [sorted(map(" ".join, lines)) for lines in told] == [sorted(each.split(", ")) for each in STORIES]
+    assert "rejects (A02)" in tables[1]
+    assert "confirms (A51, late)" in tables[4]
+    assert len(output.splitlines()) <= 40
 
 
 @pytest.mark.parametrize("options", [[], ["--in-memory"]], ids=["embedded", "in-memory"])
-def test_the_demo_shows_three_switches_with_their_pids_and_aperaks(options, tmp_path):
+def test_the_demo_tells_its_stories_and_leaves_nothing_behind(options, tmp_path):
     result = makoflow("demo", *options, cwd=tmp_path)
 
     assert result.returncode == 0, result.stderr
-    _, confirmed, rejected, lapsed = result.stdout.split("\n\n")
-    for timeline, words in (
-        (confirmed, ["-> 55001", "<- 55001", "-> APERAK 312", "<- APERAK 312", "<- 55002", "accepted"]),
-        (rejected, ["-> 55003", "<- 55003", "A02", "rejected"]),
-        (lapsed, ["frist_missed", "overdue", "A51 late", "accepted"]),
-    ):
-        assert [word for word in words if word not in timeline] == []
+    assert_all_stories(result.stdout)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_demo_runs_at_midnight_on_an_easter_sunday_on_which_the_clocks_change(monkeypatch, capsys):
+    monkeypatch.setattr(demo, "system_clock", lambda: berlin("2027-03-28 23:59"))
+
+    demo.run_demo(in_memory=True)
+
+    assert_all_stories(capsys.readouterr().out)

@@ -23,7 +23,7 @@ def _long_running(log_level: int) -> Iterator[None]:
 def demo(
     in_memory: Annotated[bool, typer.Option("--in-memory", help="Use the in-memory twin of Kafka.")] = False,
 ) -> None:
-    """Play three supplier switches and show their timelines."""
+    """Play supplier switches, a meter change and a disputed invoice, and show their timelines."""
     from makoflow.demo import run_demo
 
     with _long_running(logging.ERROR):

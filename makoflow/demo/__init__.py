@@ -1,0 +1,29 @@
+"""Five parties play a few weeks of market communication over HTTP, on a clock that the demo moves."""
+
+from rich.console import Console
+
+from makoflow.clock import ShiftedClock, system_clock
+from makoflow.demo import stories
+from makoflow.demo.market import open_market
+from makoflow.demo.timeline import show
+from makoflow.runtime.cluster import require_rules
+
+_WIDTH_IN_A_FILE = 120
+
+
+def run_demo(*, in_memory: bool) -> None:
+    console, now = Console(highlight=False), system_clock()
+    if not console.is_terminal:
+        console.width = _WIDTH_IN_A_FILE
+    require_rules(lambda: now)
+    console.print(f"Starting five market parties {'in memory' if in_memory else 'on Apache Kafka'} ...")
+    console.print("Each line is an EDIFACT message with its PID, and the status that it gives its receiver.")
+    # A meter change takes weeks. They lie behind us, as the rules for those ahead may not be out yet.
+    with open_market(ShiftedClock(stories.first_instant(now)), in_memory) as market:
+        supplied_since = stories.move_in(market)
+        meter_change = stories.change_meter(market, now)
+        show(console, "1. A supplier switch between three parties", stories.switch(market))
+        show(console, "2. A rejected switch", stories.rejected_switch(market))
+        show(console, "3. A new meter operator changes the meter", meter_change)
+        show(console, "4. A disputed invoice", stories.disputed_invoice(market, supplied_since))
+        show(console, "5. A lapsed Frist, and a late answer", stories.lapsed_frist(market))

@@ -73,6 +73,12 @@ class Misdirected(Report, frozen=True):
     sender: str
 
 
+class NumberReused(Report, frozen=True):
+    """The partner has sent other content under a number that this process has, and got APERAK Z21."""
+
+    message: str
+
+
 class Unreachable(Report, frozen=True):
     """What was told to a process found none that takes it."""
 
@@ -89,5 +95,6 @@ REPORTS = (
     Duplicated,
     KeyTaken,
     Misdirected,
+    NumberReused,
     Unreachable,
 )

@@ -139,7 +139,7 @@ def test_a_repeated_interchange_or_vorgang_changes_nothing_and_other_content_is_
     nb.receive(interchange("R4", anmeldungen("V2")))
 
     assert sorted(seen(market, LF)[3:]) == [("312", "V1"), ("312", "V2"), ("313 Z21", "V1")]
-    assert events(nb, process.id) == before
+    assert events(nb, process.id) == [*before, "number_reused"]
     assert [each.reference for each in nb.processes()] == ["V1", "V2"]
     assert sorted(letter.code for letter in nb.dead_letters()) == [
         "message_invalid",

@@ -7,7 +7,7 @@ from makoflow.formats import Finding, InvalidMessage
 from makoflow.process_ids import ProcessId, issued_to
 from makoflow.processors.records import COMMANDS, OUTCOMES, STATE, TOLD_BY, Call, Command, Origin, Outcome
 from makoflow.processors.sending import Sender
-from makoflow.reports import Acknowledged, Duplicated, Misdirected, Refused, Report, Unreachable
+from makoflow.reports import Acknowledged, Duplicated, Misdirected, NumberReused, Refused, Report, Unreachable
 from makoflow.streams.broker import Record
 from makoflow.streams.task import Task
 from makoflow.workflow import NotAllowed
@@ -82,6 +82,8 @@ class Replies:
             self._sender.acknowledge(party, partner, origin, None, command.traceparent)
         else:
             self.reused(record, command, origin)
+            report = Command(at=command.at, cause=command.cause, body=NumberReused(origin.name))
+            self._send(record.key.decode(), report)
 
     def reused(self, record: Record, command: Command, origin: Origin) -> None:
         text = f"the number {origin.number} was already used for other content"

@@ -69,6 +69,10 @@ class Vocabulary(Generic[N]):
         """The field to fill for a finding's place, such as `beginn` for `DTM+92`."""
         return self.layout.field_at(place)
 
+    def enveloped_as(self, message: N) -> int | None:
+        """The PID whose application reference the message goes out with."""
+        return message.pid
+
     def read(self, text: str, job: Job) -> N:
         message: N = self.layout.read(text, 0, len(text), job)
         return message
@@ -100,7 +104,7 @@ class OnePid(Declaration[N]):
         if self.name not in guide.cases:
             cause = f"{guide.format} {guide.identifier[4]} has no PID {self.name}"
             raise InvalidMessage(self.name, [Finding("Z31", cause, "RFF+Z13")])
-        category, application = _fixed_codes(guide, self.name)
+        category = _fixed_codes(guide, self.name)[0]
         message = replace(
             message,
             pid=self.pid,
@@ -117,6 +121,8 @@ class OnePid(Declaration[N]):
         }
         text = self.vocabulary.write(message, job := Job([], given))
         self._check(message, job)
+        enveloped_as = str(self.vocabulary.enveloped_as(message))
+        application = _fixed_codes(guide, enveloped_as if enveloped_as in guide.cases else self.name)[1]
         return unh(guide.identifier) + text, application
 
 

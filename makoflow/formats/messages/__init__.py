@@ -18,8 +18,8 @@ from makoflow.formats.messages.utilmd_strom import UTILMD_STROM, UtilmdStrom
 from makoflow.formats.messages.utilts import UTILTS, Utilts
 
 __all__ = [
-    "COMDIS", "IFTSTA", "INSRPT", "INVOIC", "MSCONS", "ORDCHG", "ORDERS", "ORDRSP", "PARTIN", "PRICAT", "QUOTES",
-    "REMADV", "REQOTE", "UTILMD_GAS", "UTILMD_STROM", "UTILTS", "Comdis", "Iftsta", "Insrpt", "Invoic", "Mscons",
-    "Ordchg", "Orders", "Ordrsp", "Partin", "Pricat", "Quotes", "Remadv", "Reqote", "UtilmdGas", "UtilmdStrom",
-    "Utilts",
+    "COMDIS", "IFTSTA", "INSRPT", "INVOIC", "MSCONS", "ORDCHG", "ORDERS", "ORDRSP", "PARTIN", "PRICAT",
+    "QUOTES", "REMADV", "REQOTE", "UTILMD_GAS", "UTILMD_STROM", "UTILTS", "Comdis", "Iftsta", "Insrpt",
+    "Invoic", "Mscons", "Ordchg", "Orders", "Ordrsp", "Partin", "Pricat", "Quotes", "Remadv", "Reqote",
+    "UtilmdGas", "UtilmdStrom", "Utilts",
 ]  # fmt: skip

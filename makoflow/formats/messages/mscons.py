@@ -30,7 +30,7 @@ __all__ = [
     "packed", "values_of",
 ]  # fmt: skip
 
-_STORNO, _ALLOKATIONSLISTE = 13006, 13013
+_STORNO, _ALLOKATIONSLISTE, _READINGS = 13006, 13013, 13017
 _SINGLE_VALUES = {13002, 13009, 13014, 13015, 13016, 13017, 13019, 13028}
 """Readings and amounts. The registers of any other PID are time series."""
 _WITH_PERIOD = {13005, 13007, 13008, 13018, 13021, 13022, 13025, 13026}
@@ -46,6 +46,9 @@ class Mscons(Nachricht, frozen=True, kw_only=True):
     """The number of the ORDERS that asked for these values."""
     bezug: str | None = None
     """The number of the MSCONS that a 13006 cancels."""
+    bezug_pid: int | None = None
+    """That MSCONS's PID, which is not sent but decides between VL and EM in UNB. Without it, a 13006 of the
+    `kategorie` 7 is taken to cancel readings."""
     version: Sekunde | None = None
     """Of an Allokationsliste."""
     stammdatenmeldung: str | None = None
@@ -154,6 +157,11 @@ class _Messwerte(Vocabulary[Mscons]):
     def field_at(self, place: str) -> str | None:
         found = (each.field_at(place) for each in (self.layout, self._lokation, self._register))
         return " or ".join(filter(None, found)) or None
+
+    def enveloped_as(self, message: Mscons) -> int | None:
+        if message.pid != _STORNO:
+            return message.pid
+        return message.bezug_pid or (_READINGS if message.kategorie == "7" else _STORNO)
 
     def read(self, text: str, job: Job) -> Mscons:
         body = text.find(f"{SEGMENT}UNS") % (len(text) + 1)

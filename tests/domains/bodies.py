@@ -39,7 +39,7 @@ def parties(row, steps):
     for step in steps:
         if step.between:
             labels[step.by], labels[1 - step.by] = step.between
-    is_gas = any(step.message.pid in _GAS_ONLY for step in steps) and row.name != "avis"
+    is_gas = any(step.message.pid in _GAS_ONLY for step in steps)
     return [
         PARTIES[side, row.sparten[side] or ("gas" if is_gas else "strom"), roles_of(labels[side])[0]]
         for side in (0, 1)
@@ -94,7 +94,7 @@ def adapted(game, step, fields):
         fields = _added_up(fields)
     if pid in (55168, 44168):
         fields["geplanter_beginn"] = "2027-01-14"
-    if pid == 21010:
+    if pid in (21010, 21012):
         day = game.facts.get("geplanter_beginn", "2027-06-01")
         fields["termin"] = f"{day}T0{6 * is_gas}:00:00+0{1 + ('-06-' in day)}:00"
     if pid == 21029:
@@ -119,14 +119,6 @@ def adapted(game, step, fields):
             if fields["code"] == "A02" and fields.get("status_art", step.defaults.get("status_art")) == "Z38"
             else None,
         )
-    if game.row.name == "avis" and pid != 33001:
-        reason = {"code": "A01", "tree": "E_0243" if pid == 33002 else "E_0406"}
-        reasons = (
-            {"positionen": [{"position": "1", "gruende": [reason]}]}
-            if pid == 33004
-            else {"gruende": [reason]}
-        )
-        fields["rechnungen"] = [fields["rechnungen"][0] | {"gruende": [], "positionen": [], **reasons}]
     return fields
 
 

@@ -12,7 +12,9 @@ from tests.domains.samples import DAY, PARTIES
 from tests.shared import SHARED, needs_shared
 
 FAMILIES = ("gpke", "geli-gas", "wim", "emob", "invoic", "partin")
-each_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
+# A REMADV over many invoices leaves only if they exist, so test_invoices.py plays it.
+PLAYED = [row for row in ROWS if row.name != "avis"]
+each_row = pytest.mark.parametrize("row", PLAYED, ids=lambda row: row.name)
 
 # What silence after a PID leads to, from the sheets. After any other, the process escalates.
 SILENCE = {
@@ -29,7 +31,7 @@ def played():
     market = new_market()
     games = [
         Game(market, row, path_through(row, step))
-        for row in ROWS
+        for row in PLAYED
         for step in row.steps
         if not step.after_frist
     ]

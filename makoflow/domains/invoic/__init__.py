@@ -2,6 +2,7 @@
 
 from makoflow.domains.invoic.avis import AVIS
 from makoflow.domains.invoic.rechnung import RECHNUNG
+from makoflow.domains.invoic.tally import Tally
 from makoflow.domains.shapes import family
 
-INVOIC = family("invoic", [RECHNUNG, AVIS])
+INVOIC = family("invoic", [RECHNUNG, AVIS], Tally)

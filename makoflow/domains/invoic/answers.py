@@ -14,8 +14,10 @@ from makoflow.domains.shapes.play import Play
 from makoflow.errors import Refusal
 from makoflow.formats.messages import Comdis, Remadv
 from makoflow.formats.messages.remadv import AvisGrund, AvisPosition, AvisRechnung
+from makoflow.workflow import START
 
-INSIST, INSISTED = "insist", "insisted"
+INSIST, INSISTED, DISPUTED, SETTLED = "insist", "insisted", "disputed", "settled"
+PAYMENT, _PLAIN, _OF_THE_HEAD, _OF_POSITIONS = range(33001, 33005)
 _SELF_BILLED = ("389", "Z25")
 
 
@@ -35,57 +37,78 @@ class Abweisung(Struct, frozen=True, kw_only=True):
     gruende: list[Grund]
 
 
-def payable(play: Play) -> Decimal:
+def wrong_amount(play: Play, pid: int | None, line: AvisRechnung) -> str | None:
     """An invoice is paid in full or not at all."""
-    due = Decimal(play.facts["faellig"])
+    due = _paid(play, pid)
+    is_wrong = pid == PAYMENT and line.gezahlt is not None and line.gezahlt != due
+    return f"it pays {line.gezahlt}, but {due} is due" if is_wrong else None
+
+
+def _paid(play: Play, pid: int | None) -> Decimal:
+    due = Decimal(play.facts["faellig"] if pid == PAYMENT else 0)
     return -due if play.facts["kategorie"] in _SELF_BILLED else due
 
 
-def _line(play: Play, paid: Decimal) -> AvisRechnung:
-    facts = play.facts
-    return AvisRechnung(
+def completed(play: Play, pid: int, given: AvisRechnung) -> AvisRechnung:
+    """The invoice's line in a REMADV. Raises a `Refusal` if what the ERP gave does not fit the invoice."""
+    facts, due, paid = play.facts, Decimal(play.facts["faellig"]), _paid(play, pid)
+    for name, stated, known in (("faellig", given.faellig, due), ("gezahlt", given.gezahlt, paid)):
+        if stated is not None and (not stated.is_finite() or stated != known):
+            raise Refusal("body_invalid", f"`{name}` is {stated}, but must be {known}")
+
+    def coded(reasons: list[AvisGrund]) -> list[AvisGrund]:
+        return [replace(each, tree=tree_of(each.code, each.tree, _trees(play), "no")) for each in reasons]
+
+    line = AvisRechnung(
         art=facts["kategorie"],
-        nummer=play.state.numbers["start"],
+        nummer=play.state.numbers[START],
         datum=datetime.fromisoformat(facts["datum"]),
-        faellig=Decimal(facts["faellig"]),
+        faellig=due,
         gezahlt=paid,
+        comdis=None if pid == PAYMENT else play.state.numbers.get(INSIST),
+        gruende=coded(given.gruende),
+        positionen=[replace(each, gruende=coded(each.gruende)) for each in given.positionen],
     )
-
-
-def zahlung(play: Play, given: object) -> Remadv:
-    return Remadv(rechnungen=[_line(play, payable(play))])
+    if pid != (fitting := _pid_for(play, line)):
+        raise Refusal("body_invalid", f"with these reasons, or none, the answer is a {fitting}")
+    return line
 
 
 def _trees(play: Play) -> Sequence[str]:
     trees = trees_of_invoice(play, SECOND if play.state.phase == INSISTED else FIRST)
-    return of_sparte(play, trees or [*trees_of(33002), *trees_of(33003)])
+    return of_sparte(play, trees or [*dict.fromkeys([*trees_of(_PLAIN), *trees_of(_OF_THE_HEAD)])])
+
+
+def _pid_for(play: Play, line: AvisRechnung) -> int:
+    """Strom's newer trees tell the head and the sums from the positions."""
+    if line.gruende and line.positionen:
+        raise Refusal("body_invalid", "a REMADV refuses either the head and sums, or positions")
+    if not line.gruende:
+        return _OF_POSITIONS if line.positionen else PAYMENT
+    tree = tree_of(line.gruende[0].code, line.gruende[0].tree, _trees(play), "no")
+    return _OF_THE_HEAD if tree in trees_of(_OF_THE_HEAD) else _PLAIN
+
+
+def _refusing(given: Abweisung) -> AvisRechnung:
+    if not given.gruende:
+        raise Refusal("code_invalid", "`gruende` needs at least one code")
+    reasons: dict[str | None, list[AvisGrund]] = {}
+    for fields in map(asdict, given.gruende):
+        reasons.setdefault(fields.pop("position") or None, []).append(AvisGrund(**fields))
+    positions = [AvisPosition(position=at, gruende=each) for at, each in reasons.items() if at]
+    return AvisRechnung(nummer="", gruende=reasons.get(None, []), positionen=positions)
 
 
 def pid_of(play: Play, given: Abweisung) -> int:
-    """Strom's newer trees tell the head and the sums (33003) from the positions (33004)."""
-    if not given.gruende:
-        raise Refusal("code_invalid", "`gruende` needs at least one code")
-    if len({each.position is None for each in given.gruende}) > 1:
-        raise Refusal("body_invalid", "a REMADV refuses either the head and sums, or positions")
-    first = given.gruende[0]
-    if first.position:
-        return 33004
-    return 33003 if tree_of(first.code, first.tree, _trees(play), "no") in trees_of(33003) else 33002
+    return _pid_for(play, _refusing(given))
+
+
+def zahlung(play: Play, given: object) -> Remadv:
+    return Remadv(rechnungen=[completed(play, PAYMENT, AvisRechnung(nummer=""))])
 
 
 def abweisung(play: Play, given: Abweisung) -> Remadv:
-    trees = _trees(play)
-    reasons: dict[str | None, list[AvisGrund]] = {}
-    for each in given.gruende:
-        fields = asdict(each) | {"tree": tree_of(each.code, each.tree, trees, "no")}
-        reasons.setdefault(fields.pop("position"), []).append(AvisGrund(**fields))
-    line = replace(
-        _line(play, Decimal(0)),
-        comdis=play.state.numbers.get(INSIST),
-        gruende=reasons.pop(None, []),
-        positionen=[AvisPosition(position=at, gruende=each) for at, each in reasons.items() if at],
-    )
-    return Remadv(rechnungen=[line])
+    return Remadv(rechnungen=[completed(play, pid_of(play, given), _refusing(given))])
 
 
 def widerspruch(play: Play, given: Comdis) -> Comdis:

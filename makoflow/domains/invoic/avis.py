@@ -1,102 +1,121 @@
-"""A REMADV, which may answer many invoices. It hands each its part."""
+"""A REMADV that may answer many invoices. Ours leaves only if each of them agrees to its part."""
 
+import re
 from collections import Counter
-from decimal import Decimal
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from makoflow.domains.answer_codes import trees_of
-from makoflow.domains.invoic.rechnung import RECHNUNG, Answered, Checked
-from makoflow.domains.shapes.chart import FAILED, Move, Row, Step
-from makoflow.domains.shapes.drafts import tree_of
+from makoflow.domains.invoic.rechnung import RECHNUNG
+from makoflow.domains.invoic.records import Answered, Checked, Reserve, Reserved, Withdrawn, invoice_of
+from makoflow.domains.invoic.tally import MAX_FAULTS, Tally, tally_of
+from makoflow.domains.shapes.chart import FAILED, Move, Row
 from makoflow.domains.shapes.notices import SENT
 from makoflow.domains.shapes.play import Play
-from makoflow.domains.shapes.records import Note, Staged
+from makoflow.domains.shapes.records import Act, Failed, Note, Staged
 from makoflow.domains.shapes.requests import opening
 from makoflow.errors import Refusal
 from makoflow.formats.messages import REMADV, Remadv
-from makoflow.process_ids import VORGANG, ProcessId
-from makoflow.reports import Refused
+from makoflow.formats.messages.remadv import AvisRechnung, summe_of
+from makoflow.process_ids import ProcessId
+from makoflow.workflow import START, Waiting
 
 PORTION = 200
 """How many invoices one step tells, so that a large REMADV keeps each transaction short."""
+
+_CHECKING = "checking"
+_NUMBER = re.compile("[ -~\xa0-\xff]{1,35}")
 
 
 class Portion(Struct, frozen=True):
     message: Remadv
 
 
-def _faults(avis: Remadv) -> list[str]:
-    total = sum((each.gezahlt for each in avis.rechnungen), Decimal(0))
-    twice = [
-        number for number, count in Counter(each.nummer for each in avis.rechnungen).items() if count > 1
-    ]
-    faults = [f"the invoice {number} is listed twice" for number in twice[:10]]
-    return faults + [f"the total is {avis.summe}, but the amounts add up to {total}"] * (
-        avis.summe not in (None, total)
-    )
+def _list_faults(avis: Remadv) -> Iterator[str]:
+    if not avis.rechnungen:
+        yield "`rechnungen` names no invoice"
+    for number, count in Counter(each.nummer for each in avis.rechnungen).items():
+        if not _NUMBER.fullmatch(number):
+            yield f"{number[:40]!r} is no invoice number"
+        elif count > 1:
+            yield f"the invoice {number} is listed twice"
+
+
+def _total_faults(avis: Remadv) -> Iterator[str]:
+    total = summe_of(avis)
+    if avis.summe is not None and (not avis.summe.is_finite() or avis.summe != total):
+        yield f"the total is {avis.summe}, but the amounts add up to {total}"
 
 
 class _Avis(Play):
-    commands = (Portion,)
+    commands: ClassVar[Sequence[Any]] = (Portion,)
     events = (Checked,)
-
-    def choose(self, name: str, given: Any, pid: int | None = None) -> tuple[Step, Any]:
-        step, avis = super().choose(name, given)
-        if faults := _faults(avis):
-            raise Refusal("avis_invalid", "; ".join(faults))
-        for line in avis.rechnungen:
-            for reason in (
-                *line.gruende,
-                *(each for position in line.positionen for each in position.gruende),
-            ):
-                tree_of(reason.code, reason.tree, trees_of(avis.pid), "no")
-        return step, avis
 
     def moved(self, move: Move) -> None:
         if move.message:
-            if faults := _faults(move.message):
-                self.record(Checked(faults))
-            if not self.side:
-                self.record(
-                    Staged(None, {"invoices": "\n".join(each.nummer for each in move.message.rechnungen)})
-                )
             self._hand_out(move.message)
-        elif self.state.phase == FAILED:
-            # The biller has not taken it, so none of these invoices is answered.
-            for number in self.facts["invoices"].split("\n"):
-                self.decision.tell(
-                    self._invoice(number), None, Refused(self.facts["pid"], "its REMADV was refused")
-                )
 
     def hear(self, command: Any) -> None:
         if isinstance(command, Portion):
             self.record(Note(f"{len(command.message.rechnungen)} invoices are told"))
             self._hand_out(command.message)
 
-    def _invoice(self, number: str) -> ProcessId:
-        return ProcessId(
-            self.context.party, self.context.partner, "own" if self.side else "partner", VORGANG, number
-        )
-
     def _hand_out(self, avis: Remadv) -> None:
         lines, process = avis.rechnungen, self.context.process
         if len(lines) > PORTION:
             for start in range(0, len(lines), PORTION):
-                self.decision.tell(
-                    ProcessId.parse(process),
-                    None,
-                    Portion(replace(avis, rechnungen=lines[start : start + PORTION])),
-                )
+                portion = Portion(replace(avis, rechnungen=lines[start : start + PORTION]))
+                self.decision.tell(ProcessId.parse(process), None, portion)
         else:
             for line in lines:
-                self.decision.tell(
-                    self._invoice(line.nummer),
-                    None,
-                    Answered(replace(avis, rechnungen=[line], summe=None), process),
-                )
+                part = Answered(replace(avis, rechnungen=[line], summe=None), process)
+                self.decision.tell(invoice_of(self.context, line.nummer, is_payer=not self.side), None, part)
+
+
+class _AtTheBiller(_Avis):
+    def moved(self, move: Move) -> None:
+        if move.message and (faults := [*_list_faults(move.message), *_total_faults(move.message)]):
+            self.record(Checked(faults[:MAX_FAULTS]))
+        super().moved(move)
+
+
+class _AtThePayer(_Avis):
+    commands: ClassVar = (Portion, Reserved)
+    details: ClassVar = {_CHECKING: Waiting("process")}
+
+    def act(self, act: Act[Any]) -> None:
+        if act.name != START or self.state.detail:
+            raise self.refusal(act.name)
+        avis = self.choose(START, act.message)[1]
+        if faults := list(_list_faults(avis)):
+            raise Refusal("avis_invalid", "; ".join(faults[:10]))
+        self.record(Staged(_CHECKING, {"head": msgspec.json.encode(replace(avis, rechnungen=[])).decode()}))
+        asked = Reserve(
+            pid=avis.pid, rechnungen=avis.rechnungen, avis=avis.nummer, reply_to=self.context.process
+        )
+        self.decision.tell(tally_of(self.context), Tally.name, asked)
+
+    def hear(self, command: Any) -> None:
+        if not isinstance(command, Reserved):
+            super().hear(command)
+            return
+        lines = msgspec.json.Decoder(AvisRechnung).decode_lines(command.lines)
+        avis = replace(msgspec.json.decode(self.facts["head"], type=Remadv), rechnungen=lines)
+        if faults := command.faults or list(_total_faults(avis)):
+            self.record(Checked(faults))
+        elif self.attempt(START, avis):
+            return
+        self.move(Failed("it was not sent"))
+
+    def moved(self, move: Move) -> None:
+        if self.state.phase == FAILED != move.before:
+            reason = "was refused" if move.before == SENT else "was not sent"
+            number = ProcessId.parse(self.context.process).reference
+            self.decision.tell(tally_of(self.context), None, Withdrawn(number, reason))
+        super().moved(move)
 
 
 AVIS = Row(
@@ -105,6 +124,5 @@ AVIS = Row(
     between=(RECHNUNG.between[1], RECHNUNG.between[0]),
     steps=tuple(opening(REMADV[pid], SENT) for pid in range(33001, 33005)),
     labels=({}, {SENT: "received"}),
-    keeps=(SENT,),
-    plays=(_Avis, _Avis),
+    plays=(_AtThePayer, _AtTheBiller),
 )

@@ -16,7 +16,7 @@ from makoflow.formats.vocabulary import RECEIVER, SENDER, Nachricht, Vocabulary
 
 class AvisGrund(Struct, frozen=True, kw_only=True):
     code: str
-    tree: str
+    tree: str | None = None
     """The decision tree or code list that has the code, such as E_0406."""
     text: Langtext | None = None
     rechnung: str | None = None
@@ -35,12 +35,14 @@ class AvisPosition(Struct, frozen=True, kw_only=True):
 
 
 class AvisRechnung(Struct, frozen=True, kw_only=True):
+    """Of an invoice that makoflow has received, `nummer` and any reasons are enough."""
+
     art: str = "380"
     """The invoice's `kategorie`: 380, 389 self-billed, or their Stornos 457 and Z25."""
     nummer: str
-    datum: Zeitpunkt
-    faellig: Decimal
-    gezahlt: Decimal
+    datum: Zeitpunkt | None = None
+    faellig: Decimal | None = None
+    gezahlt: Decimal | None = None
     """0 in a refusal. Otherwise `faellig`, with the opposite sign for 389 and Z25."""
     comdis: str | None = None
     """The number of the COMDIS that a second refusal answers."""
@@ -59,6 +61,10 @@ class Remadv(Nachricht, frozen=True, kw_only=True):
         return None
 
 
+def summe_of(avis: Remadv) -> Decimal:
+    return sum((each.gezahlt or Decimal(0) for each in avis.rechnungen), Decimal(0))
+
+
 _NUMBERS = f"({SEGMENT}FTX{ELEMENT}Z1[46]{ELEMENT}{VALUE}*{ELEMENT}[^{SEGMENT}{ELEMENT}]*{ELEMENT})"
 _FIVE_IN_ONE = re.compile(f"{_NUMBERS}([^{SEGMENT}{ELEMENT}]*)")
 _ONE_IN_EACH = re.compile(rf"{_NUMBERS}({VALUE}+(?:\1{VALUE}+){{1,4}})")
@@ -74,7 +80,7 @@ class _Avis(Vocabulary[Remadv]):
 
     def write(self, message: Remadv, job: Job) -> str:
         with suppress(ArithmeticError):  # the layout names an amount that is no number
-            message = filled(message, summe=sum((each.gezahlt for each in message.rechnungen), Decimal(0)))
+            message = filled(message, summe=summe_of(message))
         text = super().write(message, job)
         return _ONE_IN_EACH.sub(lambda ftx: ftx[1] + ftx[2].replace(ftx[1], COMPONENT), text)
 

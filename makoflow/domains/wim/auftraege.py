@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from makoflow.domains.shapes.chart import ACCEPTED, ANSWERER, INITIATOR, REJECTED, REQUESTED, Frist, Row, Step
-from makoflow.domains.shapes.effects import keep_values
 from makoflow.domains.shapes.fristen import answer_frist, lead, werktage
 from makoflow.domains.shapes.notices import SENT, notice
 from makoflow.domains.shapes.offers import ORDER, ORDERED, offer
@@ -45,7 +44,7 @@ def _geraetewechsel() -> Row:
 
 
 def _equipment(play: Play) -> str | None:
-    """No message names the equipment. So the MSB keeps the shortest Frist, and the reporter waits the longest."""
+    """No message names it. So the MSB keeps the shortest Frist, and the reporter waits the longest."""
     return "gas" if play.context.sparte == "gas" or play.side == INITIATOR else None
 
 
@@ -112,8 +111,9 @@ def _esa() -> Row:
         by_the_msb(
             "deliver", MSCONS[13027], _DELIVERING, only_if=lambda facts: facts.get("abonnement") != "Z03"
         ),
+        # The last values, and corrections, follow the end.
+        reply("deliver", ANSWERER, MSCONS[13027], row.step(ORDER), at=(_ENDED,)),
         by_the_msb("end", IFTSTA[21042], _ENDED),
-        effects=(keep_values,),
     )
     row = aside(row, ORDCHG[39002], ORDRSP[19013], ORDRSP[19014], of=ORDER, at=(ORDERED, ACCEPTED))
     return aside(

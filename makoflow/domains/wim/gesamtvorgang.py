@@ -29,8 +29,9 @@ NOTICES = [*_COPIES.values(), notice("msb-wechsel-vollzogen", "MSBN > MSBA", IFT
 
 def start_of(play: Play, *facts: str) -> datetime | None:
     """The instant at which that fact's day begins in the party's Sparte."""
-    day = first_day(play, *facts)
-    return day and (berlin_time(day, GAS_DAY_START) if play.context.sparte == "gas" else berlin_time(day))
+    if not (day := first_day(play, *facts)):
+        return None
+    return berlin_time(day, GAS_DAY_START) if play.context.sparte == "gas" else berlin_time(day)
 
 
 def at_the_melo(play: Play, given: Any) -> Any:
@@ -38,11 +39,9 @@ def at_the_melo(play: Play, given: Any) -> Any:
 
 
 def _within_the_window(play: Play, given: Iftsta) -> Any:
-    actual, planned, calendar = (
-        day_of(given.termin),
-        first_day(play, "geplanter_beginn"),
-        play.context.calendar,
-    )
+    """For the report, and for the NB's yes to a partner's."""
+    actual = day_of(given.termin) or first_day(play, "termin")
+    planned, calendar = first_day(play, "geplanter_beginn"), play.context.calendar
     if actual and planned:
         first, last = calendar.before(planned, _WINDOW_WERKTAGE), calendar.after(planned, _WINDOW_WERKTAGE)
         if not first <= actual <= last:
@@ -73,7 +72,9 @@ def with_gesamtvorgang(row: Row, msb: Side, phase: str) -> Row:
         "A+",
         success,
         failure,
-        reply("assign", nb, IFTSTA[21012], success, to=ASSIGNED, builds=at_the_melo, repeats=("termin",)),
+        reply(
+            "assign", nb, IFTSTA[21012], success, to=ASSIGNED, builds=_within_the_window, repeats=("termin",)
+        ),
         reply("refuse", nb, IFTSTA[21011], success, **refusing),
         reply("refuse", nb, IFTSTA[21011], failure, **refusing),
         located("give-up", nb, 21013, FAILED, after_frist=True),

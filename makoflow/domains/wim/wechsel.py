@@ -1,7 +1,7 @@
 """A change of MSB: Kündigung, Beginn and Ende Messstellenbetrieb, and the duties of gMSB and MSBA."""
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, ClassVar
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from makoflow.domains.shapes.chart import (
     ANSWERER,
     INITIATOR,
     REJECTED,
+    Frist,
     Move,
     Row,
     Step,
@@ -50,7 +51,7 @@ _ANNOUNCED = notice("msb-wechsel-geplant", "NB > MSBA LF", IFTSTA[21007], stock=
 
 def _announce(play: Play, move: Move) -> None:
     melo = location_for(play, "MSB")
-    planned = Iftsta(meldepunkt=melo, geplant=start_of(play, "geplanter_beginn"))
+    planned = Iftsta(meldepunkt=melo, geplant=start_of(play, "geplanter_beginn"), msb=play.context.partner)
     notify(play, "MSB", _ANNOUNCED, planned, location=melo, optional=True)
     notify(play, "LF", _ANNOUNCED, replace(planned, meldung=play.state.numbers[START]), location=melo)
 
@@ -59,7 +60,7 @@ def _tell_the_ending(play: Play, move: Move) -> None:
     """Both sides find their Ende Messstellenbetrieb by its MeLo."""
     if melo := location_for(play, "MSB"):
         context = play.context
-        outcome = Outcome(play.row.name, context.process, ACCEPTED, dict(play.facts))
+        outcome = Outcome(play.row.name, context.process, play.state.phase, dict(play.facts))
         play.decision.tell(
             ProcessId(context.party, context.partner, "own", _EXTENSION_KEY, melo), None, outcome
         )
@@ -70,7 +71,7 @@ _WEITERVERPFLICHTUNG = request(
     "NB > MSBA",
     *(ORDERS[17002], ORDRSP[19003], ORDRSP[19004]),
     stock="known",
-    effects=(on(ACCEPTED, None, _tell_the_ending),),
+    effects=(on(ACCEPTED, None, _tell_the_ending), on(REJECTED, None, _tell_the_ending)),
 )
 
 
@@ -88,14 +89,15 @@ class _Ending(Delegates):
     def hear(self, command: Any) -> None:
         if self.state.phase != _PROVISIONAL or not isinstance(command, Outcome):
             return
-        if command.row == _WEITERVERPFLICHTUNG.name:
+        if command.row == _WEITERVERPFLICHTUNG.name and command.phase == ACCEPTED:
             self.record(Staged("extended", {"verschoben_auf": command.facts["verschoben_auf"]}))
             self.record(FristStarted(MAIN, self.clock(_PROVISIONAL, None) or self.state.clocks[MAIN]))
             self.moved(Move(_PROVISIONAL, self.row.step(CONFIRM)))
             return
         super().hear(command)
         if command.phase == ASSIGNED and self.context.sparte == "strom":
-            self.attempt(_TAKEN_OVER, Iftsta(termin=datetime.fromisoformat(command.facts["termin"])))
+            termin, gmsb = command.facts["termin"], ProcessId.parse(command.process).partner
+            self.attempt(_TAKEN_OVER, Iftsta(termin=datetime.fromisoformat(termin), msb=gmsb))
         elif command.phase == ASSIGNED:
             # Gas has no message for this.
             self.record(Staged(None, {"termin": command.facts["termin"]}))
@@ -115,6 +117,9 @@ def _ending_at_the_nb(verpflichtung: Row) -> type[Play]:
         details: ClassVar = {"awaiting_gmsb": Waiting("process")}
 
         def act(self, act: Any) -> None:
+            if act.name == _ASK_GMSB and not act.message.geplanter_beginn:
+                day = first_day(self, "verschoben_auf", "ende")
+                act = replace(act, message=replace(act.message, geplanter_beginn=day))
             if act.name != _EXTEND:
                 super().act(act)
                 return
@@ -122,12 +127,8 @@ def _ending_at_the_nb(verpflichtung: Row) -> type[Play]:
                 raise self.refusal(_EXTEND)
             ende, until = first_day(self, "ende"), act.message.verschoben_auf
             # Three months after a change of Anschlussnutzer, otherwise one.
-            if (
-                ende
-                and until
-                and berlin_day(until)
-                > (last := add_months(ende, 3 if self.facts.get("grund") == "E01" else 1))
-            ):
+            months = 3 if self.facts.get("grund") == "E01" else 1
+            if ende and until and berlin_day(until) > (last := add_months(ende, months)):
                 raise Refusal("outside_window", f"the end can be postponed to {last} at most")
             self.delegate(_EXTEND, _WEITERVERPFLICHTUNG, self.context.partner, act.message, self.state.detail)
 
@@ -142,12 +143,18 @@ def _verpflichtung_lead(play: Play, message: Any, pid: int) -> datetime | None:
     return vorlauffrist(pid, day, play.context.calendar)
 
 
+def _demand_due(play: Play, day: date | None = None) -> datetime | None:
+    if not (day := day or first_day(play, "geplanter_beginn")):
+        return None
+    return vorlauffrist(int(play.facts["pid"]), day, play.context.calendar, case="aufforderung")
+
+
 def _demanding(play: Play, given: Any) -> Any:
-    if day := given.geplanter_beginn or first_day(play, "geplanter_beginn"):
-        latest = vorlauffrist(int(play.facts["pid"]), day, play.context.calendar, case="aufforderung")
-        if play.context.at > latest:
-            raise Refusal("lead_time_missed", f"the Aufforderung for {day} was due by {latest.date()}")
-    return given
+    """The date is the one that the gMSB has confirmed, which need not be the one it was asked for."""
+    day = given.geplanter_beginn or first_day(play, "geplanter_beginn")
+    if (latest := _demand_due(play, day)) and play.context.at > latest:
+        raise Refusal("lead_time_missed", f"the Aufforderung for {day} was due by {latest.date()}")
+    return replace(given, geplanter_beginn=day)
 
 
 class _MayWithhold(Play):
@@ -203,7 +210,10 @@ def _rows(utilmd: Vocabulary[Any], base: int, suffix: str) -> Iterator[Row]:
         resumes=True,
         builds=_demanding,
     )
-    duty = extended(adjusted(duty, START, holds=("*",), defaults={"kategorie": "E01"}), "A", demand)
+    # No Aufforderung follows if a successor registers after all.
+    due = Wait(INITIATOR, Frist("4 Werktage before `geplanter_beginn`", _demand_due), optional=True)
+    duty = adjusted(duty, START, holds=("*",), defaults={"kategorie": "E01"})
+    duty = extended(duty, "A", demand, waits={ACCEPTED: due})
     yield (duty := with_gesamtvorgang(duty, ANSWERER, _DEMANDED))
 
     ende = ask(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Column, Connection, Engine, Integer, LargeBinary, String, Table, delete, select, update
+from sqlalchemy import Column, Connection, Engine, Integer, LargeBinary, String, Table, delete, select
 
 from makoflow.process_ids import PARTNER
 from makoflow.projections.database import METADATA, replacing
@@ -29,15 +29,12 @@ class Partners:
 
     def apply(self, connection: Connection, partition: int, events: Sequence[Stored]) -> None:
         for each in events:
-            if each.event.workflow != PARTNER:
-                continue
-            key = {"partner": each.process.partner, "party": each.process.party}
-            if each.type == "Updated":
+            if each.event.workflow == PARTNER and each.type == "Updated":
+                key = {"partner": each.process.partner, "party": each.process.party}
                 row = {"partition": partition, "tenant": each.event.tenant, "view": _view(each)}
-                connection.execute(replacing(ANNOUNCED), key | row)
-            # Even a PARTIN that is outdated may bring the latest endpoint.
-            if each.type in ("Updated", "Outdated") and (endpoint := each.event.body["endpoint"]):
-                connection.execute(update(ANNOUNCED).filter_by(**key).values(endpoint=endpoint))
+                connection.execute(
+                    replacing(ANNOUNCED), key | row | {"endpoint": each.event.body["endpoint"]}
+                )
 
     def forget(self, connection: Connection, partition: int) -> None:
         connection.execute(delete(ANNOUNCED).where(ANNOUNCED.c.partition == partition))

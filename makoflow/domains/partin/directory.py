@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from makoflow.formats.messages import Partin
 from makoflow.process_ids import PARTNER, ProcessId
@@ -11,23 +12,29 @@ from makoflow.routes import Role
 from makoflow.workflow import Context, Decision, Workflow, record
 
 
-class Entry(Struct, frozen=True):
-    valid_from: datetime | None = None
-    version: int = 0
-    endpoint: str | None = None
-    status: str = "active"
-
-
 class Updated(Struct, frozen=True):
     """A PARTIN is a full record. Only the endpoint outlasts one that brings none."""
 
     partin: Partin
     valid_from: datetime
-    endpoint: str | None
+    endpoint: str | None = None
+    endpoint_from: datetime | None = None
+
+    @property
+    def rank(self) -> tuple[datetime, int]:
+        return self.valid_from, self.partin.version or 0
 
 
 class Outdated(Struct, frozen=True):
     valid_from: datetime
+
+
+class Entry(Struct, frozen=True):
+    latest: Updated | None = None
+
+    @property
+    def status(self) -> str:
+        return "inactive" if self.latest and self.latest.partin.inaktiv else "active"
 
 
 def directory_of(party: str, partner: str) -> ProcessId:
@@ -42,16 +49,17 @@ class Directory(Workflow[Entry, Partin, Updated | Outdated]):
     @staticmethod
     def handle(state: Entry, command: Partin, context: Context) -> Decision[Updated | Outdated]:
         valid_from = command.gueltig_ab or command.datum or context.at
-        if state.valid_from and (valid_from, command.version or 0) < (state.valid_from, state.version):
-            return record(Outdated(valid_from))
         endpoint = command.as4_endpunkt if context.settings.read_endpoint else None
-        return record(Updated(command, valid_from, endpoint or state.endpoint))
+        new, old = Updated(command, valid_from, endpoint, valid_from if endpoint else None), state.latest
+        if not old:
+            return record(new)
+        if new.rank >= old.rank:
+            return record(new if endpoint else Updated(command, valid_from, old.endpoint, old.endpoint_from))
+        if endpoint and (not old.endpoint_from or old.endpoint_from < valid_from):
+            # It would have been kept, had the two come in their order.
+            return record(Outdated(valid_from), replace(old, endpoint=endpoint, endpoint_from=valid_from))
+        return record(Outdated(valid_from))
 
     @staticmethod
     def apply(state: Entry, event: Updated | Outdated) -> Entry:
-        if isinstance(event, Outdated):
-            return state
-        partin = event.partin
-        return Entry(
-            event.valid_from, partin.version or 0, event.endpoint, "inactive" if partin.inaktiv else "active"
-        )
+        return Entry(event) if isinstance(event, Updated) else state

@@ -1,5 +1,7 @@
 """Five parties play a few weeks of market communication over HTTP, on a clock that the demo moves."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from rich.console import Console
 
 from makoflow.clock import ShiftedClock, system_clock
@@ -22,8 +24,13 @@ def run_demo(*, in_memory: bool) -> None:
     with open_market(ShiftedClock(stories.first_instant(now)), in_memory) as market:
         supplied_since = stories.move_in(market)
         meter_change = stories.change_meter(market, now)
-        show(console, "1. A supplier switch between three parties", stories.switch(market))
-        show(console, "2. A rejected switch", stories.rejected_switch(market))
+        # These leave the clock alone, so they can run side by side.
+        with ThreadPoolExecutor() as pool:
+            switch = pool.submit(stories.switch, market)
+            rejected = pool.submit(stories.rejected_switch, market)
+            invoice = pool.submit(stories.disputed_invoice, market, supplied_since)
+        show(console, "1. A supplier switch between three parties", switch.result())
+        show(console, "2. A rejected switch", rejected.result())
         show(console, "3. A new meter operator changes the meter", meter_change)
-        show(console, "4. A disputed invoice", stories.disputed_invoice(market, supplied_since))
+        show(console, "4. A disputed invoice", invoice.result())
         show(console, "5. A lapsed Frist, and a late answer", stories.lapsed_frist(market))

@@ -67,4 +67,4 @@ def test_the_quickstart_ends_with_both_sides_accepted(tmp_path):
         shell(confirm)
 
         eventually(lambda: len(site.processes(status="accepted")) == 2)
-        assert '"event":"confirmed"' in shell(f"id={process['id']}\n{show}")
+        assert '"step":"confirm"' in shell(f"id={process['id']}\n{show}")

@@ -1,6 +1,7 @@
 """Workflow steps per CPU-second: the real `makoflow run workflows`, under full load.
 
 The CPU time is that of the whole worker process with its Kafka and RocksDB threads, but not the broker's.
+A step is counted by its event.
 """
 
 from statistics import median
@@ -15,13 +16,13 @@ from makoflow.process_ids import ProcessId
 from makoflow.processors.records import COMMANDS, EVENTS, Command
 from makoflow.reports import Delivered
 from makoflow.runtime.cluster import connect, load_installation
-from makoflow.streams.broker import Record, read_topic
+from makoflow.streams.broker import Record, batches_to_end
 from makoflow.streams.embedded import EmbeddedKafka
 from tests.processes import Site
 from tests.samples import CONFIRM, LF, NB
 from tests.waiting import eventually
 
-PROCESSES = 30_000
+PROCESSES = 10_000
 ROUNDS = 3
 
 
@@ -42,19 +43,19 @@ class Rig:
         for future in futures:
             future.result()
 
-    def grown(self, topic, before=0):
-        return sum(self.cluster.broker.end_offsets([(topic, n) for n in range(4)]).values()) - before
-
     def measure(self, records):
-        """The worker's CPU seconds per process for these records."""
-        worker, events = self.workers["workflows"], self.grown(EVENTS)
-        began = sum(worker.cpu_times()[:2])
+        """The worker's CPU seconds for these records and all that follows from them, and the events."""
+        broker, worker = self.cluster.broker, self.workers["workflows"]
+        start = ends = broker.end_offsets([(EVENTS, n) for n in range(4)])
+        began = ended = sum(worker.cpu_times()[:2])
         self.append(records)
-        while self.grown(EVENTS, events) < PROCESSES:
-            self.peak = max(self.peak, worker.memory_info().rss)
-            sleep(0.05)
-        sleep(0.3)
-        return (sum(worker.cpu_times()[:2]) - began) / PROCESSES
+        quiet = 0
+        while quiet < 20 or sum(ends.values()) - sum(start.values()) < PROCESSES:
+            sleep(0.1)
+            self.peak, quiet = max(self.peak, worker.memory_info().rss), quiet + 1
+            if (now := broker.end_offsets(list(start))) != ends:
+                ends, ended, quiet = now, sum(worker.cpu_times()[:2]), 0
+        return ended - began, sum(map(len, batches_to_end(broker, start)))
 
     def report(self, processes, body):
         command = self.cluster.codec.encode(Command(at=self.cluster.clock(), cause="delivery R", body=body))
@@ -90,12 +91,13 @@ def run(directory):
     ):
         rig = Rig(site, installation, cluster)
         rounds = [rig.round(number) for number in range(ROUNDS)]
-        if (events := sum(1 for _ in read_topic(cluster.broker, EVENTS))) != 3 * ROUNDS * PROCESSES:
-            raise AssertionError(f"{events} events are not one per command")
-    received, reported, confirmed = (median(costs) for costs in zip(*rounds, strict=True))
-    unit = "per CPU-second"
-    show("Steps: a 55001 opens a process (event, APERAK, deadline)", 1 / received, unit, "10,000")
-    show("Steps: a delivery report (event)", 1 / reported, unit)
-    show("Steps: a confirmation (event, 55002, outcome, key claim)", 1 / confirmed, unit)
-    show("Steps: these three in turn", 3 / (received + reported + confirmed), unit, "10,000")
+    if len({tuple(events for _, events in each) for each in rounds}) > 1:
+        raise AssertionError(f"the rounds have different numbers of events: {rounds}")
+    kinds = [(median(seconds for seconds, _ in each), each[0][1]) for each in zip(*rounds, strict=True)]
+    unit, titles = "per CPU-second", ("a 55001 opens a process", "a delivery report", "a confirmation")
+    for title, (seconds, events) in zip(titles, kinds, strict=True):
+        show(f"Steps: {title}, {events / PROCESSES:.0f} for each", events / seconds, unit)
+    seconds, events = map(sum, zip(*kinds, strict=True))
+    show("Steps: these three in turn", events / seconds, unit, "10,000")
+    show("Lieferbeginn processes at the NB", PROCESSES / seconds, unit)
     show("Workflows worker, peak memory", rig.peak / 1e6, "MB", "300")

@@ -129,7 +129,7 @@ def test_a_call_without_an_outcome_yet_is_a_202_that_its_key_resolves(client, mo
         ({"beginn": "2027-01-05"}, 422, "lead_time_missed", "2027-01-03"),
         ({"beginn": "0001-01-01"}, 400, "body_invalid", "year"),
         ({"beginn": "9999-12-31"}, 400, "body_invalid", "$.beginn"),
-        ({"kunde": {"name": "x" * 2**24}}, 413, "too_large", "16777216"),
+        ({"kunde": {"name": "x" * 2**22}}, 413, "too_large", "4194304"),
     ],
 )
 def test_a_bad_call_names_its_cause(client, change, status, code, detail):

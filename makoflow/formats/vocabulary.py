@@ -12,6 +12,7 @@ from makoflow.formats.declaration import Declaration, InvalidMessage, Stamp
 from makoflow.formats.findings import Finding
 from makoflow.formats.identifiers import nad_agency
 from makoflow.formats.layout import Group, Job, Layout
+from makoflow.formats.ordering import in_mig_order
 from makoflow.formats.reader import Message, Vorgang
 from makoflow.formats.rules.model import Guide, Segment
 from makoflow.formats.writer import unh
@@ -121,6 +122,7 @@ class OnePid(Declaration[N]):
         }
         text = self.vocabulary.write(message, job := Job([], given))
         self._check(message, job)
+        text = in_mig_order(text, guide) if self.type == "UTILMD" else text
         enveloped_as = str(self.vocabulary.enveloped_as(message))
         application = _fixed_codes(guide, enveloped_as if enveloped_as in guide.cases else self.name)[1]
         return unh(guide.identifier) + text, application

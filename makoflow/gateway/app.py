@@ -33,7 +33,7 @@ from makoflow.streams.broker import APPEND_TIMEOUT_SECONDS, Record
 from makoflow.streams.task import Cluster
 from makoflow.workflow import START
 
-MAX_CALL_BYTES = 16 * 2**20
+MAX_CALL_BYTES = 4 * 2**20
 OUTCOME_SECONDS = 5
 
 _SMALL_CALL_BYTES = 16 * 1024

@@ -27,7 +27,7 @@ STATUSES = {
     39000: ("cancelled", "requested", "overdue"),
     39002: ("cancelled", "ordered", "overdue"),
     # The subscription runs on, and only the timeline shows the missed Frist.
-    17008: ("ended", "accepted", "accepted"),
+    17008: ("ended", "accepted", "overdue"),
     21010: ("assigned", "failed", "overdue"),
     21009: ("failed", "failed", "overdue"),
 }
@@ -63,8 +63,6 @@ REFUSED = {
 # Our messages that its validator refuses, by the marks that tests/formats/test_generated.py explains.
 DISPUTED_REQUESTS = {
     **{pid: {"[479]"} for pid in (55004, 55007, 55010, 55016)},
-    # We put NAD+VY before the customer. Groups of one place may come in any order, but it wants the MIG's.
-    44010: {"Kunde des Lieferanten"},
     55557: {"[125]"},
     55643: {"[402]"},
     55168: {"[402]", "[404]", "Zugeordnete Zählzeitdefinition"},

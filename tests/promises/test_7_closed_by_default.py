@@ -71,7 +71,7 @@ def test_no_route_of_the_api_is_anonymous(site, authorization):
         site.client.request(*route, headers={"Authorization": authorization}).status_code for route in routes
     ]
 
-    assert statuses == [401] * 6
+    assert statuses == [401] * max(len(routes), 6)
 
 
 def test_a_key_sees_only_its_tenant_until_it_is_revoked(site):

@@ -56,7 +56,7 @@ class Progress(Struct, frozen=True, kw_only=True):
 
     @property
     def status(self) -> str:
-        return "overdue" if MAIN in self.clocks and self.clocks[MAIN].overdue else self.detail or self.label
+        return "overdue" if any(each.overdue for each in self.clocks.values()) else self.detail or self.label
 
 
 class Remark(Struct, frozen=True):

@@ -240,9 +240,9 @@ class Router:
 
 def send_to(task: Task, process: ProcessId, command: Command) -> None:
     """One that opens its process goes by way of its check's location."""
-    if command.opens and command.check:
+    if command.opens and (check := command.check):
         command = replace(command, target=str(process))
-        process = ProcessId.of_location(process.party, command.check.location)
+        process = ProcessId.of_location(process.party, check.location)
     task.send(COMMANDS, process.key, task.cluster.codec.encode(command))
 
 

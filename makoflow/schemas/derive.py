@@ -61,11 +61,8 @@ def _type_info(kind: Any) -> inspect.Type:
 
 
 def avro_schema(struct: type[Struct], body: type[Struct] | None = None) -> Schema:
-    if (
-        body
-        and get_origin(body)
-        and (len(get_args(body)) > 1 or "message" not in get_origin(body).__struct_fields__)
-    ):
+    generic = get_origin(body)
+    if generic and (len(get_args(body)) > 1 or "message" not in generic.__struct_fields__):
         raise SetupError("schema_invalid", f"{body} may be generic only in a field named message")
     schema: Schema = _Deriver(body).record(_type_info(struct), record_name(struct, body))
     return schema

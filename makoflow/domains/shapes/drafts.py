@@ -146,10 +146,10 @@ def _coded(play: "Play", step: Step, message: Any) -> Struct:
     each_must = None if further and step.verdict == "no" else step.verdict
     changes = {"code": code, "tree": tree_of(code, message.tree, trees, each_must)}
     if further:
-        changes["weitere_codes"] = [  # type: ignore[assignment]
+        changes["weitere_codes"] = [
             replace(each, tree=tree_of(each.code, each.tree, trees, each_must)) for each in further
         ]
-    message = replace(message, **changes)
-    if further and step.verdict not in (None, verdict_of(message)):
+    done = replace(message, **changes)
+    if further and step.verdict not in (None, verdict_of(done)):
         raise Refusal("code_invalid", f"none of the codes says {step.verdict}")
-    return message
+    return done

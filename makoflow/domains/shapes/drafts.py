@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 from msgspec import Struct
@@ -136,8 +136,7 @@ def tree_of(code: str | None, tree: str | None, trees: Sequence[str], verdict: V
 def _coded(play: "Play", step: Step, message: Any) -> Struct:
     further = getattr(message, "weitere_codes", ())
     if not (trees := trees_for(play, step)) or not (step.verdict or message.code):
-        done: Struct = message
-        return done
+        return cast(Struct, message)
     code = message.code
     if code is None:
         codes = frozenset().union(*(codes_of(tree, step.verdict) for tree in trees))
@@ -149,7 +148,7 @@ def _coded(play: "Play", step: Step, message: Any) -> Struct:
         changes["weitere_codes"] = [
             replace(each, tree=tree_of(each.code, each.tree, trees, each_must)) for each in further
         ]
-    done = replace(message, **changes)
+    done: Struct = replace(message, **changes)
     if further and step.verdict not in (None, verdict_of(done)):
         raise Refusal("code_invalid", f"none of the codes says {step.verdict}")
     return done

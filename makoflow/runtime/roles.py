@@ -22,8 +22,6 @@ from makoflow.streams.store import RocksStore
 from makoflow.streams.task import Cluster
 
 if TYPE_CHECKING:
-    from sqlalchemy import Engine
-
     from makoflow.gateway.server import Server
 
 WORKERS = ("intake", "workflows", "outbox", "projections")
@@ -42,12 +40,9 @@ def worker(name: str, installation: Installation, cluster: Cluster, data_dir: Pa
     with ExitStack() as stack:
         stack.enter_context(exclusive(data_dir / name))
         if name == "projections":
-            from makoflow.projections.read_model import ReadModel
-            from makoflow.projections.runner import Runner
+            from makoflow.runtime.projections import projections
 
-            yield stack.enter_context(
-                closing(Runner(ReadModel(), cluster, stack.enter_context(_read_model(data_dir))))
-            )
+            yield stack.enter_context(projections(installation, cluster, data_dir))
             return
         if name == "outbox":
             courier = stack.enter_context(closing(RestCourier(cluster.clock)))
@@ -67,23 +62,13 @@ def gateway(
     others_ready: Callable[[], bool] = lambda: True,
 ) -> Iterator["Server"]:
     from makoflow.gateway.server import Server
+    from makoflow.runtime.projections import read_model
 
     with (
-        _read_model(data_dir) as engine,
+        read_model(data_dir) as engine,
         closing(Server(installation, cluster, engine, listener, others_ready)) as server,
     ):
         yield server
-
-
-@contextmanager
-def _read_model(data_dir: Path) -> Iterator["Engine"]:
-    from makoflow.projections.database import open_database
-
-    engine = open_database(data_dir / "read-model.sqlite")
-    try:
-        yield engine
-    finally:
-        engine.dispose()
 
 
 def _worker_id(directory: Path) -> str:

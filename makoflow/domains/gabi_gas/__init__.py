@@ -1,0 +1,3 @@
+from makoflow.domains.shapes import family
+
+GABI_GAS = family("gabi-gas", [])

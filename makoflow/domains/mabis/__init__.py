@@ -1,0 +1,3 @@
+from makoflow.domains.shapes import family
+
+MABIS = family("mabis", [])

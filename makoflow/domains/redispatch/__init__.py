@@ -1,0 +1,3 @@
+from makoflow.domains.shapes import family
+
+REDISPATCH = family("redispatch", [])

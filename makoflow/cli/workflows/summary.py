@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from makoflow.catalogue import AnyWorkflow, Catalogue
 from makoflow.domains.shapes.chart import Row, Step, Wait
+from makoflow.domains.shapes.described import Described
 from makoflow.domains.shapes.sides import RowWorkflow
 from makoflow.routes import Route
 
@@ -18,6 +19,9 @@ SHAPES = {
     "D+": "request, offer, order and a report of the execution",
     "E": "invoice",
     "F": "request and answer, with a third party in between",
+    "G": "versions under one key, each with its own status",
+    "H": "a list, answered by a refusal or by its differences",
+    "K": "a document and its acknowledgement",
 }
 
 
@@ -25,7 +29,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     name: str
     family: str
     pids: list[str]
-    """Those that it sends and receives. A workflow that is no row does not declare what it sends."""
+    """Those that it sends and receives. One that is no row says what it sends by being `Described`."""
     sends: list[str]
     receives: list[str]
     roles: list[str]
@@ -40,6 +44,8 @@ def summary(catalogue: Catalogue, workflow: AnyWorkflow) -> Summary:
         sends = [step.message for step in workflow.row.steps if step.by == workflow.side]
         receives = [step.message for step in workflow.row.steps if step.by != workflow.side]
         shape = workflow.row.shape
+    elif issubclass(workflow, Described):
+        sends, shape = list(workflow.sends), workflow.shape
     return Summary(
         name=workflow.name,
         family=catalogue.family_of[workflow.name].name,

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from makoflow.formats import Finding, Report, Series, to_tree
+from makoflow.formats.dvgw.quantities import by_key, energy
 from makoflow.formats.outline import parts
 
 
@@ -17,7 +18,19 @@ def row(file: str, valid: bool, report: Report) -> dict[str, Any]:
         "warnings": msgspec.to_builtins(report.warnings),
         "pids": report.pids,
         "series": [summary(each) for each in report.series],
+        **({"quantities": quantities(report)} if report.dvgw else {}),
     }
+
+
+def quantities(report: Report) -> list[dict[str, Any]]:
+    """The energy in DVGW messages by key, direction and a NOMRES's label."""
+    return [
+        {"key": key, "label": label, "art": art, "kwh": f"{kwh:f}"}
+        for message in report.dvgw
+        for key, part in by_key(message).items()
+        for label in dict.fromkeys(each.label for each in part.positionen)
+        for art, kwh in energy(part, (each for each in part.positionen if each.label == label)).items()
+    ]
 
 
 def trees(data: bytes, on: date | None) -> list[dict[str, Any]]:

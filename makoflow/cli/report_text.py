@@ -8,9 +8,10 @@ from textwrap import shorten
 
 from msgspec import Struct
 
-from makoflow.cli.report_json import answer, summary
+from makoflow.cli.report_json import answer, quantities, summary
 from makoflow.cli.terminal import printable
 from makoflow.formats import Finding, Message, Report, Series, Vorgang
+from makoflow.formats.dvgw.cases import FORMAT_OF
 from makoflow.formats.outline import Part, parts
 from makoflow.formats.placement import Placed, place
 from makoflow.formats.series import NO_TIME, OTHER, STATUSES, UNREADABLE
@@ -78,6 +79,12 @@ class _View:
         yield from _more(len(self._notes) - self._limits.findings, "findings and warnings")
         yield from map(_series, report.series[: self._limits.series])
         yield from _more(len(report.series) - self._limits.series, "series")
+        rows = quantities(report)
+        for row in rows[: self._limits.series]:
+            yield " ".join(
+                filter(None, ["Quantity", row["key"], row["label"], f"{row['art']}: {row['kwh']} kWh"])
+            )
+        yield from _more(len(rows) - self._limits.series, "quantities")
         counts = _counted(len(report.findings), "finding") + _counted(len(report.warnings), "warning")
         pids = [f"PID {', '.join(report.pids)}"] if report.pids else []
         yield f"{file}: " + "; ".join(["valid" if valid else "INVALID", *counts, *pids])
@@ -106,7 +113,9 @@ class _View:
             name, segments = place(part.header, message, vorgang, self._on)
             yield from self._gap()
             if not has_head:
-                yield f"Message {message.reference}: {message.type} {message.release}"
+                format = FORMAT_OF.get(message.category)
+                kind = format.name if format else message.type
+                yield f"Message {message.reference}: {kind} {message.release}"
                 yield from self._segments(segments[:head], 0, notes)
                 has_head = True
             yield _title(message, vorgang, name)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from makoflow.formats.decoding import after_una, plain
+from makoflow.formats.dvgw.cases import FORMAT_OF
 from makoflow.formats.findings import Finding
 from makoflow.formats.identifiers import unb_qualifier
 from makoflow.formats.reader import HEADER_BYTES, MAX_COUNT
@@ -63,7 +64,10 @@ _UCM = _Level((12, 13, 16, 21, 22, 26, 28, 29, 39), {35: 16, 36: 16})
 _UCS = _Level((13, 15, 16, 22, 35, 36), {21: 22, 39: 16}, otherwise=15)
 _UCD = _Level((12, 13, 16, 19, 21, 22, 37, 38, 39, 40), {})
 
-_FIRST_TYPE = re.compile(f"{SEGMENT}UNH{ELEMENT}[^{SEGMENT}{ELEMENT}]*{ELEMENT}({VALUE}*)")
+_FIRST_TYPE = re.compile(
+    f"{SEGMENT}UNH{ELEMENT}[^{SEGMENT}{ELEMENT}]*{ELEMENT}({VALUE}*+)[^{SEGMENT}]*+"
+    f"(?:{SEGMENT}BGM{ELEMENT}({VALUE}*+)|)"
+)
 _MAX_POSITION = 999
 _MAX_REASONS = 20
 
@@ -80,7 +84,9 @@ def first_type(data: bytes) -> str:
     text = plain(*after_una(data[: 2 * HEADER_BYTES]))
     if f"{SEGMENT}UCI{ELEMENT}" in text:
         return NAME
-    return match[1] if (match := _FIRST_TYPE.search(text)) else ""
+    if not (match := _FIRST_TYPE.search(text)):
+        return ""
+    return FORMAT_OF[match[2]].name if match[2] in FORMAT_OF else match[1]
 
 
 def write_contrl(header: Header, findings: Sequence[Finding]) -> str:

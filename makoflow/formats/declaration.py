@@ -55,6 +55,9 @@ class Declaration(Generic[M]):
     `application` is UNB's 0026, which MSCONS needs.
     """
 
+    has_parts = False
+    """Whether each of its `parts` goes to a process of its own."""
+
     def __init__(
         self,
         struct: type[M],
@@ -87,6 +90,14 @@ class Declaration(Generic[M]):
         self._layout.check_complete()
         self._head, self._body = self._layout.nodes[: len(head)], self._layout.nodes[len(head) :]
         self.is_answer = REQUEST in self._layout.names
+
+    @property
+    def carrier(self) -> str:
+        """The type in UNH."""
+        return self.type
+
+    def parts(self, message: M) -> Sequence[M]:
+        return [message]
 
     def read(self, text: str) -> tuple[M, str | None]:
         """The typed message in a Vorgang's plain text, and the number of the request that it answers."""

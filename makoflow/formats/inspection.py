@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from msgspec import Struct
 
 from makoflow.formats.decoding import after_una, plain
+from makoflow.formats.dvgw.fields import Dvgw
 from makoflow.formats.findings import Finding
 from makoflow.formats.reader import MAX_INTERCHANGE_BYTES, Interchange, open_interchange, pids_in
 from makoflow.formats.rules import packs
@@ -26,6 +27,8 @@ class Report(Struct, dict=True):
     pids: list[str]
     """Each once, in their order."""
     header: Header | None = None
+    dvgw: list[Dvgw] = []
+    """The DVGW messages that have no findings."""
     _meter_values: list[list[Series] | str] = []
     """For each MSCONS its series, or the text that they are still to be read from."""
 
@@ -85,6 +88,8 @@ def _validate(validator: Validator, interchange: Interchange, on: date | None, r
                 pids[str(vorgang.pid)] = None
             if message.type == "MSCONS":
                 report._meter_values.append(verdict.series or message.text)
+            elif verdict.dvgw and not verdict.findings:
+                report.dvgw.append(verdict.dvgw)
             if verdict.warnings and len(report.warnings) < MAX_FINDINGS:
                 report.warnings = _merged(report.warnings, verdict.warnings)
             if verdict.findings:

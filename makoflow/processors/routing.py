@@ -130,7 +130,20 @@ class Router:
         )
         if findings:
             raise _invalid(origin, findings)
-        body, request = routes[0][0].message.read_vorgang(message, vorgang)
+        declaration = routes[0][0].message
+        body, request = declaration.read_vorgang(message, vorgang)
+        if not declaration.has_parts:
+            self._pass_on(routes, origin, body, request)
+            return
+        if len(parts := declaration.parts(body)) > 1:
+            # An APERAK for one part would refuse the whole message, although the others count.
+            origin = replace(origin, aperak="never")
+        for part in parts:
+            self._pass_on(routes, origin, part, request)
+
+    def _pass_on(
+        self, routes: Sequence[tuple[Route, str]], origin: Origin, body: Any, request: str | None
+    ) -> None:
         key: tuple[Issuer, str, str] | None = ("own", VORGANG, request) if request else None
         opens = check = None
         for route, workflow in routes:
@@ -164,7 +177,7 @@ class Router:
     ) -> list[tuple[Route, str]]:
         """The routes that this sender's message may take at this receiver."""
         party, known = self._party, self._installation.catalogue.routes.get(vorgang.pid, ())
-        if not (of_type := [each for each in known if each[0].message.type == message.type]):
+        if not (of_type := [each for each in known if each[0].message.carrier == message.type]):
             if vorgang.pid or not findings:
                 findings = [Finding("Z31", f"no workflow takes {message.type} {vorgang.pid}", "RFF+Z13")]
             raise InvalidMessage(origin.name, list(first_stage(findings)), "pid_unknown")

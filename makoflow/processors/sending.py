@@ -13,6 +13,8 @@ from makoflow.errors import Refusal
 from makoflow.formats import Declaration, EdifactError, Finding, Header, Interchange, InvalidMessage, contrl
 from makoflow.formats.aperak import ANERKENNUNG, FEHLERMELDUNG, MAX_ERRORS, Anerkennung, Fehlermeldung, fehler
 from makoflow.formats.declaration import Stamp
+from makoflow.formats.dvgw.cases import FORMATS
+from makoflow.formats.dvgw.guides import guide_of
 from makoflow.formats.rules.model import Guide
 from makoflow.formats.rules.packs import Rulebook
 from makoflow.formats.validation.validator import Validator
@@ -32,6 +34,8 @@ def version_at(rulebook: Rulebook, instant: datetime) -> str:
 
 @lru_cache(maxsize=64)
 def _rules_at(rulebook: Rulebook, format: str, instant: datetime) -> Guide:
+    if format in FORMATS:
+        return guide_of(FORMATS[format])
     if (entry := rulebook.in_force(format, day := berlin_day(instant))) is None:
         raise Refusal(
             "rules_missing", f"there are no rules for {format} on {day}; run `makoflow rules import`"

@@ -17,12 +17,14 @@ _ZONE = "[+-][01][0-9]"
 DATE_FORMATS = {
     "102": (_DAY, "CCYYMMDD"),
     "106": (f"(?:{_MONTH_DAY}|0229)", "MMDD"),
+    "203": (_DAY + _MINUTE, "CCYYMMDDHHMM"),
     "303": (_DAY + _MINUTE + _ZONE, "CCYYMMDDHHMMZZZ"),
     "304": (f"{_DAY}{_MINUTE}[0-5][0-9]{_ZONE}", "CCYYMMDDHHMMSSZZZ"),
     "401": ("[0-9]{4}", "HHMM"),
     "501": ("[0-9]{8}", "HHMMHHMM"),
     "602": ("[0-9]{4}", "CCYY"),
     "610": ("[0-9]{4}(?:0[1-9]|1[0-2])", "CCYYMM"),
+    "719": ((_DAY + _MINUTE) * 2, "CCYYMMDDHHMMCCYYMMDDHHMM"),
     **dict.fromkeys(["802", "803", "804"], ("[0-9]{1,35}", "a whole number")),
 }
 

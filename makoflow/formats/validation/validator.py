@@ -7,6 +7,10 @@ from functools import cache, lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
+from makoflow.formats.dvgw import reading
+from makoflow.formats.dvgw.cases import DIRECTORY, FORMAT_OF, FORMATS
+from makoflow.formats.dvgw.fields import Dvgw
+from makoflow.formats.dvgw.guides import DvgwCase, guide_of
 from makoflow.formats.findings import CHECK_DIGIT, SURPLUS, Finding
 from makoflow.formats.identifiers import mp_id_check_digit_holds
 from makoflow.formats.reader import Message, Vorgang
@@ -41,6 +45,8 @@ class Verdict(Struct):
     """We accept a message that has these, but send none."""
     series: list[Series] | None = None
     """Those of an MSCONS, if checking it took reading them."""
+    dvgw: Dvgw | None = None
+    """A DVGW message without findings."""
 
 
 class Validator:
@@ -53,6 +59,8 @@ class Validator:
 
     def guide(self, message: Message, day: date) -> Guide:
         """Raises an `EdifactError` unless the message's release is in force on that Berlin date."""
+        if message.category in FORMAT_OF:
+            return _dvgw_guide(message)
         if guide := self._guides.get((message.type, message.release, day)):
             return guide
         format = format_of(message.type, message.release)
@@ -60,6 +68,9 @@ class Validator:
         if entry and entry.release == message.release:
             self._guides[message.type, message.release, day] = entry.guide()
             return entry.guide()
+        if _identifier(message)[2:3] == [DIRECTORY]:
+            cause = f"BGM's code {message.category!r} is that of none of {', '.join(FORMATS)}"
+            raise error_at(message.text, message.text.find(SEGMENT, 1), 12, cause, 1)
         if message.type not in TYPES:
             cause = f"{message.type} is no message type of EDI@Energy"
         elif entry:
@@ -84,6 +95,8 @@ class Validator:
             if tree:
                 verdict.findings += sorted(_counted(tree), key=lambda each: each.segment or 0)
                 verdict.warnings = [_located(each, message, vorgang) for each in tree.warnings]
+            if type(case) is DvgwCase and not verdict.findings:
+                verdict.dvgw, verdict.findings = reading.read(text)
         else:
             verdict.findings.append(_no_case(message, vorgang))
         head = message.head or text
@@ -118,14 +131,36 @@ class Validator:
         return None if is_sound else tree
 
 
+def _identifier(message: Message) -> list[str]:
+    """UNH's S009."""
+    return (
+        message.text[: message.text.find(SEGMENT, 1) % (len(message.text) + 1)]
+        .split(ELEMENT)[2]
+        .split(COMPONENT)
+    )
+
+
+def _dvgw_guide(message: Message) -> Guide:
+    format = FORMAT_OF[message.category]
+    if _identifier(message)[:3] != [format.carrier, "D", DIRECTORY]:
+        cause = (
+            f"BGM+{message.category} is a {format.name}, whose UNH must name {format.carrier}:D:{DIRECTORY}"
+        )
+        raise error_at(message.text, 0, 12, cause, 2)
+    return guide_of(format)
+
+
 @cache
 def roots(guide: Guide, case: UseCase, decimal_mark: str) -> tuple[Rule, Rule | None]:
     """The rules for UNH with all below it, and for UNB."""
+    guide = guide_of(case.format) if type(case) is DvgwCase else guide
     envelope = Rule(guide, case, decimal_mark, guide.envelope, None) if guide.envelope else None
     return Rule(guide, case, decimal_mark, guide.root, None), envelope
 
 
 def case_of(guide: Guide, message: Message, vorgang: Vorgang) -> UseCase | None:
+    if message.category in FORMAT_OF:
+        return guide_of(FORMAT_OF[message.category]).cases.get(str(vorgang.pid))
     if message.type == "APERAK":
         return guide.cases.get(message.category) or guide.cases.get("313")
     if message.type == "CONTRL":
@@ -139,7 +174,8 @@ def _no_case(message: Message, vorgang: Vorgang) -> Finding:
     place = (message.head + vorgang.text).partition(f"{SEGMENT}RFF{ELEMENT}Z13{COMPONENT}")
     segment = place[0].count(SEGMENT) + 1 if place[1] else message.head.count(SEGMENT) + 1
     if vorgang.pid:
-        cause = f"{message.type} {message.release} has no PID {vorgang.pid}"
+        format = FORMAT_OF.get(message.category)
+        cause = f"{format.name if format else message.type} {message.release} has no PID {vorgang.pid}"
         return Finding("Z31", cause, "RFF+Z13", str(vorgang.pid), name="Prüfidentifikator", segment=segment)
     return Finding(
         "Z29",
@@ -170,7 +206,7 @@ def _located(finding: Finding, message: Message, vorgang: Vorgang) -> Finding:
     return replace(
         finding,
         message=message.reference,
-        identifier=message.text[: message.text.find(SEGMENT, 1)].split(ELEMENT)[2].replace(COMPONENT, ":"),
+        identifier=":".join(_identifier(message)),
         vorgang=None if in_head else vorgang.number,
         segment=finding.segment + (0 if in_head else vorgang.offset),
     )

@@ -1,7 +1,7 @@
 """The answer codes of each decision tree and code list, and the trees that each PID may name.
 
 A code means something only together with its tree: A01 is a yes in E_0511 and a no in E_0510. The tables
-follow FV2610 and EBD 4.3, for GPKE, GeLi Gas, WiM, EMob and invoices.
+follow FV2610 and EBD 4.3, for GPKE, GeLi Gas, WiM, EMob, MaBiS, Ausfallarbeit and invoices.
 """
 
 from collections.abc import Iterator, Mapping
@@ -205,6 +205,29 @@ TREES: Mapping[str, Tree] = {
     **_trees("E_0504", no="A01-A15"),
     **_trees("E_1008", no="A01-A11 A15 A16"),
     **_trees("G_0089 S_0109", no="A99 Z58-Z62"),
+    # MaBiS and Ausfallarbeit. A code that is a Datenstatus is of neither cluster.
+    **_trees("E_0003 E_0022", no="A01 A02"),
+    **_trees("E_0004 E_0052 E_0096 E_0100", no="A01-A06"),
+    **_trees("E_0007 E_0010 E_0012 E_0018 E_0028 E_0035 E_0040 E_0041 E_0093", yes="A06", no="A01-A05"),
+    **_trees("E_0008 E_0023 E_0029 E_0036 E_0038 E_0073 E_0080", no="A01-A05"),
+    **_trees("E_0009 E_0901 E_0903", yes="A05", no="A01-A04"),
+    **_trees("E_0011 E_0071 E_0078", yes="A13", no="A01-A12"),
+    **_trees("E_0014 E_0017 E_0047 E_0097", no="A01-A07"),
+    **_trees("E_0015", yes="A11", no="A01-A10"),
+    **_trees("E_0019 E_0021 E_0030 E_0039 E_0068 E_0074 E_0081 E_0104 E_0105", no="A01"),
+    **_trees("E_0020 E_0024 E_0034", yes="A12", no="A01-A11"),
+    **_trees("E_0025 E_0070", no="A01-A03"),
+    **_trees("E_0026 E_0053 E_0056 E_0059 E_0066 E_0075 E_0082", other="A03 A06"),
+    **_trees("E_0027", yes="A10", no="A01-A09"),
+    **_trees("E_0042 E_0054 E_0057 E_0076 E_0083", other="A01 A02"),
+    **_trees("E_0043", other="A01 A02 A04"),
+    **_trees("E_0049", no="A01-A05 A07"),
+    **_trees("E_0055 E_0058 E_0061 E_0067 E_0077 E_0084", other="A01 A04"),
+    **_trees("E_0062 E_0063 E_0064 E_0098 E_0099", yes="A03", no="A01 A02"),
+    **_trees("E_0065", yes="A04", no="A01-A03"),
+    **_trees("E_0072 E_0079", yes="A07", no="A01-A06"),
+    **_trees("E_0900", yes="A01"),
+    **_trees("E_0902", yes="A01", no="A02 A03"),
 }
 """By the id that stands on the wire. G_0079 and S_0108 are absent, because their codes are not known."""
 
@@ -350,4 +373,33 @@ _ALLOWED = {
     **_allow("55685 55687", "E_0639"),
     **_allow("55689", "E_0572"),
     **_allow("55692", "E_0408 E_0409 E_0572"),
+    # MaBiS and Ausfallarbeit.
+    **_allow("17211", "E_0100"),
+    **_allow("19204", "E_0003 E_0022"),
+    **_allow("21000", "E_0007 E_0041 E_0093"),
+    **_allow("21001", "E_0040"),
+    **_allow("21002", "E_0008 E_0023 E_0029 E_0036 E_0038 E_0073 E_0080"),
+    **_allow(
+        "21003",
+        "E_0062 E_0063 E_0064 E_0065 E_0098 E_0099 E_0026 E_0042 E_0043 E_0053 E_0054 E_0055 E_0056 "
+        "E_0057 E_0058 E_0059 E_0060 E_0061 E_0075 E_0076 E_0077 E_0082 E_0083 E_0084",
+    ),
+    **_allow(
+        "21004",
+        "E_0026 E_0042 E_0043 E_0053 E_0054 E_0055 E_0056 E_0057 E_0058 E_0059 E_0060 E_0061 E_0066 "
+        "E_0067 E_0075 E_0076 E_0077 E_0082 E_0083 E_0084 E_0019 E_0021 E_0025 E_0030 E_0074 E_0081",
+    ),
+    **_allow("21005", "E_0062 E_0063 E_0064 E_0065 E_0098 E_0099"),
+    **_allow("21037", "E_0902 E_0901"),
+    **_allow("21038", "E_0900 E_0903"),
+    **_allow("55064", "E_0009 E_0010 E_0011 E_0012 E_0015 E_0018 E_0020 E_0024 E_0027 E_0028 E_0034 E_0035"),
+    **_allow("55066", "E_0004 E_0014 E_0047 E_0049"),
+    **_allow("55067", "E_0039 E_0068 E_0104 E_0105"),
+    **_allow("55196", "E_0017 E_0052"),
+    **_allow("55202", "E_0096 E_0097"),
+    **_allow("55204", "E_0071"),
+    **_allow("55207", "E_0072"),
+    **_allow("55210", "E_0078"),
+    **_allow("55213", "E_0079"),
+    **_allow("55224", "E_0070"),
 }

@@ -196,6 +196,11 @@ class Instant(Form):
 INSTANT = Instant()
 
 
+def to_the_minute(instant: datetime) -> datetime:
+    """As format 303 leaves it."""
+    return instant.replace(second=0, microsecond=0)
+
+
 class Formatted(Form):
     """A date or time in another format than 303, by `strftime` codes. A time is in UTC."""
 

@@ -30,6 +30,7 @@ CANCELLED, FAILED = "cancelled", "failed"
 _ROLES: Mapping[str, Role] = {
     **dict.fromkeys(("LFN", "LFA", "LFZ", "E/G"), "LF"),
     **dict.fromkeys(("MSBN", "MSBA", "gMSB", "wMSB"), "MSB"),
+    **dict.fromkeys(("ANB", "aNB"), "NB"),
 }
 
 

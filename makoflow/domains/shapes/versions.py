@@ -15,6 +15,9 @@ from msgspec.structs import replace
 from makoflow.domains.shapes.chart import FAILED, NEW, Move, Row, roles_of
 from makoflow.domains.shapes.play import Play
 from makoflow.domains.shapes.records import Note, Staged
+from makoflow.formats.values import to_the_minute
+from makoflow.formats.vocabulary import Nachricht
+from makoflow.fristen import Sparte
 from makoflow.process_ids import ProcessId
 from makoflow.workflow import START, Context, Decision, Workflow, record
 
@@ -46,6 +49,10 @@ class Added(Struct, frozen=True, kw_only=True):
     process: str | None = None
 
 
+Entry = tuple[Sequence[object], Added]
+"""The parts of a key, and a version under it."""
+
+
 class SetAside(Struct, frozen=True, kw_only=True):
     """A version that does not count."""
 
@@ -63,7 +70,7 @@ class Checked(Struct, frozen=True, kw_only=True):
     """A verdict on a version, which leaves its status alone."""
 
     version: str
-    check: str
+    check: str | None
 
 
 class Versions(Struct, frozen=True):
@@ -112,7 +119,7 @@ class Versions(Struct, frozen=True):
                 return self._changed(event.version, check=event.check)
         return self
 
-    def _changed(self, version: str, **changes: str) -> "Versions":
+    def _changed(self, version: str, **changes: str | None) -> "Versions":
         items = (replace(each, **changes) if each.id == version else each for each in self.items)
         return replace(self, items=tuple(items))
 
@@ -183,9 +190,11 @@ class _Entering(Play):
             self.record(Staged(self.state.detail, {_FACT + reference: ""}))
 
 
-def register(name: str, roles: str, *entries: type[Added]) -> type[Register]:
+def register(
+    name: str, roles: str, *entries: type[Added], sparten: Sequence[Sparte] = ("strom", "gas")
+) -> type[Register]:
     """A workflow for the family. `entries` are the subclasses of `Added` that it records, if any."""
-    members = {"name": name, "roles": roles_of(roles), "entries": entries or (Added,)}
+    members = {"name": name, "roles": roles_of(roles), "entries": entries or (Added,), "sparten": sparten}
     return type(name, (Register,), members)
 
 
@@ -195,10 +204,8 @@ def register_of(context: Context, workflow: type[Register], reference: str, *, o
     return ProcessId(context.party, context.partner, "own" if own else "partner", kind, reference)
 
 
-def versioned(
-    row: Row, into: type[Register], entries: Callable[[Any], Iterable[tuple[Sequence[object], Added]]]
-) -> Row:
-    """`entries` yields each key and version in the row's opening message.
+def versioned(row: Row, into: type[Register], entries: Callable[[Any], Iterable[Entry]]) -> Row:
+    """`entries` yields each key and version in the row's opening message, which has its `datum` by then.
 
     The row has no `plays` of its own. Any later phase of the process becomes the status of those versions:
     `failed` after a negative acknowledgement, and such as `accepted` where the row has an answer.
@@ -209,8 +216,10 @@ def versioned(
     def enter(play: Play, move: Move) -> None:
         context, own = play.context, play.side == 0
         if move.step and move.step.opens:
-            facts = {}
-            for key, entry in entries(move.message):
+            facts, message = {}, move.message
+            if isinstance(message, Nachricht) and not message.datum:
+                message = replace(message, datum=to_the_minute(context.at))
+            for key, entry in entries(message):
                 reference = "_".join(str(part) for part in key if part is not None)
                 facts[_FACT + reference] = entry.version
                 entry = replace(entry, at=context.at, process=context.process)

@@ -4,6 +4,7 @@ from makoflow.formats.messages.comdis import COMDIS, Comdis
 from makoflow.formats.messages.iftsta import IFTSTA, Iftsta
 from makoflow.formats.messages.insrpt import INSRPT, Insrpt
 from makoflow.formats.messages.invoic import INVOIC, Invoic
+from makoflow.formats.messages.listen import LISTE, Liste
 from makoflow.formats.messages.mscons import MSCONS, Mscons
 from makoflow.formats.messages.ordchg import ORDCHG, Ordchg
 from makoflow.formats.messages.orders import ORDERS, Orders
@@ -16,10 +17,11 @@ from makoflow.formats.messages.reqote import REQOTE, Reqote
 from makoflow.formats.messages.utilmd_gas import UTILMD_GAS, UtilmdGas
 from makoflow.formats.messages.utilmd_strom import UTILMD_STROM, UtilmdStrom
 from makoflow.formats.messages.utilts import UTILTS, Utilts
+from makoflow.formats.messages.zeitreihenstatus import ZEITREIHENSTATUS, Zeitreihenstatus
 
 __all__ = [
-    "COMDIS", "IFTSTA", "INSRPT", "INVOIC", "MSCONS", "ORDCHG", "ORDERS", "ORDRSP", "PARTIN", "PRICAT",
-    "QUOTES", "REMADV", "REQOTE", "UTILMD_GAS", "UTILMD_STROM", "UTILTS", "Comdis", "Iftsta", "Insrpt",
-    "Invoic", "Mscons", "Ordchg", "Orders", "Ordrsp", "Partin", "Pricat", "Quotes", "Remadv", "Reqote",
-    "UtilmdGas", "UtilmdStrom", "Utilts",
+    "COMDIS", "IFTSTA", "INSRPT", "INVOIC", "LISTE", "MSCONS", "ORDCHG", "ORDERS", "ORDRSP", "PARTIN",
+    "PRICAT", "QUOTES", "REMADV", "REQOTE", "UTILMD_GAS", "UTILMD_STROM", "UTILTS", "ZEITREIHENSTATUS",
+    "Comdis", "Iftsta", "Insrpt", "Invoic", "Liste", "Mscons", "Ordchg", "Orders", "Ordrsp", "Partin",
+    "Pricat", "Quotes", "Remadv", "Reqote", "UtilmdGas", "UtilmdStrom", "Utilts", "Zeitreihenstatus",
 ]  # fmt: skip

@@ -43,9 +43,13 @@ class ContinuedText(FreeText):
         return COMPONENT.join(text[start : start + 512] for start in range(0, len(text), 512))
 
 
+_SECOND = Formatted(datetime, "%Y%m%d%H%M%S+00", "a time in UTC (CCYYMMDDHHMMSS+00)")
+Versionsangabe = Annotated[datetime, _SECOND]
+"""How RFF+AUU quotes the version of a time series."""
+
 # These write their format code themselves, so a segment that allows two formats has a template for each.
 Zeitpunkt = Annotated[datetime, WithCode(ZonedInstant(), "303")]
-Sekunde = Annotated[datetime, WithCode(Formatted(datetime, "%Y%m%d%H%M%S+00", "a time in UTC"), "304")]
+Sekunde = Annotated[datetime, WithCode(_SECOND, "304")]
 Tag = Annotated[date, WithCode(Formatted(date, "%Y%m%d", "a date"), "102")]
 Monat = Annotated[date, WithCode(Formatted(date, "%Y%m", "a month"), "610")]
 """A month, given by its first day."""

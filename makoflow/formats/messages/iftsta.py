@@ -1,4 +1,4 @@
-"""IFTSTA: the status of one Vorgang. The reports of MaBiS (EQD) are not covered."""
+"""IFTSTA: the status of one Vorgang. The reports of MaBiS (EQD) are in `zeitreihenstatus`."""
 
 from datetime import datetime
 from decimal import Decimal

@@ -86,16 +86,19 @@ class Datensatz(Struct, frozen=True, kw_only=True):
         return [wert for merkmal in self.merkmale for wert in merkmal.werte if wert.code == code]
 
 
+REFERENZEN = Group("RFF+{art}:{wert}:{nummer}", into="referenzen")
+PRODUKTE = Group("PIA+{art}+{code}:{typ}+:{zweck_nb}+:{zweck_lf}+:{zweck_uenb}", into="produkte")
+MERKMALE = Group(
+    "CCI+{klasse}++{code}:{kennung}:{vergeben_von}:{text}+{relevanz}",
+    Group("CAV+{code}:{kennung}:{vergeben_von}:{wert}:{zusatz}", into="werte"),
+    into="merkmale",
+)
 DATEN = Group(
     "SEQ+{art}+{id}",
-    Group("RFF+{art}:{wert}:{nummer}", into="referenzen"),
-    Group("PIA+{art}+{code}:{typ}+:{zweck_nb}+:{zweck_lf}+:{zweck_uenb}", into="produkte"),
+    REFERENZEN,
+    PRODUKTE,
     Group("QTY+{art}:{wert}:{einheit}", into="mengen"),
-    Group(
-        "CCI+{klasse}++{code}:{kennung}:{vergeben_von}:{text}+{relevanz}",
-        Group("CAV+{code}:{kennung}:{vergeben_von}:{wert}:{zusatz}", into="werte"),
-        into="merkmale",
-    ),
+    MERKMALE,
     into="daten",
 )
 

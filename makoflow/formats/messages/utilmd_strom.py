@@ -1,4 +1,4 @@
-"""UTILMD Strom: switching and master data. MaBiS's lists (IDE+Z01) are not covered."""
+"""UTILMD Strom: switching and master data. MaBiS's lists (IDE+Z01) are in `listen`."""
 
 from datetime import date
 from typing import Annotated

@@ -1,0 +1,31 @@
+"""Shape G for an MSCONS whose key is what it is of, and from when."""
+
+from collections.abc import Iterator
+from datetime import date
+
+from makoflow.domains.shapes.chart import Row
+from makoflow.domains.shapes.versions import Added, Entry, Register, version_at, versioned
+from makoflow.formats.messages.mscons import MessLokation, Mscons, values_of
+from makoflow.fristen import berlin_day
+
+VALID = "valid"
+
+
+def first_day_of(lokation: MessLokation) -> date | None:
+    starts = (next(values_of(each), (None,))[0] for each in lokation.register)
+    start = lokation.beginn or next(starts, None)
+    return lokation.gueltig_ab or (berlin_day(start) if start else None)
+
+
+def time_series(row: Row, into: type[Register], status: str = VALID) -> Row:
+    """Where the message has no version, its date stands in. The values stay in the row's own event."""
+
+    def entries(message: Mscons) -> Iterator[Entry]:
+        for each in message.lokationen:
+            if version := each.version or message.datum:
+                subject = (each.meldepunkt, each.bilanzkreis_an, each.bilanzkreis_von, each.zeitreihentyp)
+                media = sorted({register.obis or "" for register in each.register})[:4]
+                entry = Added(version=version_at(version), status=status, location=each.meldepunkt)
+                yield (message.pid, *subject, *media, first_day_of(each)), entry
+
+    return versioned(row, into, entries)

@@ -12,9 +12,10 @@ from msgspec import Struct
 
 from makoflow.errors import SetupError
 from makoflow.formats import Declaration
+from makoflow.formats.redispatch import Document
 from makoflow.formats.vocabulary import Nachricht
 from makoflow.process_ids import LOCATION
-from makoflow.routes import Role, Route
+from makoflow.routes import DocumentRoute, Role, Route
 from makoflow.workflow import Deadline, Family, Workflow
 
 AnyWorkflow = type[Workflow[Any, Any, Any]]
@@ -39,6 +40,7 @@ class Catalogue:
         for routes in self.routes.values():
             # The first that fits is taken, so one without a condition must not hide the others.
             routes.sort(key=lambda each: not each[0].when)
+        self.documents = {code: (route, each) for code, route, each in _documents(families)}
         self._declarations = {_key(each): each for each in _messages(families)}
 
     def declaration(self, message: Struct) -> Declaration[Any]:
@@ -80,6 +82,7 @@ def _malformed(families: Sequence[Family]) -> Iterator[str]:
             if isinstance(received, list | tuple):
                 received = [each.message if isinstance(each, Route) else each for each in received]
             yield from check(workflow.__name__, "receives", received, Declaration)
+            yield from check(workflow.__name__, "documents", workflow.documents, DocumentRoute)
             yield from check(workflow.__name__, "deadlines", workflow.deadlines, Deadline)
 
 
@@ -92,6 +95,11 @@ def _messages(families: Sequence[Family]) -> list[Declaration[Any]]:
     return list(dict.fromkeys([*(message for family in families for message in family.messages), *received]))
 
 
+def _documents(families: Sequence[Family]) -> list[tuple[str, DocumentRoute, AnyWorkflow]]:
+    workflows = (workflow for family in families for workflow in family.workflows)
+    return [(code, route, each) for each in workflows for route in each.documents for code in route.types]
+
+
 def _problems(families: Sequence[Family]) -> Iterator[str]:
     workflows = [workflow for family in families for workflow in family.workflows]
     for workflow in workflows:
@@ -101,6 +109,7 @@ def _problems(families: Sequence[Family]) -> Iterator[str]:
         ("family", [family.name for family in families]),
         ("workflow", [getattr(workflow, "name", workflow.__name__) for workflow in workflows]),
         ("PID", [message.name for message in messages]),
+        ("document type", [code for code, _, _ in _documents(families)]),
         ("message", [f"{each.__module__}.{each.__name__}" for each, pid in map(_key, messages) if not pid]),
     ):
         yield from (f"{kind} {name} is declared twice" for name, n in Counter(names).items() if n > 1)
@@ -149,5 +158,9 @@ def _workflow_problems(workflow: AnyWorkflow) -> Iterator[str]:
     for struct in (*calls, *(Route.of(each).message.struct for each in workflow.receives)):
         if struct not in commands:
             yield f"{who} takes {struct.__name__}, which is not one of its commands"
+    if workflow.documents and Document not in commands:
+        yield f"{who} takes Document, which is not one of its commands"
+    if workflow.documents and not all(deadline.by_clock for deadline in workflow.deadlines):
+        yield f"{who} takes XML, which no watermark covers, so its deadlines must be by_clock"
     if len({deadline.label for deadline in workflow.deadlines}) < len(workflow.deadlines):
         yield f"{who} has two deadlines with one label"

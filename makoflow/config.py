@@ -117,12 +117,21 @@ class Fristen(_Section, frozen=True, kw_only=True):
         return Calendar(self.one_off_days)
 
 
+class Xml(_Section, frozen=True, kw_only=True):
+    xsd_directory: Annotated[str, Meta(min_length=1)] | None = None
+    versions: dict[str, Annotated[list[Annotated[str, Meta(pattern=r"\A[!-~]+\Z")]], Meta(min_length=1)]] = {}
+    """By root element, the format versions that are read. The first is written."""
+    acknowledged_time: Literal["created", "received"] = "created"
+    """Which time of a document its acknowledgement gives as DateTimeReceivingDocument."""
+
+
 class Config(_Section, frozen=True, kw_only=True):
     party: Annotated[list[Party], Meta(min_length=1)]
     partner: list[Partner] = []
     kafka: Kafka = field(default_factory=Kafka)
     schemas: Schemas = field(default_factory=Schemas)
     fristen: Fristen = field(default_factory=Fristen)
+    xml: Xml = field(default_factory=Xml)
     family: dict[str, dict[str, Any]] = {}
 
     def __post_init__(self) -> None:

@@ -17,6 +17,7 @@ _UNSAFE = re.compile("[^0-9A-Za-z_-]")
 _ID = re.compile(
     r"([0-9]{13})\.([0-9]{13})\.(own|partner)\.(\w{1,64})\.((?:[\w-]|~[0-9A-F]{2}){1,512})", re.ASCII
 )
+_PARTIES_BYTES = 28
 _OWN_NUMBER = re.compile("[0-9A-F]{20}M([0-9A-F]{11})")
 
 
@@ -26,6 +27,15 @@ def own_number(partner: str, *cause: object) -> str:
     It ends in the partner's MP-ID, so that an answer from anybody else still finds the process's timeline.
     """
     return f"{blake2b(repr(cause).encode(), digest_size=10).hexdigest().upper()}M{int(partner):011X}"
+
+
+def document_kind(type: str) -> str:
+    """The kind of an XML document's process. An ID is unique only among those of one type."""
+    return f"xml_{type}"
+
+
+def is_of_document(key: bytes) -> bool:
+    return key.startswith((b"own.xml_", b"partner.xml_"), _PARTIES_BYTES)
 
 
 def issued_to(number: str) -> str | None:

@@ -4,9 +4,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+Receipt = Literal["APERAK", "CONTRL", "ACK"]
+
 
 class Report(Struct, frozen=True):
-    """News from the machinery. It enters the timeline, and reaches `handle` if it is a command there."""
+    """News from the machinery. It enters the timeline, and reaches `handle` if it is a command there.
+
+    Its `message` is a PID, or an XML document's `number`.
+    """
 
 
 class Delivered(Report, frozen=True):
@@ -23,17 +28,17 @@ class Undeliverable(Report, frozen=True):
 
 
 class Acknowledged(Report, frozen=True):
-    """A positive APERAK or CONTRL. Neither is a business yes."""
+    """A positive APERAK, CONTRL or AcknowledgementDocument. None is a business yes."""
 
     message: str
-    by: Literal["APERAK", "CONTRL"] = "APERAK"
+    by: Receipt = "APERAK"
 
 
 class Unacknowledged(Report, frozen=True):
-    """The partner's APERAK (Strom) or CONTRL (Gas) has not come within its window. It may still come."""
+    """The partner's APERAK (Strom), CONTRL (Gas) or ACK (XML) has not come in time. It may still come."""
 
     message: str
-    awaited: Literal["APERAK", "CONTRL"]
+    awaited: Receipt
 
 
 class DeliveryOverdue(Report, frozen=True):
@@ -43,7 +48,7 @@ class DeliveryOverdue(Report, frozen=True):
 
 
 class Refused(Report, frozen=True):
-    """A negative APERAK or CONTRL, or an undeliverable message was discarded. No answer will come.
+    """A negative acknowledgement, or an undeliverable message was discarded. No answer will come.
 
     For a workflow that does not take it as a command, the engine cancels the deadlines and shows the
     process as `failed` until its next own event.

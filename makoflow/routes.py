@@ -54,3 +54,12 @@ class Route(Struct, frozen=True, kw_only=True):
     @property
     def opens(self) -> bool:
         return not (self.key or self.message.is_answer)
+
+
+class DocumentRoute(Struct, frozen=True, kw_only=True):
+    """An XML document of these types goes to the process under its own ID, which it opens if need be."""
+
+    types: tuple[str, ...]
+    senders: tuple[Role, ...]
+    answers: str | None = None
+    """Instead it goes to the process of our document of this type, which it quotes as its order."""

@@ -14,9 +14,9 @@ from makoflow.errors import Refusal, SetupError
 from makoflow.formats import Declaration, Finding
 from makoflow.formats.rules.model import Guide
 from makoflow.fristen import Calendar, Sparte
-from makoflow.process_ids import Issuer, ProcessId, own_number
+from makoflow.process_ids import VORGANG, Issuer, ProcessId, own_number
 from makoflow.reports import Report
-from makoflow.routes import Check, Role, Route
+from makoflow.routes import Check, DocumentRoute, Role, Route
 
 START = "start"
 
@@ -98,7 +98,7 @@ class Decision(Struct, Generic[E]):
     commands: tuple[tuple[ProcessId, str | None, Struct], ...] = ()
 
     def send(self, message: Struct) -> Self:
-        """Sends a declared message to the process's partner."""
+        """Sends a declared message, or an XML `Document`, to the process's partner."""
         self.messages += (message,)
         return self
 
@@ -149,6 +149,8 @@ class Workflow(Generic[S, C, E]):
     """Raise it when the states or `apply` change. Snapshots are then folded again from the events."""
     receives: ClassVar[Sequence[Declaration[Any] | Route]] = ()
     """Inbound messages. Each arrives as a command of its declared struct."""
+    documents: ClassVar[Sequence[DocumentRoute]] = ()
+    """Inbound XML. Each arrives as a `Document`, past any backlog, so all deadlines must be `by_clock`."""
     calls: ClassVar[Mapping[str, type[Struct]]] = {}
     """The ERP's commands by name. The one named "start" opens a process."""
     addressed: ClassVar[Sequence[str]] = ()
@@ -189,6 +191,11 @@ class Workflow(Generic[S, C, E]):
     def reference(body: Any) -> str | None:
         """The reference that the ERP has chosen in its "start", such as an invoice number."""
         return None
+
+    @staticmethod
+    def kind(body: Any) -> str:
+        """That of the process which this "start" opens. One that sends XML needs a `document_kind`."""
+        return VORGANG
 
     @staticmethod
     def vouch(state: S, check: Check, party: str, partner: str) -> Finding | None:

@@ -11,10 +11,12 @@ from msgspec.structs import replace
 
 from makoflow.catalogue import AnyWorkflow
 from makoflow.errors import Refusal
-from makoflow.formats import EdifactError, read_header
+from makoflow.formats import EdifactError, Header, read_header
 from makoflow.formats.identifiers import is_mp_id
 from makoflow.formats.reader import HEADER_BYTES
-from makoflow.process_ids import VORGANG, ProcessId, own_number
+from makoflow.formats.redispatch import MAX_DOCUMENT_BYTES, Heading, is_xml, read_heading
+from makoflow.process_ids import ProcessId, own_number
+from makoflow.processors.document_intake import document_key
 from makoflow.processors.installation import Installation
 from makoflow.processors.intake import interchange_key
 from makoflow.processors.records import (
@@ -52,6 +54,8 @@ class Submissions:
 
     def interchange(self, data: bytes, sender: str | None = None) -> Record:
         """Not yet stamped. A large interchange's chunks are written here, which blocks."""
+        if is_xml(data):
+            return self._document(data, sender)
         try:
             header = read_header(data)
         except EdifactError as error:
@@ -59,12 +63,21 @@ class Submissions:
             if error.header is None:
                 raise
             header = error.header
+        self._admit(header, sender)
+        topic = INBOUND_BULK if b"MSCONS" in data[:HEADER_BYTES].partition(b"BGM")[0] else INBOUND
+        return self._cluster.blobs.spill(Record(topic, interchange_key(header), data))
+
+    def _document(self, data: bytes, sender: str | None) -> Record:
+        if len(data) > MAX_DOCUMENT_BYTES:
+            raise Refusal("too_large", f"an XML document may have {MAX_DOCUMENT_BYTES} bytes at most")
+        self._admit(heading := read_heading(data), sender)
+        return self._cluster.blobs.spill(Record(INBOUND, document_key(heading, data), data))
+
+    def _admit(self, header: Header | Heading, sender: str | None) -> None:
         if header.receiver not in self._parties:
             raise Refusal("receiver_unknown", f"the receiver {header.receiver} is none of this key's parties")
         if sender not in (None, header.sender):
             raise Refusal("forbidden", f"this key may only deliver interchanges from {sender}")
-        topic = INBOUND_BULK if b"MSCONS" in data[:HEADER_BYTES].partition(b"BGM")[0] else INBOUND
-        return self._cluster.blobs.spill(Record(topic, interchange_key(header), data))
 
     def stamped(self, record: Record, traceparent: str | None = None) -> Record:
         """Append the result at once: the watermark allows for no more than an append's time."""
@@ -97,7 +110,7 @@ class Submissions:
         if process is not None:
             target = self._own_process(process)
         elif addressed:
-            target = self._new_process(workflow, addressed, workflow.reference(body), key)
+            target = self._new_process(workflow, addressed, body, key)
         partner = addressed.partner if addressed else None
         if partner is not None and partner not in self._installation.roles:
             raise Refusal("partner_unknown", f"{partner[:20]} has no endpoint; add it as a [[partner]]")
@@ -121,9 +134,7 @@ class Submissions:
         )
         return self._cluster.blobs.spill(record), call, str(target)
 
-    def _new_process(
-        self, workflow: AnyWorkflow, addressed: _Addressed, reference: str | None, key: str
-    ) -> ProcessId:
+    def _new_process(self, workflow: AnyWorkflow, addressed: _Addressed, body: Struct, key: str) -> ProcessId:
         able = [
             mp_id
             for mp_id, party in self._parties.items()
@@ -140,10 +151,10 @@ class Submissions:
             )
         if not is_mp_id(addressed.partner):
             raise Refusal("partner_unknown", "`partner` must be an MP-ID of 13 digits")
-        if reference is not None and not _REFERENCE.fullmatch(reference):
+        if (reference := workflow.reference(body)) is not None and not _REFERENCE.fullmatch(reference):
             raise Refusal("body_invalid", "`nummer` must be 1 to 35 characters of ISO 8859-1")
         reference = reference or own_number(addressed.partner, self._tenant, able[0], key)
-        return ProcessId(able[0], addressed.partner, "own", VORGANG, reference)
+        return ProcessId(able[0], addressed.partner, "own", workflow.kind(body), reference)
 
     def _own_process(self, process: str) -> ProcessId:
         try:
@@ -161,7 +172,7 @@ def _typed(fields: dict[str, Any], struct: type[Struct]) -> Any:
         # Stored types must tolerate unknown fields, but in a call one is a typo whose value would be lost.
         if problem := next(_unusable(fields, kept, "$"), None):
             raise ValueError(problem)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise Refusal("body_invalid", str(error)) from error
     return body
 

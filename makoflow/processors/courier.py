@@ -13,12 +13,14 @@ from msgspec import Struct
 
 from makoflow.clock import Clock
 from makoflow.config import Partner
+from makoflow.formats.redispatch import is_xml
 from makoflow.processors.records import Sealed
 
 _ATTEMPT_SECONDS = 30
 _TRIP_SECONDS = 0.25
 """A trip ends after this long, so that an acknowledgement never waits behind many other messages."""
 _MAX_RESPONSE_BYTES = 65536
+_XML = {"Content-Type": "application/xml"}
 # These judge the message. Any other status judges the endpoint or our credentials, and will pass.
 _FINAL = (400, 409, 413, 415, 422)
 
@@ -75,7 +77,8 @@ class RestCourier:
             if partner.token:
                 headers["Authorization"] = f"Bearer {partner.token}"
             self._clients[partner.mp_id] = httpx.AsyncClient(headers=headers, verify=self._tls, timeout=None)
-        async with self._clients[partner.mp_id].stream("POST", partner.url, content=message.data) as response:
+        client, own_headers = self._clients[partner.mp_id], _XML if is_xml(message.data) else None
+        async with client.stream("POST", partner.url, content=message.data, headers=own_headers) as response:
             # Read only to keep the connection.
             async for _ in response.aiter_raw():
                 if response.num_bytes_downloaded > _MAX_RESPONSE_BYTES:

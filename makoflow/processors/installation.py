@@ -1,6 +1,7 @@
 """The configuration, the catalogue and the rules, checked against each other."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -8,6 +9,7 @@ import msgspec
 from makoflow.catalogue import Catalogue
 from makoflow.config import Config, issuers_sparte
 from makoflow.errors import SetupError
+from makoflow.formats.redispatch import Profile
 from makoflow.formats.rules import packs
 from makoflow.formats.validation.validator import Validator
 from makoflow.fristen import Sparte
@@ -21,6 +23,8 @@ class Installation:
         self.partners = {partner.mp_id: partner for partner in config.partner}
         self.roles = config.known_parties().roles
         self.calendar = config.fristen.calendar()
+        xsds = config.xml.xsd_directory
+        self.xml = Profile(config.xml.versions, Path(xsds) if xsds else None)
         with_settings = {name: each.settings for name, each in catalogue.families.items() if each.settings}
         if unknown := sorted(config.family.keys() - with_settings.keys()):
             raise SetupError("config_invalid", f"[family.{unknown[0]}]: no such family has settings")

@@ -10,8 +10,10 @@ from makoflow.clock import micros
 from makoflow.errors import Refusal
 from makoflow.formats import EdifactError, Finding, Header, Interchange
 from makoflow.formats.reader import open_interchange
+from makoflow.formats.redispatch import is_xml
 from makoflow.formats.syntax import SEGMENT
 from makoflow.processors.arrival import Arrival
+from makoflow.processors.document_intake import DocumentIntake
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import (
     CALL_PROCESS,
@@ -23,11 +25,13 @@ from makoflow.processors.records import (
     INTAKE_STATE,
     OUTCOMES,
     RECEIVED,
+    RELEASED,
     STOCKED,
     Command,
     Job,
     Outcome,
     Seen,
+    commands_of,
     digest,
 )
 from makoflow.processors.stock import Imports
@@ -72,6 +76,7 @@ class Intake(Handler):
         self._open: dict[bytes, Generator[Job, None, bool]] = {}
         self._attempted: set[bytes] = set()
         self._imports = Imports(task, installation.parties)
+        self._documents = DocumentIntake(installation, task)
 
     def process(self, record: Record) -> None:
         if process := record.header(CALL_PROCESS):
@@ -80,6 +85,10 @@ class Intake(Handler):
             self._imports.learn(record, name)
         elif record.header(IMPORT):
             self._imports.begin(record, self._receipt_time(record))
+        elif record.header(RELEASED):
+            self._documents.release(record)
+        elif is_xml(record.value or b""):
+            self._documents.take(record, self._receipt_time(record))
         else:
             self._interchange(record, self._receipt_time(record))
 
@@ -164,7 +173,7 @@ class Intake(Handler):
             value = record.value
             if record.header(RECEIVED):
                 value = self._codec.encode(replace(self._codec.decode(value), at=self._receipt_time(record)))
-            self._task.send(COMMANDS, process, value)
+            self._task.send(commands_of(process), process, value)
             return
         text = "this Idempotency-Key was already used for another call"
         outcome = Outcome(call.digest, process.decode(), code="idempotency_conflict", text=text)

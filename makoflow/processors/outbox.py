@@ -16,6 +16,7 @@ from msgspec import Struct, field
 from makoflow.clock import micros
 from makoflow.errors import Refusal
 from makoflow.formats import Header, write_interchange
+from makoflow.formats.redispatch import is_xml
 from makoflow.process_ids import INTERCHANGE, ProcessId
 from makoflow.processors.courier import Courier, InHouse, Trip
 from makoflow.processors.installation import Installation
@@ -23,11 +24,13 @@ from makoflow.processors.records import (
     COMMANDS,
     OUTBOX,
     OUTBOX_STATE,
+    OUTBOX_URGENT,
     Claim,
     Command,
     Counter,
     Outgoing,
     Sealed,
+    commands_of,
     digest,
 )
 from makoflow.reports import Delivered, DeliveryOverdue, Refused, Report, Undeliverable
@@ -40,7 +43,7 @@ from makoflow.streams.timers import Timers
 log = structlog.get_logger()
 
 _QUEUED, _COUNTER, _DUE = b"q", b"n", b"t"
-_URGENT, _USUAL = b"0", b"1"
+_LANES = _XML_ACKNOWLEDGEMENTS, _XML, _ACKNOWLEDGEMENTS, _USUAL = b"0", b"1", b"2", b"3"
 _TRIP_MESSAGES = 200
 _SERVER_ERROR, _FAILURES_BEFORE_PROBE = "HTTP 500", 8
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 60
@@ -49,7 +52,7 @@ _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 60
 def outbox(installation: Installation, courier: Courier, in_house: InHouse) -> Processor:
     return Processor(
         name="outbox",
-        inputs=[OUTBOX],
+        inputs=[OUTBOX, OUTBOX_URGENT],
         tables=[OUTBOX_STATE],
         handler=partial(Outbox, installation, courier, in_house),
         trims_input=True,
@@ -67,7 +70,7 @@ class _Queue(Struct):
     """One party's messages to one partner."""
 
     cursors: dict[bytes, bytes]
-    """Per lane, where its rows begin. Seeking from the lane's start would cross every tombstone."""
+    """Per lane in use, where its rows begin. Seeking from the lane's start would cross every tombstone."""
     failures: int = 0
     suspect: bool = False
     """Its first message keeps causing a server error."""
@@ -93,26 +96,25 @@ class Outbox(Handler):
         start = _QUEUED
         while row := next(self._table.scan(start, after(_QUEUED), page=1), None):
             key = _queue_of(row[0])
-            self._open(key)
+            self._open(key).cursors = {lane: _row(key, lane, 0) for lane in _LANES}
             start = after(_QUEUED + key)
 
-    def _open(self, key: bytes, first: int = 0) -> None:
-        """No row of the queue has a number below `first`."""
-        self._queues[key] = _Queue({lane: _row(key, lane, first) for lane in (_URGENT, _USUAL)})
+    def _open(self, key: bytes) -> _Queue:
+        self._queues[key] = _Queue({})
         if (partner := _parties(key)[1]) not in self._reachable:
             log.warning("partner_unknown", partner=partner, effect="its messages wait for a [[partner]]")
+        return self._queues[key]
 
     def process(self, record: Record) -> None:
         self._count += 1
         message: Outgoing | Sealed = self._codec.decode(record.value)
-        # A dead letter that is run again is sealed already.
+        # XML, and a dead letter that is run again, are sealed already.
         sealed = self._seal(record.key, message) if isinstance(message, Outgoing) else message
-        row = _row(record.key, _URGENT if sealed.due else _USUAL, self._count)
+        row = _row(record.key, lane := _lane(sealed), self._count)
         self._table.put(row, self._codec.encode(sealed))
         if sealed.due:
             self._windows.set(micros(sealed.due), row)
-        if record.key not in self._queues:
-            self._open(record.key, self._count)
+        (self._queues.get(record.key) or self._open(record.key)).cursors.setdefault(lane, row)
 
     def _seal(self, key: bytes, message: Outgoing) -> Sealed:
         (party, partner), now = _parties(key), self._task.now
@@ -209,7 +211,8 @@ class Outbox(Handler):
             command = Command(
                 at=at, cause=cause, about=message.number, traceparent=message.traceparent, body=report
             )
-            self._task.send(COMMANDS, message.process.encode(), self._codec.encode(command))
+            process = message.process.encode()
+            self._task.send(commands_of(process), process, self._codec.encode(command))
 
     def committed(self) -> None:
         for key, queue in list(self._queues.items()):
@@ -217,7 +220,8 @@ class Outbox(Handler):
             if receiver not in self._reachable or queue.trip or resting:
                 continue
             lanes = (
-                self._table.scan(start, after(start[: len(key) + 2])) for start in queue.cursors.values()
+                self._table.scan(start, after(start[: len(key) + 2]))
+                for start in sorted(queue.cursors.values())
             )
             rows = list(
                 islice(chain.from_iterable(lanes), 1 + queue.suspect if queue.failures else _TRIP_MESSAGES)
@@ -246,6 +250,12 @@ class Outbox(Handler):
         for queue in self._queues.values():
             if queue.trip:
                 queue.trip.cancel()
+
+
+def _lane(sealed: Sealed) -> bytes:
+    if is_xml(sealed.data):
+        return _XML_ACKNOWLEDGEMENTS if sealed.due else _XML
+    return _ACKNOWLEDGEMENTS if sealed.due else _USUAL
 
 
 def _row(key: bytes, lane: bytes, number: int) -> bytes:

@@ -8,7 +8,9 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from makoflow.catalogue import Catalogue
-from makoflow.reports import REPORTS
+from makoflow.formats.redispatch import Heading
+from makoflow.process_ids import is_of_document
+from makoflow.reports import REPORTS, Receipt
 from makoflow.routes import Check
 from makoflow.schemas import Envelope, RecordType
 from makoflow.streams.broker import Record
@@ -20,9 +22,11 @@ from makoflow.workflow import Waiting, status_of
 INBOUND, INBOUND_BULK, INTAKE_STATE = "inbound", "inbound-bulk", "intake-state"
 COMMANDS, EVENTS, STATE, DEADLINES = "commands", "events", "state", "deadlines"
 OUTBOX, OUTBOX_STATE, OUTCOMES = "outbox", "outbox-state", "outcomes"
+COMMANDS_URGENT, OUTBOX_URGENT = "commands-urgent", "outbox-urgent"
+"""The lane of XML documents, whose Fristen are minutes. No watermark covers it."""
 
 TOPICS = {
-    **dict.fromkeys([INBOUND, INBOUND_BULK, COMMANDS, EVENTS, OUTBOX], KEPT),
+    **dict.fromkeys([INBOUND, INBOUND_BULK, COMMANDS, COMMANDS_URGENT, EVENTS, OUTBOX, OUTBOX_URGENT], KEPT),
     **dict.fromkeys([INTAKE_STATE, STATE, DEADLINES, OUTBOX_STATE], COMPACTED),
     OUTCOMES: EXPIRING,
 }
@@ -31,6 +35,7 @@ TOPICS = {
 RECEIVED = "received"
 TRANSPORT = "transport"
 TRACEPARENT = "traceparent"
+FILENAME = "filename"
 CALL_PROCESS = "process"
 """Marks an ERP call. The value is then a `Command` for that process, whose time yields to `RECEIVED`."""
 EXTRACT = "extract"
@@ -41,6 +46,8 @@ REFUSED = "refused"
 reference may stand for a correction that we have accepted."""
 IMPORT, STOCKED = "import", "stocked"
 """Mark a party's import, and the news that it is handed out. Both name the key of its outcomes."""
+RELEASED = "released"
+"""Marks the news that a process has refused an XML file. The value is its `File`."""
 
 FAILED = "failed"
 TOLD_BY = "process "
@@ -49,6 +56,24 @@ TOLD_BY = "process "
 
 def digest(data: bytes) -> bytes:
     return blake2b(data, digest_size=12).digest()
+
+
+def commands_of(process: bytes) -> str:
+    """The topic of that process's commands."""
+    return COMMANDS_URGENT if is_of_document(process) else COMMANDS
+
+
+class File(Struct, frozen=True, kw_only=True):
+    """An XML file that is owed an acknowledgement."""
+
+    heading: Heading
+    name: str
+    digest: bytes
+    key: bytes
+    partition: int
+    """Both are those of its record in `inbound`."""
+    refused: bool = False
+    """Its sender has had a negative acknowledgement for it, and gets no second one."""
 
 
 class Origin(Struct, frozen=True):
@@ -97,6 +122,7 @@ class Command(Envelope, kw_only=True):
     """The command is on its way through the stream of its check's location, to this process."""
     objection: Objection | None = None
     origin: Origin | None = None
+    file: File | None = None
     call: Call | None = None
     workflow: str | None = None
     """The one that an ERP's call is meant for."""
@@ -148,9 +174,9 @@ class Awaited(Struct, frozen=True):
 
     message: str
     type: str
-    by: Literal["APERAK", "CONTRL"]
+    by: Receipt
     due: datetime | None = None
-    """Unknown until it is delivered."""
+    """For EDIFACT, unknown until it is delivered."""
     missed: bool = False
 
 
@@ -268,7 +294,21 @@ class ApiKey(Struct, frozen=True):
 
 
 def record_types(catalogue: Catalogue) -> Iterator[RecordType]:
-    plain = (ApiKey, Claim, Counter, DeadLetter, Hold, Job, Mark, Outcome, Outgoing, Sealed, Seen, Versions)
+    plain = (
+        ApiKey,
+        Claim,
+        Counter,
+        DeadLetter,
+        File,
+        Hold,
+        Job,
+        Mark,
+        Outcome,
+        Outgoing,
+        Sealed,
+        Seen,
+        Versions,
+    )
     yield from ((struct, None) for struct in plain)
     yield from ((Command, body) for body in (Wake, Claim, Release, *REPORTS))
     yield from ((Event, body) for body in REPORTS)

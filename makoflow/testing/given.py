@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from makoflow.catalogue import AnyWorkflow, Catalogue
 from makoflow.errors import Refusal
+from makoflow.formats.redispatch import Document, write_document
 from makoflow.formats.rules import packs
 from makoflow.formats.validation.validator import Validator
 from makoflow.fristen import BERLIN, Calendar, in_berlin
@@ -106,8 +107,11 @@ class Scenario:
         )
         decision = self._workflow.decide(self.state, command, context)
         for message in decision.messages:
-            declaration = self._catalogue.declaration(message)
-            render(_validator(), *self._parties, declaration, message, at, "N1", _PROCESS.reference)
+            if isinstance(message, Document):
+                write_document(message)
+            else:
+                declaration = self._catalogue.declaration(message)
+                render(_validator(), *self._parties, declaration, message, at, "N1", _PROCESS.reference)
         self._sequence += len(decision.events)
         for event in decision.events:
             self.state = self._workflow.fold(self.state, event)
@@ -119,9 +123,9 @@ class Scenario:
         self._sent += decision.messages
 
     def then(
-        self, *events: Struct | type, sends: Sequence[Struct | int] = (), status: str | None = None
+        self, *events: Struct | type, sends: Sequence[Struct | int | str] = (), status: str | None = None
     ) -> Self:
-        """An event may be given by its class alone, and a message by its PID."""
+        """An event may be given by its class alone, a message by its PID, and XML by its type code."""
         self._raise_refusal()
         happened = zip_longest(self._events, events[: len(self._events)])
         _expect(
@@ -130,14 +134,15 @@ class Scenario:
             list(events),
         )
         sent = zip_longest(self._sent, sends[: len(self._sent)])
-        pids = [
-            self._catalogue.declaration(each).pid if isinstance(like, int) else each for each, like in sent
-        ]
+        pids = [self._code(each) if isinstance(like, int | str) else each for each, like in sent]
         _expect("messages", pids, list(sends))
         if status:
             _expect("status", status_of(self.state), status)
         self._events, self._sent = [], []
         return self
+
+    def _code(self, message: Struct) -> int | str | None:
+        return message.type if isinstance(message, Document) else self._catalogue.declaration(message).pid
 
     def then_nothing(self) -> Self:
         return self.then()

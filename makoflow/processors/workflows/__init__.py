@@ -3,7 +3,7 @@
 from functools import partial
 
 from makoflow.processors.installation import Installation
-from makoflow.processors.records import COMMANDS, DEADLINES, STATE
+from makoflow.processors.records import COMMANDS, COMMANDS_URGENT, DEADLINES, STATE
 from makoflow.processors.workflows.dispatch import Dispatcher
 from makoflow.streams.task import Processor
 
@@ -11,7 +11,7 @@ from makoflow.streams.task import Processor
 def workflows(installation: Installation) -> Processor:
     return Processor(
         name="workflows",
-        inputs=[COMMANDS],
+        inputs=[COMMANDS, COMMANDS_URGENT],
         tables=[STATE, DEADLINES],
         handler=partial(Dispatcher, installation),
         trims_input=True,

@@ -1,10 +1,11 @@
-"""Waiting for the partner's APERAK (Strom) or CONTRL (Gas).
+"""Waiting for the partner's APERAK (Strom), CONTRL (Gas) or AcknowledgementDocument (XML).
 
 A message is awaited from its staging on, so an acknowledgement that overtakes the delivery report finds
 it. These windows are no deadlines of the workflow: they show in no `due` and hold no command.
 """
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 import structlog
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 
 from makoflow.clock import micros
 from makoflow.formats import Declaration
-from makoflow.fristen import aperak_window, contrl_window
+from makoflow.fristen import REDISPATCH_ACK, aperak_window, contrl_window
 from makoflow.process_ids import ProcessId
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import DEADLINES, Awaited, Command, Stream
@@ -33,6 +34,18 @@ class Awaiting:
         is_gas = self._installation.partners_sparte(process.party, process.partner) == "gas"
         stream.awaited[number] = Awaited(declaration.name, declaration.type, "CONTRL" if is_gas else "APERAK")
 
+    def expect_document(self, key: bytes, stream: Stream, number: str, type: str) -> None:
+        """Its window starts now, and again at the delivery. So a partner that is down escalates too."""
+        self._start_document(key, stream, Awaited(number, type, "ACK"), self._task.now)
+
+    def _start_document(self, key: bytes, stream: Stream, awaited: Awaited, at: datetime) -> None:
+        timer = b"%s %s" % (key, awaited.message.encode())
+        if awaited.due:
+            self._timers.cancel(micros(awaited.due), timer)
+        due = REDISPATCH_ACK.due(at, self._installation.calendar)
+        stream.awaited[awaited.message] = replace(awaited, due=due)
+        self._timers.set(micros(due), timer)
+
     def hear(self, key: bytes, process: ProcessId, stream: Stream, command: Command) -> None:
         """Takes a report about one of the process's messages."""
         number = command.about or ""
@@ -50,6 +63,8 @@ class Awaiting:
                     due = window.due(command.at, self._installation.calendar)
                     stream.awaited[number] = replace(awaited, due=due)
                     self._timers.set(micros(due), timer)
+            case Delivered() if awaited.by == "ACK" and not awaited.missed:
+                self._start_document(key, stream, awaited, command.at)
             case Unacknowledged():
                 stream.awaited[number] = replace(awaited, missed=True)
                 log.warning(

@@ -7,6 +7,7 @@ A process sees its commands and deadlines in the order of receipt time, as far a
 - A deadline that is not `by_clock` waits until the watermark has passed its due time.
 - A Vorgang that may yet open a process waits only for the early watermark, at its key or, if the stock speaks
   against it, at its location. So it is there before whatever waits for that process gives up.
+- No watermark covers XML, and none is needed: a partner can quote only what we have already committed.
 - All wait while their process has a dead letter that is our fault.
 """
 
@@ -18,7 +19,7 @@ from msgspec.structs import replace
 from makoflow.clock import micros
 from makoflow.errors import Refusal
 from makoflow.formats import Finding, InvalidMessage
-from makoflow.process_ids import LOCATION, VORGANG, ProcessId
+from makoflow.process_ids import LOCATION, VORGANG, ProcessId, is_of_document
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import (
     COMMANDS,
@@ -30,6 +31,7 @@ from makoflow.processors.records import (
     Origin,
     Stream,
     Wake,
+    commands_of,
 )
 from makoflow.processors.routing import send_to
 from makoflow.processors.workflows.awaiting import escalation
@@ -60,7 +62,7 @@ class Dispatcher(Handler):
         self._stepper = Stepper(installation, task)
         self._parking = Parking(task)
         self._repeats = Repeats(task)
-        self._replies = Replies(task, self._stepper.sender)
+        self._replies = Replies(task, self._stepper.sender, self._stepper.documents)
         self._watermark = Watermark(task, COMMANDS)
         self._by_early = Timers(task.tables[DEADLINES], b"e")
 
@@ -93,8 +95,8 @@ class Dispatcher(Handler):
         self._catch_up(letter.key, past_waiting=True)
 
     def _answer_discarded(self, letter: DeadLetter) -> None:
-        if call := self._codec.decode_envelope(letter.value, Command)[0].call:
-            self._replies.outcome(letter.key, call, Refusal("discarded", "the call failed and was discarded"))
+        value = self._task.cluster.blobs.resolve(letter.record()).value
+        self._replies.discarded(letter.key, self._codec.decode_envelope(value, Command)[0])
 
     def tick(self) -> None:
         self._watermark.tick(passed_on=self._pass_on())
@@ -234,7 +236,7 @@ class Dispatcher(Handler):
                 self._fall_back(record.key, command, command.origin)
             else:
                 self._await(self._by_early, record, command, row)
-        elif command.call or at < self._watermark.time:
+        elif command.call or at < self._watermark.time or is_of_document(record.key):
             self._replies.unknown(record, command)
         else:
             self._await(self._stepper.by_watermark, record, command, row)
@@ -302,4 +304,4 @@ class Dispatcher(Handler):
         return None if waiting else stream
 
     def _record(self, key: bytes, command: Command) -> Record:
-        return Record(COMMANDS, key, self._codec.encode(command), self._task.partition)
+        return Record(commands_of(key), key, self._codec.encode(command), self._task.partition)

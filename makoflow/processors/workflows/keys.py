@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from makoflow.process_ids import INTERCHANGE, VORGANG, ProcessId
-from makoflow.processors.records import COMMANDS, STATE, Claim, Command, Release, Stream
+from makoflow.processors.records import STATE, Claim, Command, Release, Stream, commands_of
 from makoflow.reports import Acknowledged, Duplicated, KeyTaken, Refused
 from makoflow.streams.task import Task
 
@@ -37,7 +37,9 @@ def run_on_key(task: Task, key: bytes, row: Stream | Claim | None, command: Comm
             task.tables[STATE].put(key, encode(body))
         elif holder != body.holder:
             taken = KeyTaken(*ProcessId.parse(key.decode())[3:], holder)
-            task.send(COMMANDS, body.holder.encode(), encode(replace(command, body=taken)))
+            target = body.holder.encode()
+            task.send(commands_of(target), target, encode(replace(command, body=taken)))
     elif isinstance(row, Claim):
         command = replace(naming(command, row.message), about=row.number or command.about)
-        task.send(COMMANDS, row.holder.encode(), encode(command))
+        target = row.holder.encode()
+        task.send(commands_of(target), target, encode(command))

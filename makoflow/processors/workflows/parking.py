@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from makoflow.clock import micros
-from makoflow.processors.records import COMMANDS, STATE, Hold
+from makoflow.processors.records import STATE, Hold, commands_of
 from makoflow.streams.broker import Record
 from makoflow.streams.table import after
 from makoflow.streams.task import Task
@@ -55,7 +55,7 @@ class Parking:
         """Removes each parked command as it yields it."""
         for row, value in self._table.scan(_prefix(key), after(_prefix(key)), page=8):
             self._table.put(row, None)
-            yield row, Record(COMMANDS, key, value, self._task.partition)
+            yield row, Record(commands_of(key), key, value, self._task.partition)
 
     def is_parked(self, row: bytes) -> bool:
         return self._table.get(row) is not None

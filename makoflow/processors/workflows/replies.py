@@ -4,8 +4,20 @@ from msgspec.structs import replace
 
 from makoflow.errors import Refusal
 from makoflow.formats import Finding, InvalidMessage
+from makoflow.formats.redispatch.documents import NOT_AS_REQUIRED, UNASSIGNED
 from makoflow.process_ids import ProcessId, issued_to
-from makoflow.processors.records import COMMANDS, OUTCOMES, STATE, TOLD_BY, Call, Command, Origin, Outcome
+from makoflow.processors.documents import DocumentSender
+from makoflow.processors.records import (
+    OUTCOMES,
+    STATE,
+    TOLD_BY,
+    Call,
+    Command,
+    File,
+    Origin,
+    Outcome,
+    commands_of,
+)
 from makoflow.processors.sending import Sender
 from makoflow.reports import Acknowledged, Duplicated, Misdirected, NumberReused, Refused, Report, Unreachable
 from makoflow.streams.broker import Record
@@ -16,9 +28,10 @@ _OUTCOME = b"o"
 
 
 class Replies:
-    def __init__(self, task: Task, sender: Sender) -> None:
+    def __init__(self, task: Task, sender: Sender, documents: DocumentSender) -> None:
         self._task = task
         self._sender = sender
+        self._documents = documents
         self._table = task.tables[STATE]
 
     def outcome(self, key: bytes, call: Call, result: str | Refusal, *, final: bool = True) -> None:
@@ -43,6 +56,12 @@ class Replies:
         if command.call:
             # It may have overtaken its process's start, so a repeat gets another chance.
             self.outcome(record.key, command.call, error, final=False)
+        elif command.file:
+            finding = Finding(UNASSIGNED, "we have sent no order with this ID", "")
+            self._refuse_file(record, command, command.file, error, [finding])
+        elif isinstance(command.body, Acknowledged) and command.body.by == "ACK":
+            text = f"we have not sent {command.body.message}, which was acknowledged"
+            self._task.dead_letter(record, Refusal("acknowledgement_unmatched", text), record.key.decode())
         elif isinstance(command.body, Misdirected):
             # The number only looked like one of ours.
             return
@@ -73,7 +92,8 @@ class Replies:
         self._send(command.cause.removeprefix(TOLD_BY), report)
 
     def _send(self, process: str, command: Command) -> None:
-        self._task.send(COMMANDS, process.encode(), self._task.cluster.codec.encode(command))
+        key = process.encode()
+        self._task.send(commands_of(key), key, self._task.cluster.codec.encode(command))
 
     def repeated(self, record: Record, command: Command, origin: Origin, first: bytes) -> None:
         if first == origin.digest:
@@ -97,6 +117,12 @@ class Replies:
             self._refuse(record, command, error, error.findings)
         elif command.origin and isinstance(error, NotAllowed):
             self._refuse(record, command, error, [Finding("Z21", error.text, "RFF+Z13")])
+        elif command.file and isinstance(error, InvalidMessage):
+            self._refuse_file(record, command, command.file, error, error.findings)
+        elif command.file and isinstance(error, NotAllowed):
+            self._refuse_file(
+                record, command, command.file, error, [Finding(NOT_AS_REQUIRED, error.text, "")]
+            )
         elif _is_told(command) and isinstance(error, NotAllowed):
             # A partner may have quoted the number of some other process, which must not be held up for that.
             self._bounce(record, command)
@@ -117,6 +143,21 @@ class Replies:
             refused = replace(command, origin=replace(command.origin, refused=True), objection=None)
             record = replace(record, value=self._task.cluster.codec.encode(refused))
         self._task.dead_letter(record, error, record.key.decode())
+
+    def _refuse_file(
+        self, record: Record, command: Command, file: File, error: Exception, findings: list[Finding]
+    ) -> None:
+        self._documents.take_back(file, command.at, findings)
+        value = self._task.cluster.codec.encode(replace(command, file=replace(file, refused=True)))
+        # Without the headers, which may refer to the old value's blob.
+        self._task.dead_letter(replace(record, value=value, headers=None), error, record.key.decode())
+
+    def discarded(self, key: bytes, command: Command) -> None:
+        if command.call:
+            self.outcome(key, command.call, Refusal("discarded", "the call failed and was discarded"))
+        elif command.file:
+            finding = Finding(UNASSIGNED, "it could not be processed", "")
+            self._documents.take_back(command.file, command.at, [finding])
 
 
 def _is_told(command: Command) -> bool:

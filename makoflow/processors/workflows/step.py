@@ -12,10 +12,11 @@ from makoflow.catalogue import AnyWorkflow
 from makoflow.clock import micros
 from makoflow.errors import Refusal
 from makoflow.formats import InvalidMessage
-from makoflow.process_ids import VORGANG, ProcessId
+from makoflow.formats.redispatch import Document
+from makoflow.process_ids import VORGANG, ProcessId, document_kind, is_of_document
+from makoflow.processors.documents import DocumentSender
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import (
-    COMMANDS,
     DEADLINES,
     EVENTS,
     STATE,
@@ -26,6 +27,7 @@ from makoflow.processors.records import (
     Release,
     Stream,
     Wake,
+    commands_of,
 )
 from makoflow.processors.sending import RulesAt, Sender, unsendable, version_at
 from makoflow.processors.workflows.awaiting import Awaiting
@@ -43,6 +45,7 @@ class Stepper:
         self.by_watermark = Timers(task.tables[DEADLINES], b"w")
         self.awaiting = Awaiting(installation, task)
         self.sender = Sender(installation.validator, task)
+        self.documents = DocumentSender(installation, task)
         self._installation = installation
         self._catalogue = installation.catalogue
         self._task = task
@@ -79,8 +82,12 @@ class Stepper:
         if origin := command.origin:
             report_to = name if exists else None
             acknowledged = self.sender.acknowledge(*process[:2], origin, report_to, command.traceparent)
+        elif command.file:
+            acknowledged = [self.documents.accept(command.file, command, name if exists else None)]
         sent = [
-            self._send(process, stream, command, message, context.number(index))
+            self._send_document(key, process, stream, command, message)
+            if type(message) is Document
+            else self._send(process, stream, command, message, context.number(index))
             for index, message in enumerate(decision.messages)
         ]
         if decision.keys or decision.commands:
@@ -158,6 +165,18 @@ class Stepper:
         self.awaiting.expect(process, stream, number, declaration)
         return declaration.name
 
+    def _send_document(
+        self, key: bytes, process: ProcessId, stream: Stream, command: Command, document: Document
+    ) -> str:
+        if (document.sender, document.receiver) != process[:2] or not is_of_document(key):
+            raise ValueError("only a document's process may send one, and only to its own partner")
+        name = self.documents.send(document, str(process), command.traceparent)
+        if (quoted := ProcessId(*process[:2], "own", document_kind(document.type), document.id)) != process:
+            # The partner's acknowledgement quotes only that, so it must lead back here.
+            self._tell(quoted, process, command, Claim(str(process)))
+        self.awaiting.expect_document(key, stream, document.number, document.type)
+        return name
+
     def _tell_others(self, process: ProcessId, command: Command, decision: Decision[Any]) -> None:
         name = str(process)
         for key in decision.keys:
@@ -176,7 +195,8 @@ class Stepper:
         command = Command(
             at=cause.at, cause=TOLD_BY + str(sender), opens=opens, traceparent=cause.traceparent, body=body
         )
-        self._task.send(COMMANDS, name.encode(), self._encode(command))
+        key = name.encode()
+        self._task.send(commands_of(key), key, self._encode(command))
 
     def _append(
         self,
@@ -189,7 +209,9 @@ class Stepper:
         acknowledged: list[str],
         sent: list[str],
     ) -> None:
-        received = command.origin.name if command.origin else None
+        received = (
+            command.origin.name if command.origin else command.file.heading.root if command.file else None
+        )
         due = min(stream.deadlines.values()) if stream.deadlines else None
         unacknowledged = any(each.missed for each in stream.awaited.values()) if stream.awaited else False
         last = stream.sequence + len(events)

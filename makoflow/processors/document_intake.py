@@ -1,0 +1,169 @@
+"""From one XML file to the command for its process, or to its refusal.
+
+Intake remembers each file that it passes on, so a repeat changes nothing and gets no second acknowledgement.
+A refused file uses up no ID: it is judged again when it comes again, but its sender is told only once.
+"""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from makoflow.errors import Refusal
+from makoflow.formats import InvalidMessage
+from makoflow.formats.redispatch import Acknowledgement, Document, Heading, read_document, read_heading
+from makoflow.formats.redispatch.documents import (
+    NOT_AS_REQUIRED,
+    NOT_UNIQUE,
+    ROLES,
+    SYNTAX,
+    UNAUTHORISED,
+    invalid,
+    number_of,
+)
+from makoflow.formats.redispatch.forms import ACKNOWLEDGEMENT, BY_TYPE
+from makoflow.process_ids import Issuer, ProcessId, document_kind
+from makoflow.processors.documents import DocumentSender
+from makoflow.processors.installation import Installation
+from makoflow.processors.records import (
+    COMMANDS_URGENT,
+    FILENAME,
+    INTAKE_STATE,
+    TRACEPARENT,
+    Command,
+    File,
+    Seen,
+    digest,
+)
+from makoflow.reports import Acknowledged, Refused
+from makoflow.streams.broker import Record
+from makoflow.streams.task import Task
+
+_PASSED_ON, _REFUSED = b"x", b"r"
+_MAX_NAME_CHARACTERS, _MAX_REASONS = 150, 10
+
+
+def document_key(heading: Heading, data: bytes) -> bytes:
+    return f"{heading.receiver}.{heading.sender}.{heading.id or digest(data).hex()}".encode()
+
+
+class DocumentIntake:
+    def __init__(self, installation: Installation, task: Task) -> None:
+        self._installation = installation
+        self._task = task
+        self._codec = task.cluster.codec
+        self._table = task.tables[INTAKE_STATE]
+        self._sender = DocumentSender(installation, task)
+
+    def take(self, record: Record, received: datetime) -> None:
+        data = record.value or b""
+        heading, content = read_heading(data), digest(data)
+        if heading.receiver not in self._installation.parties:
+            raise Refusal("receiver_unknown", f"{heading.receiver} is no [[party]] of this installation")
+        if heading.root == ACKNOWLEDGEMENT.root:
+            self._acknowledgement(record, heading, received)
+            return
+        name = (record.header(FILENAME) or b"").decode(errors="replace")[:_MAX_NAME_CHARACTERS]
+        file = File(
+            heading=heading,
+            name="".join(filter(str.isprintable, name)) or content.hex(),
+            digest=content,
+            key=record.key,
+            partition=record.partition,
+            refused=self._table.get(_REFUSED + content) is not None,
+        )
+        if error := self._task.attempt(self._route, record, file, received):
+            if isinstance(error, InvalidMessage):
+                self._sender.refuse(file, received, error.findings)
+                self._note_refusal(file)
+            self._task.dead_letter(record, error)
+
+    def release(self, record: Record) -> None:
+        """The file's process has refused it."""
+        file: File = self._codec.decode(record.value)
+        self._table.put(_row(file.heading), None)
+        self._note_refusal(file)
+
+    def _note_refusal(self, file: File) -> None:
+        self._table.put(_REFUSED + file.digest, self._codec.encode(Seen(file.digest)))
+
+    def _route(self, record: Record, file: File, received: datetime) -> None:
+        document, installation = (
+            read_document(record.value or b"", self._installation.xml),
+            self._installation,
+        )
+        assert isinstance(document, Document)
+        if not self._is_new(file.heading, document):
+            return
+        if document.type not in installation.catalogue.documents:
+            raise invalid(NOT_AS_REQUIRED, f"no workflow takes the type {document.type}")
+        route, workflow = installation.catalogue.documents[document.type]
+        if document.sender not in installation.roles:
+            raise invalid(UNAUTHORISED, f"{document.sender} is not known as a partner")
+        theirs = installation.roles[document.sender] or route.senders
+        if not any(ROLES.get(role) == document.sender_role for role in route.senders if role in theirs):
+            text = f"{document.sender} may not send {document.type} in the role {document.sender_role}"
+            raise invalid(UNAUTHORISED, text)
+        party = installation.parties[document.receiver]
+        ours = {ROLES.get(role) for role in workflow.roles if role in party.roles}
+        if document.receiver_role not in ours or party.serves not in workflow.sparten:
+            text = f"{party.mp_id} takes no {document.type} in the role {document.receiver_role}"
+            raise invalid(NOT_AS_REQUIRED, text)
+        if route.answers:
+            target = _process(file.heading, "own", route.answers, document.order_id or "")
+        else:
+            target = _process(file.heading, "partner", document.type, document.id)
+        opens = None if route.answers else workflow.name
+        self._send(record, target, document.id, at=received, opens=opens, file=file, body=document)
+
+    def _acknowledgement(self, record: Record, heading: Heading, received: datetime) -> None:
+        """A faulty one gets none in return. It counts if it can be read: the partner acts on what it said."""
+        data = record.value or b""
+        answer = read_document(data, None)
+        assert isinstance(answer, Acknowledgement)
+        if not answer.document_id or answer.document_type not in BY_TYPE:
+            text = f"{answer.id} names no document by its ID and type; it says {_reasons(answer)}"
+            raise Refusal("acknowledgement_unmatched", text)
+        if self._is_new(heading, answer):
+            number = number_of(answer.document_type, answer.document_id, answer.document_version or 1)
+            report = Acknowledged(number, "ACK") if answer.accepts else Refused(number, _reasons(answer))
+            target = _process(heading, "own", answer.document_type, answer.document_id)
+            self._send(record, target, answer.id, at=received, about=number, body=report)
+            if error := self._task.attempt(read_document, data, self._installation.xml):
+                self._task.dead_letter(record, error)
+
+    def _is_new(self, heading: Heading, document: Document | Acknowledgement) -> bool:
+        # The gateway has admitted and keyed the file by its heading.
+        told = heading.sender, heading.receiver, heading.id
+        if told != (document.sender, document.receiver, document.id) or (
+            isinstance(document, Document) and number_of(*_identity(heading)) != document.number
+        ):
+            raise invalid(SYNTAX, "its ID, version, type and parties must stand first, and only once")
+        row, content = _row(heading), digest(msgspec.json.encode(document, order="deterministic"))
+        if not (stored := self._table.get(row)):
+            self._table.put(row, self._codec.encode(Seen(content)))
+        elif self._codec.decode(stored).digest != content:
+            raise invalid(NOT_UNIQUE, f"this version of {document.id} has already come with other content")
+        return not stored
+
+    def _send(self, record: Record, target: ProcessId, id: str, **fields: Any) -> None:
+        traceparent = (record.header(TRACEPARENT) or b"").decode("latin-1") or None
+        command = Command(cause=f"document {id}", traceparent=traceparent, **fields)
+        self._task.send(COMMANDS_URGENT, target.key, self._codec.encode(command))
+
+
+def _identity(heading: Heading) -> tuple[str, str, int]:
+    return heading.type or "", heading.id or "", heading.version or 1
+
+
+def _row(heading: Heading) -> bytes:
+    return _PASSED_ON + f"{heading.receiver}.{heading.sender}.{number_of(*_identity(heading))}".encode()
+
+
+def _process(heading: Heading, issuer: Issuer, type: str, id: str) -> ProcessId:
+    return ProcessId(heading.receiver, heading.sender, issuer, document_kind(type), id)
+
+
+def _reasons(answer: Acknowledgement) -> str:
+    texts = (f"{each.code} {each.text or ''}"[:600].strip() for each in answer.reasons[:_MAX_REASONS])
+    return "; ".join(texts)

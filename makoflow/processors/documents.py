@@ -1,0 +1,107 @@
+"""Staging XML documents and their acknowledgements. They leave on the urgent lane, sealed already."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from makoflow.formats import Finding, InvalidMessage
+from makoflow.formats.redispatch import Acknowledgement, Document, Reason, write_document
+from makoflow.formats.redispatch.documents import ACCEPTED, REFUSED, ROLES
+from makoflow.formats.redispatch.forms import ACKNOWLEDGEMENT
+from makoflow.formats.redispatch.writing import form_of
+from makoflow.fristen import REDISPATCH_ACK
+from makoflow.process_ids import own_number
+from makoflow.processors.installation import Installation
+from makoflow.processors.records import INBOUND, OUTBOX_URGENT, RELEASED, Command, File, Sealed
+from makoflow.processors.sending import unsendable
+from makoflow.streams.task import Task
+
+_MAX_REASON_CHARACTERS = 512
+
+
+class DocumentSender:
+    def __init__(self, installation: Installation, task: Task) -> None:
+        self._installation = installation
+        self._task = task
+
+    def send(self, document: Document, process: str, traceparent: str | None) -> str:
+        """Returns its root element's name."""
+        sealed = Sealed(
+            name=document.number,
+            reference=document.id,
+            data=self._write(document),
+            number=document.number,
+            process=process,
+            traceparent=traceparent,
+        )
+        self._stage(document, sealed)
+        return form_of(document).root
+
+    def accept(self, file: File, command: Command, process: str | None) -> str:
+        """Returns the acknowledgement's name."""
+        self._acknowledge(file, command.at, [Reason(ACCEPTED)], process, command.traceparent)
+        return ACKNOWLEDGEMENT.root
+
+    def refuse(self, file: File, received: datetime, findings: Sequence[Finding]) -> None:
+        if not file.refused:
+            # A cause may quote a broken file.
+            details = (
+                Reason(each.code, "".join(filter(str.isprintable, each.text))[:_MAX_REASON_CHARACTERS])
+                for each in findings
+            )
+            self._acknowledge(file, received, [Reason(REFUSED), *details], None, None)
+
+    def take_back(self, file: File, received: datetime, findings: Sequence[Finding]) -> None:
+        """Refuses a file that intake has passed on. Intake hears of that before the sender can."""
+        if not file.refused:
+            self.refuse(file, received, findings)
+            value = self._task.cluster.codec.encode(file)
+            self._task.send(INBOUND, file.key, value, file.partition, {RELEASED: b"1"})
+
+    def _acknowledge(
+        self,
+        file: File,
+        received: datetime,
+        reasons: list[Reason],
+        process: str | None,
+        traceparent: str | None,
+    ) -> None:
+        heading, installation = file.heading, self._installation
+        quotes_receipt = installation.config.xml.acknowledged_time == "received"
+        acknowledgement = Acknowledgement(
+            id=own_number(heading.sender, heading.receiver, file.digest, reasons[0].code),
+            sender=heading.receiver,
+            sender_role=heading.receiver_role or self._role(heading.receiver),
+            receiver=heading.sender,
+            receiver_role=heading.sender_role or self._role(heading.sender),
+            created=self._task.now,
+            document_id=heading.id,
+            document_version=heading.version,
+            document_type=heading.type,
+            document_time=received if quotes_receipt else heading.created,
+            payload_name=None if heading.id and heading.type else file.name,
+            reasons=reasons,
+        )
+        sealed = Sealed(
+            name=ACKNOWLEDGEMENT.root,
+            reference=acknowledgement.id,
+            data=self._write(acknowledgement),
+            due=REDISPATCH_ACK.due(received, installation.calendar),
+            process=process,
+            traceparent=traceparent,
+        )
+        self._stage(acknowledgement, sealed)
+
+    def _role(self, mp_id: str) -> str:
+        """An acknowledgement needs both roles, even if the file names none."""
+        roles = self._installation.roles.get(mp_id, ())
+        return next((ROLES[each] for each in roles if each in ROLES), ROLES["NB"])
+
+    def _write(self, document: Document | Acknowledgement) -> bytes:
+        try:
+            return write_document(document, self._installation.xml)
+        except InvalidMessage as error:
+            raise unsendable(error) from error
+
+    def _stage(self, document: Document | Acknowledgement, sealed: Sealed) -> None:
+        key = f"{document.sender}.{document.receiver}".encode()
+        self._task.send(OUTBOX_URGENT, key, self._task.cluster.codec.encode(sealed))

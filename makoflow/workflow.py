@@ -193,8 +193,8 @@ class Workflow(Generic[S, C, E]):
         return None
 
     @staticmethod
-    def kind(body: Any) -> str:
-        """That of the process which this "start" opens. One that sends XML needs a `document_kind`."""
+    def process_kind(body: Any) -> str:
+        """Of the process that this "start" opens. One that sends XML needs a `document_kind`."""
         return VORGANG
 
     @staticmethod

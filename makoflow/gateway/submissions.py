@@ -154,7 +154,7 @@ class Submissions:
         if (reference := workflow.reference(body)) is not None and not _REFERENCE.fullmatch(reference):
             raise Refusal("body_invalid", "`nummer` must be 1 to 35 characters of ISO 8859-1")
         reference = reference or own_number(addressed.partner, self._tenant, able[0], key)
-        return ProcessId(able[0], addressed.partner, "own", workflow.kind(body), reference)
+        return ProcessId(able[0], addressed.partner, "own", workflow.process_kind(body), reference)
 
     def _own_process(self, process: str) -> ProcessId:
         try:

@@ -67,7 +67,7 @@ class _Sender(_Side):
         return body.id
 
     @classmethod
-    def kind(cls, body: Draft) -> str:
+    def process_kind(cls, body: Draft) -> str:
         return document_kind(cls._code(body))
 
     @classmethod

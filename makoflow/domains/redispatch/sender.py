@@ -120,7 +120,7 @@ def _hear(state: Exchange, report: Report, context: Context) -> Decision[Event]:
             return record(StatusChanged(ACKNOWLEDGED))
         case Acknowledged() if state.status == REFUSED:
             # Its operator has taken it after all.
-            if due := state.message and response_due(state.message, context):
+            if state.message and (due := response_due(state.message, context)):
                 return record(StatusChanged(ACKNOWLEDGED), ResponseDue(due)).wake(FRIST, due)
             return record(StatusChanged(ACKNOWLEDGED))
         case Unacknowledged() if state.status == SENT:

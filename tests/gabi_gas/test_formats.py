@@ -33,6 +33,7 @@ from tests.gabi_gas.wire import (
 )
 
 NOW = datetime(2027, 1, 7, 9, tzinfo=UTC)
+JANUARY = "202701010500202702010500"
 QUANTITY = f"DTM+2:{DAY}:719'QTY+Z03:100:KW1'"
 
 
@@ -103,6 +104,11 @@ def test_a_position_with_two_points_has_two_keys():
     assert list(by_key(read(data))) == ["2027-01-08_P1_BK1_BK2", "2027-01-08_P%5F2_BK1_BK2"]
 
 
+def test_a_months_positions_for_one_day_each_count_once():
+    data = alocat(*(allocated(bilanzkreis=f"B{n}") for n in range(323)), day=JANUARY)
+    assert len(by_key(read(data))) == 323
+
+
 FAULTS = {
     "wrong carrier": (edited(nomint(), "ORDERS", "ORDRSP"), "12", "must name ORDERS:D:07A"),
     "BDEW's directory": (edited(nomint(), "07A:UN:DVGW17", "09B:UN:1.4b"), "12", "is a NOMINT"),
@@ -137,10 +143,11 @@ FAULTS = {
     "KW2 for an hour": (alocat(allocated("Z03:1:KW2", "202701080500202701080600")), "Z41", "whole gas days"),
     "overlap": (alocat(allocated(), allocated(period="202701080700202701080800")), "Z41", "overlaps"),
     "too many keys": (
-        alocat(*(allocated(bilanzkreis=f"B{n}") for n in range(323)), day="202701010500202702010500"),
+        alocat(*(allocated(period=JANUARY, bilanzkreis=f"B{n}") for n in range(323)), day=JANUARY),
         "Z40",
         "9999 positions",
     ),
+    "too many values": (edited(alocat(), QUANTITY, "QTY+Z03'" * 100_001), "Z40", "100000 values"),
 }
 
 

@@ -94,7 +94,7 @@ def _stage(pid: int) -> int:
 class Allokation(Keyed, Workflow[Allocation, Command, Event]):
     """Every version of one gas day's allocation, or of a clearing case. One that is missing is overdue."""
 
-    name = kind = "allokation"
+    name = key_kind = "allokation"
     roles = ("NB", "MGV", "BKV")
     initial = Allocation()
     calls = {"waive": Waive}

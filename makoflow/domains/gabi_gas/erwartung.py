@@ -28,7 +28,7 @@ class Expect(Struct, frozen=True, kw_only=True):
 
 
 class Erwartung(Described, Workflow[Transfer, Expect, HandedOn]):
-    """Tells an `allokation` that the partner owes what nothing has announced, such as a key's first day."""
+    """Tells an allocation that the partner owes what nothing has announced, such as a key's first day."""
 
     name = "allokation-erwartung"
     roles = ("MGV", "BKV")

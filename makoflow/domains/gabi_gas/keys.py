@@ -27,13 +27,13 @@ class Withdraw(Struct, frozen=True):
 
 class Keyed(Described):
     name: ClassVar[str]
-    kind: ClassVar[str]
+    key_kind: ClassVar[str]
     sparten: ClassVar[Sequence[Sparte]] = ("gas",)
 
     @classmethod
     def process(cls, context: Context, key: str, *, own: bool) -> ProcessId:
         """`own` is that of the messages which we send."""
-        return ProcessId(context.party, context.partner, "own" if own else "partner", cls.kind, key)
+        return ProcessId(context.party, context.partner, "own" if own else "partner", cls.key_kind, key)
 
 
 def rearmed(

@@ -16,7 +16,7 @@ class MehrMindermengen(Keyed, Workflow[Versions, Enter | Withdraw, Event]):
     """The Mehr- and Mindermengen of a Netzkonto and a period. A later SSQNOT replaces an earlier one."""
 
     name = "mehr-mindermengen-gas"
-    kind = "mehr_mindermengen"
+    key_kind = "mehr_mindermengen"
     roles = ("NB", "MGV")
     initial = Versions()
     shape = "G"

@@ -61,7 +61,7 @@ class Match(Confirm, frozen=True, kw_only=True): ...
 
 
 class _Nominating(Keyed):
-    kind = "nominierung"
+    key_kind = "nominierung"
     initial: Any = Nominations()
     deadlines: Any = (NOMRES_DUE,)
     shape = "A"
@@ -104,7 +104,7 @@ class Nominator(
 
     name = "nominierung-absender"
     roles = roles_of(NOMINT, SENDER)
-    receives = routes_of(NOMRES, key=_key, kind=_Nominating.kind)
+    receives = routes_of(NOMRES, key=_key, kind=_Nominating.key_kind)
     calls = {"renominate": Renominate}
 
     @staticmethod

@@ -99,7 +99,7 @@ def sending(format: Format) -> str:
 def transfers(format: Format, sent_into: type[Keyed], received_into: type[Keyed]) -> list[Any]:
     """The workflows of the sender and of the receiver."""
     sender = {
-        "__doc__": f"Sends one {format.name}, and hands each position to its `{sent_into.name}`.",
+        "__doc__": f"Sends one {format.name}, and hands each position to the process of its key.",
         "name": sending(format),
         "roles": roles_of(format, SENDER),
         "into": sent_into,
@@ -108,7 +108,7 @@ def transfers(format: Format, sent_into: type[Keyed], received_into: type[Keyed]
         "moves": {(NEW, SENT): START, (SENT, FAILED): "negative CONTRL or APERAK"},
     }
     receiver = {
-        "__doc__": f"Takes one {format.name}, and hands each position to its `{received_into.name}`.",
+        "__doc__": f"Takes one {format.name}, and hands each position to the process of its key.",
         "name": f"{format.name.lower()}-empfang",
         "roles": roles_of(format, RECEIVER),
         "into": received_into,

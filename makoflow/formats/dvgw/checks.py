@@ -11,6 +11,7 @@ from makoflow.formats.dvgw.fields import Dvgw, GasPosition
 from makoflow.formats.dvgw.guides import MOST_POSITIONS
 from makoflow.formats.dvgw.quantities import Period, bounds, day_of, is_daily, key_of
 from makoflow.formats.findings import Finding
+from makoflow.fristen.calendar import DAY
 
 MOST_VALUES = 100_000
 _DIGITS, _DECIMALS = 12, 6
@@ -31,11 +32,22 @@ def faults(message: Dvgw, lines: Sequence[Line], period_at: int | None = None) -
     """`period_at` is the segment that has the message's period."""
     if cause := _fault_of_period(message):
         return [Finding(*cause, "DTM+Z01", segment=period_at)]
-    keys = len(lines) * (message.days if is_daily(message) else 1)
+    keys = sum(min(_days(line), message.days) for line in lines) if is_daily(message) else len(lines)
     if keys > MOST_POSITIONS or sum(len(line.periods) for line in lines) > MOST_VALUES:
-        limits = f"{MOST_POSITIONS} positions, counted for each gas day, or {MOST_VALUES} values"
-        return [Finding("Z40", f"the message exceeds {limits}; split it", "LIN", segment=period_at)]
+        return [too_large(period_at)]
     return list(islice(_faults_of_lines(message, lines), _MOST_FINDINGS))
+
+
+def too_large(segment: int | None) -> Finding:
+    limits = f"{MOST_POSITIONS} positions, counted for each of their days, or {MOST_VALUES} values"
+    return Finding("Z40", f"the message exceeds {limits}; split it", "LIN", segment=segment)
+
+
+def _days(line: Line) -> int:
+    if not line.periods:
+        return 1
+    span = max(each.ende for each in line.periods) - min(each.beginn for each in line.periods)
+    return max(round(span / DAY), 1)
 
 
 def _fault_of_period(message: Dvgw) -> tuple[str, str] | None:

@@ -9,8 +9,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from makoflow.formats.dvgw.cases import ARTEN, CASES, NOMINT, PARTIES
-from makoflow.formats.dvgw.checks import Line, faults
+from makoflow.formats.dvgw.checks import MOST_VALUES, Line, faults, too_large
 from makoflow.formats.dvgw.fields import Dvgw, GasPosition
+from makoflow.formats.dvgw.guides import MOST_POSITIONS
 from makoflow.formats.dvgw.quantities import Period, bounds, day_of, packed
 from makoflow.formats.findings import Finding
 from makoflow.formats.syntax import COMPONENT, ELEMENT, SEGMENT, elements
@@ -18,6 +19,12 @@ from makoflow.fristen.calendar import DAY
 
 _LIN = f"{SEGMENT}LIN{ELEMENT}"
 _YEARS = range(2000, 2999)
+
+
+def excess(text: str) -> Finding | None:
+    """Told by counting, before any segment is looked at."""
+    is_over = text.count(_LIN) > MOST_POSITIONS or text.count(f"{SEGMENT}QTY{ELEMENT}") > MOST_VALUES
+    return too_large(1) if is_over else None
 
 
 def read(text: str) -> tuple[Dvgw | None, list[Finding]]:

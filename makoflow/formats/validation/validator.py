@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from makoflow.formats.dvgw import reading
 from makoflow.formats.dvgw.cases import DIRECTORY, FORMAT_OF, FORMATS
 from makoflow.formats.dvgw.fields import Dvgw
-from makoflow.formats.dvgw.guides import DvgwCase, guide_of
+from makoflow.formats.dvgw.guides import DvgwCase, DvgwGuide, guide_of
 from makoflow.formats.findings import CHECK_DIGIT, SURPLUS, Finding
 from makoflow.formats.identifiers import mp_id_check_digit_holds
 from makoflow.formats.reader import Message, Vorgang
@@ -85,7 +85,10 @@ class Validator:
         text = shortened = message.head + vorgang.text
         if len(text) > _WORTH_SHORTENING and message.type == "MSCONS" and self._routines:
             verdict.series, shortened = scan(text, _MOST_VALUES)
-        if case := case_of(guide, message, vorgang):
+        is_dvgw = type(guide) is DvgwGuide
+        if is_dvgw and (excess := reading.excess(text)):
+            verdict.findings.append(excess)
+        elif case := case_of(guide, message, vorgang):
             root, envelope = roots(guide, case, header.decimal_mark)
             if envelope and (tree := self._run(envelope, header, unb(header), 1)):
                 verdict.findings += [replace(each, segment=None) for each, _ in tree.findings]
@@ -95,7 +98,7 @@ class Validator:
             if tree:
                 verdict.findings += sorted(_counted(tree), key=lambda each: each.segment or 0)
                 verdict.warnings = [_located(each, message, vorgang) for each in tree.warnings]
-            if type(case) is DvgwCase and not verdict.findings:
+            if is_dvgw and not verdict.findings:
                 verdict.dvgw, verdict.findings = reading.read(text)
         else:
             verdict.findings.append(_no_case(message, vorgang))

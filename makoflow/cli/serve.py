@@ -41,7 +41,9 @@ def up(
 
 
 def run(
-    role: Annotated[Literal["gateway", "intake", "workflows", "outbox", "projections"], typer.Argument()],
+    role: Annotated[
+        Literal["gateway", "intake", "workflows", "outbox", "projections", "kpis"], typer.Argument()
+    ],
     config: ConfigFile = CONFIG_FILE,
     data_dir: DataDir = DATA_DIR,
     http_addr: HttpAddr = HTTP_ADDR,

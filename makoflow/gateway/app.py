@@ -23,11 +23,13 @@ from makoflow.formats.reader import MAX_INTERCHANGE_BYTES
 from makoflow.gateway import problems
 from makoflow.gateway.description import with_calls
 from makoflow.gateway.follower import Follower
+from makoflow.gateway.kpis import KpiQuery
 from makoflow.gateway.queries import Queries
 from makoflow.gateway.replies import as_json
 from makoflow.gateway.submissions import Submissions
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import INBOUND, ApiKey, Call
+from makoflow.projections.kpis.figures import Kpis
 from makoflow.streams.blobs import CHUNK_BYTES
 from makoflow.streams.broker import APPEND_TIMEOUT_SECONDS, Record
 from makoflow.streams.task import Cluster
@@ -78,8 +80,12 @@ class Gateway:
         self.app.post("/v1/interchanges", status_code=202, dependencies=documented, openapi_extra=_RAW_BODY)(
             self.store_interchange
         )
-        for path, query in Queries(installation, engine, self._key).routes.items():
+        queries = Queries(installation, engine, self._key)
+        for path, query in queries.routes.items():
             self.app.get(path, dependencies=documented)(query)
+        self.app.get("/v1/kpis", dependencies=documented, response_model=Kpis)(
+            KpiQuery(cluster, queries._tenant).get_kpis
+        )
         # Two routes serve all calls. The description has a path for each call instead.
         self.app.post("/v1/workflows/{workflow}/start", include_in_schema=False)(self.start)
         self.app.post("/v1/workflows/{workflow}/{process}/{call}", include_in_schema=False)(self.proceed)

@@ -52,7 +52,7 @@ def prepare(installation: Installation, broker: Broker, clock: Clock = system_cl
 def connect(installation: Installation, data_dir: Path, *, create: bool = True) -> Iterator[Cluster]:
     """To the configured cluster, or to the embedded Kafka that runs in `data_dir`."""
     kafka = installation.config.kafka
-    bootstrap = kafka.bootstrap or _embedded_address(data_dir)
+    bootstrap = bootstrap_address(installation, data_dir)
     with closing(KafkaBroker(bootstrap, kafka.prefix, kafka.client_properties())) as broker:
         broker.size()
         if not create and not broker.topics([CONFIG]):
@@ -60,6 +60,10 @@ def connect(installation: Installation, data_dir: Path, *, create: bool = True) 
                 "installation_missing", f"{bootstrap} has none under the prefix {kafka.prefix!r}"
             )
         yield prepare(installation, broker)
+
+
+def bootstrap_address(installation: Installation, data_dir: Path) -> str:
+    return installation.config.kafka.bootstrap or _embedded_address(data_dir)
 
 
 def _embedded_address(data_dir: Path) -> str:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from makoflow.gateway.server import Server
 
 WORKERS = ("intake", "workflows", "outbox", "projections")
+KPIS = "kpis"
+"""A worker that nothing waits for."""
 
 
 class Role(Protocol):
@@ -36,13 +38,18 @@ class Role(Protocol):
 
 @contextmanager
 def worker(name: str, installation: Installation, cluster: Cluster, data_dir: Path) -> Iterator[Role]:
-    """SQLAlchemy and FastAPI are imported only by the roles that use them."""
+    """SQLAlchemy, FastAPI and Faust are imported only by the roles that use them."""
     with ExitStack() as stack:
         stack.enter_context(exclusive(data_dir / name))
         if name == "projections":
             from makoflow.runtime.projections import projections
 
             yield stack.enter_context(projections(installation, cluster, data_dir))
+            return
+        if name == KPIS:
+            from makoflow.runtime.kpis import kpis
+
+            yield stack.enter_context(kpis(installation, cluster, data_dir))
             return
         if name == "outbox":
             courier = stack.enter_context(closing(RestCourier(cluster.clock)))

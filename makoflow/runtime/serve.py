@@ -24,11 +24,14 @@ from makoflow.streams.embedded import EmbeddedKafka, child
 log = structlog.get_logger()
 
 _RESTART_SECONDS = 1
+_KPIS_MAX_PAUSE_SECONDS = 300
+_KPIS_NICENESS = 10
 
 
 def run_role(name: str, config: Path, data_dir: Path, http_addr: str) -> None:
     installation, secret = load_installation(config), _given_key()
-    require_rules()
+    if name != roles.KPIS:
+        require_rules()
     with ExitStack() as stack:
         listener = stack.enter_context(host.listen(http_addr)) if name == "gateway" else None
         host.make_directory(data_dir)
@@ -67,19 +70,23 @@ def up(config: Path, data_dir: Path, http_addr: str) -> None:
         workers = _Workers(checked, data_dir, kafka)
         stack.callback(workers.stop)
         workers.supervise()
+        kpis = _Kpis(checked, data_dir)
+        stack.callback(kpis.stop)
         server = stack.enter_context(roles.gateway(installation, cluster, data_dir, listener, workers.ready))
         _set_first_key(server.keys, installation, secret, create=True)
         stop = host.stop_on(signal.SIGTERM, signal.SIGINT)
         url = f"http://{http_addr.rpartition(':')[0]}:{listener.getsockname()[1]}"
         with roles.running([server], stop):
-            _watch(workers, server, stop, url)
+            _watch(workers, kpis, server, stop, url)
 
 
-def _watch(workers: "_Workers", server: roles.Role, stop: Event, url: str) -> None:
+def _watch(workers: "_Workers", kpis: "_Kpis", server: roles.Role, stop: Event, url: str) -> None:
     announced = False
     while not stop.wait(0.25 if announced else 0.05):
         workers.supervise()
-        if not announced and server.ready and workers.ready():
+        if announced:
+            kpis.supervise()
+        elif server.ready and workers.ready():
             announced = True
             print(f"makoflow is ready at {url}", flush=True)
 
@@ -100,11 +107,17 @@ def _set_first_key(keys: ApiKeys, installation: Installation, secret: str, *, cr
         print(f"API key, shown only this once: {secret}", flush=True)
 
 
+def _spawn(name: str, config: Path, data_dir: Path) -> "subprocess.Popen[bytes]":
+    roles.ready_file(data_dir, name).unlink(missing_ok=True)
+    options = ["--config", str(config), "--data-dir", str(data_dir)]
+    return child.spawn([sys.executable, "-P", "-m", "makoflow", "run", name, *options])
+
+
 class _Workers:
     """Each worker role is a child process, because one Python process uses only one core."""
 
     def __init__(self, config: Path, data_dir: Path, kafka: EmbeddedKafka | None) -> None:
-        self._options = ["--config", str(config), "--data-dir", str(data_dir)]
+        self._config = config
         self._data_dir = data_dir
         self._kafka = kafka
         self._children: dict[str, subprocess.Popen[bytes]] = {}
@@ -122,10 +135,7 @@ class _Workers:
                 if process.returncode == SetupError.exit_code:
                     raise SetupError("role_failed", f"{name} cannot run, for the reason above")
                 log.warning("restarting", role=name, exit_code=process.returncode)
-            roles.ready_file(self._data_dir, name).unlink(missing_ok=True)
-            self._children[name] = child.spawn(
-                [sys.executable, "-P", "-m", "makoflow", "run", name, *self._options]
-            )
+            self._children[name] = _spawn(name, self._config, self._data_dir)
             self._started[name] = monotonic()
 
     def ready(self) -> bool:
@@ -139,3 +149,39 @@ class _Workers:
 
     def stop(self) -> None:
         child.stop(list(self._children.values()), grace_seconds=10)
+
+
+class _Kpis:
+    """It starts once the others are ready and yields the CPU to them. However it fails, `up` goes on."""
+
+    def __init__(self, config: Path, data_dir: Path) -> None:
+        self._config = config
+        self._data_dir = data_dir
+        self._child: subprocess.Popen[bytes] | None = None
+        self._pause_seconds = 0
+        self._start_at = monotonic()
+
+    def supervise(self) -> None:
+        if self._child and self._child.poll() is not None:
+            self._postpone(exit_code=self._child.returncode)
+        if not self._child and monotonic() >= self._start_at:
+            try:
+                self._child = _spawn(roles.KPIS, self._config, self._data_dir)
+                niceness = max(_KPIS_NICENESS, os.getpriority(os.PRIO_PROCESS, 0))
+                os.setpriority(os.PRIO_PROCESS, self._child.pid, niceness)
+            except OSError as error:
+                self._postpone(cause=str(error))
+
+    def _postpone(self, **why: object) -> None:
+        """The pause doubles for as long as it keeps failing."""
+        self.stop()
+        has_run_well = monotonic() - self._start_at > _KPIS_MAX_PAUSE_SECONDS
+        doubled = min(max(_RESTART_SECONDS, 2 * self._pause_seconds), _KPIS_MAX_PAUSE_SECONDS)
+        self._pause_seconds = _RESTART_SECONDS if has_run_well else doubled
+        self._start_at = monotonic() + self._pause_seconds
+        log.warning("restarting", role=roles.KPIS, in_seconds=self._pause_seconds, **why)
+
+    def stop(self) -> None:
+        # A kill loses nothing, so it need not hold up the end.
+        child.stop([self._child] if self._child else [], grace_seconds=1)
+        self._child = None

@@ -56,6 +56,13 @@ def ensure_topics(
         broker.append(Record(CONFIG, _LAYOUT_KEY, json.dumps(layout).encode())).result()
 
 
+def ensure_derived(broker: Broker, configs: Mapping[str, Mapping[str, str]], partitions: int) -> None:
+    """Topics that one role can fill again, so their loss stops nothing. It checks only how they are kept."""
+    broker.create({name: Topic(partitions, config) for name, config in configs.items()})
+    policies = {name: {"cleanup.policy": config["cleanup.policy"]} for name, config in configs.items()}
+    _await_topics(broker, {name: Topic(partitions, policy) for name, policy in policies.items()})
+
+
 def _refuse(problems: Iterable[str]) -> None:
     if text := "; ".join(problems):
         raise SetupError("topics_invalid", text)

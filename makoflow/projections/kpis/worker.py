@@ -1,0 +1,237 @@
+"""The role `kpis`: a Faust app whose one agent counts `events`."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from threading import Event as Signal
+from typing import Any
+
+import structlog
+from aiokafka.errors import IllegalStateError, KafkaError  # type: ignore[import-untyped]
+from faust.exceptions import FaustError
+from faust.types import TP
+
+from makoflow.errors import Fatal, Unavailable
+from makoflow.process_ids import LOCATION, PARTNER, TALLY, ProcessId
+from makoflow.processors.records import EVENTS, Event
+from makoflow.projections.kpis.changelogs import TOPICS, Epochs, Progress, start_epoch
+from makoflow.projections.kpis.driver import App
+from makoflow.projections.kpis.ledger import Ledger
+from makoflow.projections.kpis.tables import Table
+from makoflow.streams import blobs
+from makoflow.streams.broker import Record
+from makoflow.streams.complaints import Complaints
+from makoflow.streams.store import Store
+from makoflow.streams.task import Cluster
+
+log = structlog.get_logger()
+
+_WRITE_SECONDS = 1
+_IDLE_WRITE_SECONDS = 10
+_STOP_SECONDS = 3
+_MAX_UNWRITTEN = 2000
+"""Processes per partition."""
+
+
+class Worker:
+    def __init__(
+        self, cluster: Cluster, local: Store, directory: Path, prefix: str, client_options: Mapping[str, Any]
+    ) -> None:
+        self._cluster = cluster
+        self._local = local
+        self._new_app = partial(App, f"{prefix}makoflow-kpis", client_options, datadir=directory)
+        self._prefix = prefix
+        self._complaints = Complaints("kpis")
+        self._epochs = Epochs(cluster.broker)
+        self._epoch = self._epochs.current()
+        self._ledgers: dict[TP, Ledger] = {}
+        self._marks: dict[TP, tuple[int, float]] = {}
+        """An end offset, and when it was the end."""
+        self._opened = 0
+        """The number of the rebalance after which the ledgers were opened."""
+        self._is_astray = False
+        self._failure: BaseException | None = None
+
+    @property
+    def ready(self) -> bool:
+        return bool(self._opened)
+
+    def run(self, stop: Signal) -> None:
+        # Not `asyncio.run`, which would wait for every task of Faust's to let itself be cancelled.
+        loop = asyncio.new_event_loop()
+        asyncio.set_event_loop(loop)
+        try:
+            loop.run_until_complete(self._run(stop))
+        except (KafkaError, FaustError) as error:
+            raise Unavailable("kafka_unavailable", f"kpis cannot go on: {error!r}") from error
+
+    async def _run(self, stop: Signal) -> None:
+        app = self._app = self._new_app()
+        self._writing = asyncio.Lock()
+        self._tables = {
+            name: app.tables.add(Table(app, self._prefix + name, self._epoch.topic_ids[name], self._local))
+            for name in TOPICS
+        }
+        events = app.topic(self._prefix + EVENTS, allow_empty=True)
+        app.agent(events, name="count", concurrency=1)(self._count)
+        app.on_partitions_revoked.connect(self._on_revoked)
+        tasks = [asyncio.ensure_future(each) for each in (app.start(), self._keep_books())]
+        try:
+            while not stop.is_set():
+                await asyncio.sleep(0.2)
+                errors = [
+                    self._failure,
+                    app.crash_reason,
+                    *(each.exception() for each in tasks if each.done()),
+                ]
+                if error := next(filter(None, errors), None):
+                    raise error
+        finally:
+            await asyncio.wait([asyncio.ensure_future(self._leave(tasks[1]))], timeout=_STOP_SECONDS)
+
+    async def _leave(self, bookkeeping: "asyncio.Future[None]") -> None:
+        async with self._writing:
+            bookkeeping.cancel()
+            self._close()
+        await self._app.stop()
+
+    async def _count(self, stream: Any) -> None:
+        try:
+            async for each in stream.events():
+                await self._take(each.message)
+        except Exception as error:
+            # Faust would restart the agent, and go on behind the event.
+            self._failure = error
+
+    async def _take(self, message: Any) -> None:
+        partition, feeds = message.tp, self._app.consumer.feeds
+        found = await self._read(message)
+        if feeds is not self._app.consumer.feeds or partition not in feeds or partition not in self._ledgers:
+            return
+        if not feeds[partition].take(message.offset):
+            self._is_astray = True
+        elif found:
+            ledger = self._ledgers[partition]
+            ledger.apply(message.offset, message.key, *found)
+            if ledger.unwritten >= _MAX_UNWRITTEN:
+                await self._write()
+
+    async def _read(self, message: Any) -> tuple[str, str, Event] | None:
+        """The partner, the event's class name and the event. None for what is no process's."""
+        record = Record(EVENTS, message.key, message.value, headers=dict(message.headers))
+        while True:
+            try:
+                process = ProcessId.parse(record.key.decode())
+                if process.kind in (LOCATION, PARTNER, TALLY):
+                    return None
+                if record.header(blobs.HEADER):
+                    record = await asyncio.to_thread(self._cluster.blobs.resolve, record)
+                event, kind = self._cluster.codec.decode_envelope(record.value, Event)
+                return process.partner, kind, event
+            except Unavailable as error:
+                self._complaints.log("read_failed", error)
+                await asyncio.sleep(1)
+            except Exception:
+                log.error("not_an_event", partition=message.partition, offset=message.offset)
+                return None
+
+    async def _keep_books(self) -> None:
+        app = self._app
+        while True:
+            await asyncio.sleep(_WRITE_SECONDS if self._ledgers else 0.2)
+            try:
+                if app.rebalancing:
+                    continue
+                if self._opened != app.rebalancing_count:
+                    await self._open(app.rebalancing_count)
+                elif self._ledgers:
+                    await self._look_around()
+                    await self._write()
+            except Unavailable as error:
+                self._complaints.log("step_undone", error)
+
+    async def _open(self, rebalance: int) -> None:
+        consumer = self._app.consumer
+        owned = [each for each in consumer.assignment() if each.topic == self._prefix + EVENTS]
+        changelogs = [(name, each.partition) for name in TOPICS for each in owned]
+        ends = await asyncio.to_thread(self._cluster.broker.end_offsets, changelogs) if owned else {}
+        await self._follow_epoch()
+        if rebalance != self._app.rebalancing_count:
+            return
+        self._close()
+        self._opened = rebalance
+        # Faust calls a recovery complete that a rebalance has cut short.
+        if any(self._tables[name].end(number) != end for (name, number), end in ends.items()):
+            await consumer.rejoin()
+            return
+        self._ledgers = {each: Ledger(self._epoch, partial(self._durable, each.partition)) for each in owned}
+        with suppress(IllegalStateError):  # the next rebalance has begun
+            await consumer.start_at(
+                {each: ledger.progress.position for each, ledger in self._ledgers.items()}
+            )
+
+    def _durable(self, partition: int, table: str, key: bytes) -> bytes | None:
+        row: bytes | None = self._tables[table].row(partition, key)
+        return row
+
+    def _close(self) -> None:
+        """What is unwritten will be counted again."""
+        self._ledgers, self._marks, self._is_astray = {}, {}, False
+        self._app.consumer.feeds = {}
+
+    async def _on_revoked(self, *_: object, **__: object) -> None:
+        async with self._writing:
+            self._close()
+
+    async def _follow_epoch(self) -> bool:
+        """Whether there is a new one."""
+        before, self._epoch = self._epoch, await asyncio.to_thread(self._epochs.current)
+        if self._epoch.topic_ids != before.topic_ids:
+            raise Fatal("topics_changed", "a topic of the KPIs was deleted; the next start counts again")
+        return self._epoch != before
+
+    async def _look_around(self) -> None:
+        if await self._follow_epoch() or self._is_astray:
+            async with self._writing:
+                self._close()
+            await self._app.consumer.rejoin()
+        elif unmarked := [each for each in self._ledgers if each not in self._marks]:
+            now, wanted = self._cluster.clock().timestamp(), [(EVENTS, each.partition) for each in unmarked]
+            ends = await asyncio.to_thread(self._cluster.broker.end_offsets, wanted)
+            self._marks |= {each: (ends[EVENTS, each.partition], now) for each in unmarked}
+
+    async def _write(self) -> None:
+        async with self._writing:
+            feeds = self._app.consumer.feeds
+            writes = [self._write_partition(each) for each in self._ledgers if each in feeds]
+            if all(await asyncio.gather(*writes)):
+                return
+            # Nothing fences a worker that was frozen while another took over. Its rows may be the older ones.
+            log.warning("kpis_written_twice", remedy="counting again from the first event")
+            await self._start_epoch()
+            self._close()
+        await self._app.consumer.rejoin()
+
+    async def _start_epoch(self) -> None:
+        while True:
+            try:
+                return await asyncio.to_thread(start_epoch, self._cluster.broker)
+            except Unavailable as error:
+                self._complaints.log("rebuild_delayed", error)
+                await asyncio.sleep(1)
+
+    async def _write_partition(self, partition: TP) -> bool:
+        ledger, position = self._ledgers[partition], self._app.consumer.feeds[partition].position
+        before = ledger.progress
+        as_of = before.as_of
+        if partition in self._marks and position >= self._marks[partition][0]:
+            as_of = self._marks.pop(partition)[1]
+        if position == before.position and (as_of or 0) < (before.as_of or 0) + _IDLE_WRITE_SECONDS:
+            return True
+        for table, rows in ledger.writes(Progress(position, as_of)):
+            if not await self._tables[table].write(partition.partition, rows):
+                return False
+            ledger.written(table, rows)
+        return True

@@ -2,7 +2,7 @@
 
 import typer
 
-from makoflow.cli import imports, inspect, lookup, operate, rules, serve
+from makoflow.cli import imports, inspect, lookup, mabis, operate, projections, rules, serve
 from makoflow.cli.options import group
 
 
@@ -20,6 +20,8 @@ app.command(
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
 )(_inspect)
 app.add_typer(imports.imports, name="import")
+app.add_typer(mabis.mabis, name="mabis")
+app.add_typer(projections.projections, name="projections")
 app.add_typer(rules.rules, name="rules")
 app.add_typer(operate.dead_letters, name="dead-letters")
 app.add_typer(operate.keys, name="keys")

@@ -1,1 +1,5 @@
-"""Downstream consumer groups. They read `events`, write the read model, and decide nothing."""
+"""Views of `events`. Each runs as a consumer group of its own."""
+
+from makoflow.projections.projection import Projection, Stored
+
+__all__ = ["Projection", "Stored"]

@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Column, Connection, Engine, Integer, LargeBinary, String, Table, delete, exists, select
+from sqlalchemy import Column, Connection, Engine, LargeBinary, String, Table, exists, select
 
 from makoflow.fristen import in_berlin
 from makoflow.process_ids import LOCATION, ProcessId
 from makoflow.projections.database import METADATA, replacing
 from makoflow.projections.processes import PROCESSES
-from makoflow.projections.runner import Stored
+from makoflow.projections.projection import Stored
 from makoflow.projections.values import REGISTERS
 
 _PERIODS, _LINK, _ANMELDUNG = "periods", "link", "anmeldung"
@@ -25,7 +25,6 @@ FACTS = Table(
     Column("party", String, primary_key=True),
     Column("kind", String, primary_key=True),
     Column("name", String, primary_key=True),
-    Column("partition", Integer, nullable=False),
     Column("tenant", String, nullable=False),
     # Null once the fact is withdrawn.
     Column("view", LargeBinary),
@@ -45,16 +44,13 @@ class Location(Struct, frozen=True, kw_only=True):
 
 
 class Locations:
-    name = "locations"
-
-    def apply(self, connection: Connection, partition: int, events: Sequence[Stored]) -> None:
+    def apply(self, connection: Connection, events: Sequence[Stored]) -> None:
         rows = [
             {
                 "location": each.process.reference,
                 "party": each.process.party,
                 "kind": kind,
                 "name": name,
-                "partition": partition,
                 "tenant": each.event.tenant,
                 "view": None if view is None else msgspec.json.encode(view),
             }
@@ -64,9 +60,6 @@ class Locations:
         ]
         if rows:
             connection.execute(replacing(FACTS), rows)
-
-    def forget(self, connection: Connection, partition: int) -> None:
-        connection.execute(delete(FACTS).where(FACTS.c.partition == partition))
 
 
 def _facts(event: str, body: dict[str, Any]) -> Iterator[tuple[str, str, object]]:

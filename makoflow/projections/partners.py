@@ -5,19 +5,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Column, Connection, Engine, Integer, LargeBinary, String, Table, delete, select
+from sqlalchemy import Column, Connection, Engine, LargeBinary, String, Table, select
 
 from makoflow.process_ids import PARTNER
 from makoflow.projections.database import METADATA, replacing
 from makoflow.projections.processes import filled
-from makoflow.projections.runner import Stored
+from makoflow.projections.projection import Stored
 
 ANNOUNCED = Table(
     "partners",
     METADATA,
     Column("partner", String, primary_key=True),
     Column("party", String, primary_key=True),
-    Column("partition", Integer, nullable=False),
     Column("tenant", String, nullable=False),
     Column("endpoint", String),
     Column("view", LargeBinary, nullable=False),
@@ -25,19 +24,14 @@ ANNOUNCED = Table(
 
 
 class Partners:
-    name = "partners"
-
-    def apply(self, connection: Connection, partition: int, events: Sequence[Stored]) -> None:
+    def apply(self, connection: Connection, events: Sequence[Stored]) -> None:
         for each in events:
             if each.event.workflow == PARTNER and each.type == "Updated":
                 key = {"partner": each.process.partner, "party": each.process.party}
-                row = {"partition": partition, "tenant": each.event.tenant, "view": _view(each)}
+                row = {"tenant": each.event.tenant, "view": _view(each)}
                 connection.execute(
                     replacing(ANNOUNCED), key | row | {"endpoint": each.event.body["endpoint"]}
                 )
-
-    def forget(self, connection: Connection, partition: int) -> None:
-        connection.execute(delete(ANNOUNCED).where(ANNOUNCED.c.partition == partition))
 
 
 def _view(stored: Stored) -> bytes:

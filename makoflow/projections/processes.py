@@ -16,7 +16,6 @@ from sqlalchemy import (
     LargeBinary,
     String,
     Table,
-    delete,
     insert,
     select,
 )
@@ -25,7 +24,7 @@ from sqlalchemy.dialects.sqlite import insert as upsert
 from makoflow.fristen import in_berlin
 from makoflow.process_ids import LOCATION, PARTNER, TALLY
 from makoflow.projections.database import METADATA
-from makoflow.projections.runner import Stored
+from makoflow.projections.projection import Stored
 from makoflow.workflow import Waiting, snake_name
 
 _MESSAGES = ("message", "partin")
@@ -37,7 +36,6 @@ PROCESSES = Table(
     "processes",
     METADATA,
     Column("id", String, primary_key=True),
-    Column("partition", Integer, nullable=False),
     Column("tenant", String, nullable=False),
     Column("listed", Boolean, nullable=False),
     Column("workflow", String, nullable=False),
@@ -54,7 +52,6 @@ TIMELINE = Table(
     METADATA,
     Column("process", String, primary_key=True),
     Column("sequence", Integer, primary_key=True),
-    Column("partition", Integer, nullable=False),
     Column("view", LargeBinary, nullable=False),
 )
 
@@ -91,16 +88,13 @@ class Page(Struct, frozen=True):
 
 
 class Processes:
-    name = "processes"
-
-    def apply(self, connection: Connection, partition: int, events: Sequence[Stored]) -> None:
+    def apply(self, connection: Connection, events: Sequence[Stored]) -> None:
         connection.execute(
             insert(TIMELINE),
             [
                 {
                     "process": str(each.process),
                     "sequence": each.event.sequence,
-                    "partition": partition,
                     "view": _entry(each),
                 }
                 for each in events
@@ -110,7 +104,6 @@ class Processes:
         rows = [
             {
                 "id": str(each.process),
-                "partition": partition,
                 "tenant": each.event.tenant,
                 "listed": each.process.kind not in (LOCATION, PARTNER, TALLY),
                 "workflow": each.event.workflow,
@@ -123,12 +116,8 @@ class Processes:
             for each in latest
         ]
         statement = upsert(PROCESSES)
-        changed = {name: statement.excluded[name] for name in rows[0] if name not in ("id", "partition")}
+        changed = {name: statement.excluded[name] for name in rows[0] if name != "id"}
         connection.execute(statement.on_conflict_do_update(index_elements=["id"], set_=changed), rows)
-
-    def forget(self, connection: Connection, partition: int) -> None:
-        for table in (PROCESSES, TIMELINE):
-            connection.execute(delete(table).where(table.c.partition == partition))
 
 
 def _entry(stored: Stored) -> bytes:

@@ -1,25 +1,23 @@
-"""All projections as one, so that `events` is read once and a query sees them at the same offset."""
+"""What the API's queries read, as one projection: `events` is read once, and they see one offset."""
 
 from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
+from makoflow.projections.database import METADATA
 from makoflow.projections.locations import Locations
 from makoflow.projections.partners import Partners
 from makoflow.projections.processes import Processes
-from makoflow.projections.runner import Projection, Stored
+from makoflow.projections.projection import Projection, Stored
 from makoflow.projections.values import Values
 
-_PARTS: Sequence[Projection] = (Processes(), Locations(), Values(), Partners())
+_PARTS = (Processes(), Locations(), Values(), Partners())
 
 
-class ReadModel:
+class ReadModel(Projection):
     name = "read-model"
+    tables = METADATA.sorted_tables
 
     def apply(self, connection: Connection, partition: int, events: Sequence[Stored]) -> None:
         for part in _PARTS:
-            part.apply(connection, partition, events)
-
-    def forget(self, connection: Connection, partition: int) -> None:
-        for part in _PARTS:
-            part.forget(connection, partition)
+            part.apply(connection, events)

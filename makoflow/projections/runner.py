@@ -1,53 +1,59 @@
 """Runs one projection as a consumer group. Its offsets commit with its rows, by compare-and-set."""
 
+import traceback
 from collections import defaultdict
-from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from threading import Event as Signal
-from typing import NamedTuple, Protocol
+from time import monotonic
 
 import structlog
-from sqlalchemy import ColumnElement, Connection, Engine, delete, insert, select, update
+from sqlalchemy import Engine
+from sqlalchemy.exc import DBAPIError
 
 from makoflow.errors import Unavailable
 from makoflow.process_ids import ProcessId
 from makoflow.processors.records import EVENTS, Event
-from makoflow.projections.database import OFFSETS, database_id
+from makoflow.projections.checkpoints import Checkpoints
+from makoflow.projections.projection import Projection, Stored
 from makoflow.streams.broker import Record, lag
 from makoflow.streams.complaints import Complaints
 from makoflow.streams.task import Cluster
 
-_BATCH = 2000
+RETRY_SECONDS = 10
+_BATCH, _BATCH_BYTES, _BATCH_SECONDS = 2000, 32 * 2**20, 0.5
+_REVIEW_SECONDS = 1
 
 
-class Stored(NamedTuple):
-    process: ProcessId
-    type: str
-    event: Event
-    """Its body is a dict, so a projection needs no family's code."""
+def checkpoints_of(projection: Projection, cluster: Cluster, engine: Engine) -> Checkpoints:
+    return Checkpoints(projection, engine, cluster.broker.topics([EVENTS])[EVENTS].id, cluster.partitions)
 
 
-class Projection(Protocol):
-    name: str
-
-    def apply(self, connection: Connection, partition: int, events: Sequence[Stored]) -> None: ...
-
-    def forget(self, connection: Connection, partition: int) -> None:
-        """Deletes all rows that came from this partition."""
+@cache
+def _spellings(record_name: str) -> tuple[str, str]:
+    """`Received`, and `Received[Invoic]` for an event that is generic in its message."""
+    *_, message, _, name = f"..{record_name}".split(".")
+    return name, f"{name}[{message}]"
 
 
 class Runner:
     def __init__(self, projection: Projection, cluster: Cluster, engine: Engine) -> None:
         self._projection = projection
+        self._wanted = None if projection.events is None else frozenset(projection.events)
         self._cluster = cluster
         self._complaints = Complaints(projection.name)
         self._engine = engine
-        self.member = cluster.broker.join(f"projection-{projection.name}-{database_id(engine)}", EVENTS)
+        self._checkpoints = checkpoints_of(projection, cluster, engine)
+        self.member = cluster.broker.join(f"projection-{projection.name}-{self._checkpoints.id}", EVENTS)
         self._reader = cluster.broker.reader()
         self._offsets: dict[int, int] = {}
+        self._resting: dict[int, float] = {}
+        """The partitions on which it has failed, and when it tries them again."""
+        self._reviewed = monotonic()
 
     @property
     def ready(self) -> bool:
-        return self.member.joined and len(self._offsets) == len(self.member.owned)
+        return self.member.joined and self.member.owned.keys() <= {*self._offsets, *self._resting}
 
     def lag(self) -> int:
         partitions = [(EVENTS, number) for number in self._offsets]
@@ -60,67 +66,99 @@ class Runner:
 
     def step(self, timeout: float = 0) -> bool:
         try:
-            self.member.poll()
-            for number in self._offsets.keys() - self.member.owned.keys():
-                self._drop(number)
-            for number in self.member.owned.keys() - self._offsets.keys():
-                self._open(number)
-            batches: defaultdict[int, list[Record]] = defaultdict(list)
-            for record in self._reader.read(_BATCH, timeout):
-                batches[record.partition].append(record)
+            self._follow_group()
+            batches = self._read(timeout)
             for number, records in batches.items():
                 self._write(number, records)
+            if monotonic() > self._reviewed + _REVIEW_SECONDS:
+                self.review()
             return bool(batches)
-        except Unavailable as error:
-            self._complaints.log("step_undone", error)
+        except (Unavailable, DBAPIError) as error:
+            if isinstance(error, DBAPIError):
+                self._complaints.log("step_undone", Unavailable("database_unavailable", str(error.orig)))
+                self._resting = dict.fromkeys(self.member.owned, monotonic() + _REVIEW_SECONDS)
+            else:
+                self._complaints.log("step_undone", error)
             for number in list(self._offsets):
                 self._drop(number)
             return False
 
-    def _row(self, number: int) -> ColumnElement[bool]:
-        return (OFFSETS.c.projection == self._projection.name) & (OFFSETS.c.partition == number)
+    def _follow_group(self) -> None:
+        self.member.poll()
+        for number in self._offsets.keys() - self.member.owned.keys():
+            self._drop(number)
+        self._resting = {number: until for number, until in self._resting.items() if until > monotonic()}
+        if new := self.member.owned.keys() - self._offsets.keys() - self._resting.keys():
+            stored = self._checkpoints.read()
+            for number in new:
+                self._offsets[number] = stored[number]
+                self._reader.assign((EVENTS, number), stored[number])
 
-    def _open(self, number: int) -> None:
-        topic_id = self._cluster.broker.topics([EVENTS])[EVENTS].id
-        with self._engine.begin() as connection:
-            # A write comes first, so that this transaction holds the lock while it reads.
-            connection.execute(delete(OFFSETS).where(self._row(number), OFFSETS.c.topic_id != topic_id))
-            offset = connection.scalar(select(OFFSETS.c.next).where(self._row(number)))
-            if offset is None:
-                offset = 0
-                self._projection.forget(connection, number)
-                row = {
-                    "projection": self._projection.name,
-                    "partition": number,
-                    "topic_id": topic_id,
-                    "next": 0,
-                }
-                connection.execute(insert(OFFSETS), row)
-        self._offsets[number] = offset
-        self._reader.assign((EVENTS, number), offset)
+    def review(self) -> None:
+        """Notices a rebuild, and moves the checkpoints past transaction markers, so that no lag remains."""
+        self._reviewed, stored = monotonic(), self._checkpoints.read()
+        for number, offset in list(self._offsets.items()):
+            if stored[number] != offset:
+                self._drop(number)
+            elif (position := self._reader.position((EVENTS, number))) > offset:
+                self._commit(number, [], position)
 
     def _drop(self, number: int) -> None:
         del self._offsets[number]
         self._reader.unassign((EVENTS, number))
 
-    def _write(self, number: int, records: list[Record]) -> None:
-        events = [stored for record in records if (stored := self._read(record))]
-        end = records[-1].offset + 1
-        with self._engine.begin() as connection:
-            unchanged = update(OFFSETS).where(self._row(number), OFFSETS.c.next == self._offsets[number])
-            if connection.execute(unchanged.values(next=end)).rowcount:
-                if events:
-                    self._projection.apply(connection, number, events)
-                self._offsets[number] = end
-            else:
-                # Another runner has been here. If the partition is still ours, we go on where it stopped.
-                self._drop(number)
+    def _read(self, timeout: float) -> dict[int, list[Record]]:
+        batches: defaultdict[int, list[Record]] = defaultdict(list)
+        linger, until = min(timeout, self._projection.linger_seconds), monotonic() + _BATCH_SECONDS
+        count = size = 0
+        while records := self._reader.read(_BATCH - count, linger if batches else timeout):
+            for record in records:
+                batches[record.partition].append(record)
+                size += len(record.value or b"")
+            count += len(records)
+            if not linger or count >= _BATCH or size >= _BATCH_BYTES or monotonic() > until:
+                break
+        return batches
 
-    def _read(self, record: Record) -> Stored | None:
+    def _write(self, number: int, records: list[Record]) -> None:
         try:
-            event, kind = self._cluster.codec.decode_envelope(
-                self._cluster.blobs.resolve(record).value, Event
-            )
+            events = [stored for record in records if (stored := self._decode(record))]
+            self._commit(number, events, records[-1].offset + 1)
+        except Unavailable:
+            raise
+        except Exception as error:
+            self._fail(number, error)
+
+    def _commit(self, number: int, events: list[Stored], end: int) -> None:
+        with self._engine.begin() as connection:
+            if (is_ours := self._checkpoints.move(connection, number, self._offsets[number], end)) and events:
+                self._projection.apply(connection, number, events)
+        if is_ours:
+            self._offsets[number] = end
+        else:
+            # If the partition is still ours, we go on from where the other has left it.
+            self._drop(number)
+
+    def _fail(self, number: int, error: Exception) -> None:
+        """Nothing is skipped. The error's text may hold customers' data, so the log has only its place."""
+        frames = traceback.extract_tb(error.__traceback__)
+        frame = ([each for each in frames if each.name == "apply"] or frames)[-1]
+        cause = f"{type(error).__name__} at {frame.filename}:{frame.lineno}"
+        structlog.get_logger().error(
+            "projection_failed", role=self._projection.name, partition=number, cause=cause
+        )
+        offset, text = self._offsets[number], f"{cause}: {str(error)[:500]}"
+        self._drop(number)
+        self._resting[number] = monotonic() + RETRY_SECONDS
+        with suppress(DBAPIError), self._engine.begin() as connection:
+            self._checkpoints.move(connection, number, offset, offset, ascii(text)[1:-1])
+
+    def _decode(self, record: Record) -> Stored | None:
+        codec, value = self._cluster.codec, self._cluster.blobs.resolve(record).value
+        try:
+            if self._wanted is not None and self._wanted.isdisjoint(_spellings(codec.record_name(value))):
+                return None
+            event, kind = codec.decode_envelope(value, Event)
             return Stored(ProcessId.parse(record.key.decode()), kind, event)
         except Unavailable:
             raise

@@ -22,7 +22,6 @@ from sqlalchemy import (
     LargeBinary,
     String,
     Table,
-    delete,
     exists,
     select,
 )
@@ -35,7 +34,7 @@ from makoflow.fristen import in_berlin
 from makoflow.fristen.gas import gas_day_bounds
 from makoflow.process_ids import LOCATION
 from makoflow.projections.database import METADATA, replacing
-from makoflow.projections.runner import Stored
+from makoflow.projections.projection import Stored
 
 MAX_VALUES = 100_000
 
@@ -49,7 +48,6 @@ REGISTERS = Table(
     Column("party", String, primary_key=True),
     Column("sequence", Integer, primary_key=True),
     Column("index", Integer, primary_key=True),
-    Column("partition", Integer, nullable=False),
     Column("tenant", String, nullable=False),
     Column("partner", String, nullable=False),
     Column("sent", Boolean, nullable=False),
@@ -68,7 +66,6 @@ CANCELLED = Table(
     Column("partner", String, primary_key=True),
     Column("sent", Boolean, primary_key=True),
     Column("number", String, primary_key=True),
-    Column("partition", Integer, primary_key=True),
 )
 
 
@@ -122,9 +119,7 @@ class _Part(Struct, frozen=True):
 
 
 class Values:
-    name = "values"
-
-    def apply(self, connection: Connection, partition: int, events: Sequence[Stored]) -> None:
+    def apply(self, connection: Connection, events: Sequence[Stored]) -> None:
         registers, cancelled = [], []
         for each in events:
             if each.event.workflow != LOCATION or each.type != "Values":
@@ -132,7 +127,6 @@ class Values:
             body = each.event.body
             message = msgspec.convert(body["message"], Mscons, builtin_types=(bytes, date, datetime))
             common = {
-                "partition": partition,
                 "party": each.process.party,
                 "partner": body["partner"],
                 "sent": body["sent"],
@@ -144,10 +138,6 @@ class Values:
         for table, rows in ((REGISTERS, registers), (CANCELLED, cancelled)):
             if rows:
                 connection.execute(replacing(table), rows)
-
-    def forget(self, connection: Connection, partition: int) -> None:
-        for table in (REGISTERS, CANCELLED):
-            connection.execute(delete(table).where(table.c.partition == partition))
 
 
 def _rows(stored: Stored, message: Mscons) -> Iterator[dict[str, Any]]:

@@ -1,13 +1,24 @@
-"""Submitting a party's stock of locations, and following it until it is in effect."""
+"""Submitting what a party already has, and following it until it is in effect."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from datetime import datetime
 from uuid import uuid4
 
+from msgspec import Struct
+
 from makoflow.config import Party
-from makoflow.domains.locations.records import Stock
+from makoflow.domains.locations.bilanzierung_file import read_bilanzierungen
+from makoflow.domains.locations.stocks import read_stocks
+from makoflow.domains.mabis.daten import PROFILES, ProfileRecorded
+from makoflow.domains.shapes.series import VALID
 from makoflow.errors import Refusal
 from makoflow.formats.identifiers import kind_of
+from makoflow.formats.messages.mscons import MessRegister, MessReihe
+from makoflow.formats.messages.mscons_series import as_bytes
+from makoflow.formats.quarter_hour_file import read_quarter_hours
+from makoflow.formats.series import STATUSES
+from makoflow.fristen import berlin_day
 from makoflow.process_ids import LOCATION, ProcessId
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import IMPORT, INBOUND, OUTCOMES, RECEIVED, Command, Outcome
@@ -23,24 +34,75 @@ def importing_party(installation: Installation, mp_id: str | None) -> Party:
     return meant[0]
 
 
+class Cargo(Struct, frozen=True):
+    """A file that has passed its checks."""
+
+    party: str
+    workflow: str
+    commands: Mapping[ProcessId, Struct]
+    unit: str
+    summary: str
+    warnings: Collection[str] = ()
+    kinds: Collection[str] = ()
+    """Of the locations against which messages are checked from then on."""
+
+
+def locations(data: bytes, owner: Party) -> Cargo:
+    stocks = read_stocks(data, owner.mp_id, owner.roles, owner.serves)
+    found = stocks.by_location
+    summary = f"{len(found):,} locations of {owner.mp_id} in {stocks.rows:,} rows"
+    commands = {ProcessId.of_location(owner.mp_id, location): stock for location, stock in found.items()}
+    return Cargo(
+        owner.mp_id, LOCATION, commands, "locations", summary, stocks.warnings, set(map(kind_of, found))
+    )
+
+
+def balancing(data: bytes, owner: Party) -> Cargo:
+    found = read_bilanzierungen(data, owner.roles)
+    commands = {ProcessId.of_location(owner.mp_id, malo): rows for malo, rows in found.items()}
+    return Cargo(owner.mp_id, LOCATION, commands, "MaLos", f"the Bilanzierung of {len(found):,} MaLos")
+
+
+def profiles(data: bytes, owner: Party, now: datetime, nb: str | None = None) -> Cargo:
+    """They are entered as if the NB had sent them at `now`."""
+    table, party, nb, commands = read_quarter_hours(data), owner.mp_id, nb or owner.mp_id, {}
+    for name, wh in table.wh.items():
+        status = bytes([STATUSES.index("187")]) * len(wh)
+        reihe = MessReihe(values=as_bytes(wh), scale=3, status=status, start=table.start, step_seconds=900)
+        kind, day = PROFILES.name.replace("-", "_"), berlin_day(table.start)
+        process = ProcessId(party, nb, "own" if nb == party else "partner", kind, f"import_{name}")
+        commands[process] = ProfileRecorded(
+            version=now.isoformat(timespec="microseconds"),
+            status=VALID,
+            location=name,
+            at=now,
+            pid=13010,
+            profil=name,
+            gueltig_ab=day,
+            register=[MessRegister(reihe=reihe)],
+        )
+    return Cargo(
+        party, PROFILES.name, commands, "profiles", f"{len(commands):,} profiles of {nb} from {day} on"
+    )
+
+
 class Import:
     """Once it is constructed, it is stored and runs whether or not anybody follows it."""
 
-    def __init__(self, cluster: Cluster, party: str, stocks: Mapping[str, Stock]) -> None:
-        self._total = len(stocks)
+    def __init__(self, cluster: Cluster, cargo: Cargo) -> None:
+        self._total = len(cargo.commands)
         self._cluster = cluster
         self._name = f"import-{uuid4().hex}".encode()
         self._heard = Counter[bytes]()
         broker, at = cluster.broker, cluster.clock()
         commands = (
             (
-                ProcessId.of_location(party, location).key,
-                cluster.codec.encode(Command(at=at, cause="import", opens=LOCATION, body=stock)),
+                process.key,
+                cluster.codec.encode(Command(at=at, cause="import", opens=cargo.workflow, body=body)),
             )
-            for location, stock in stocks.items()
+            for process, body in cargo.commands.items()
         )
-        value = pack(commands, set(map(kind_of, stocks)))
-        record = cluster.blobs.spill(Record(INBOUND, party.encode(), value), 0)
+        record = cluster.blobs.spill(Record(INBOUND, cargo.party.encode(), pack(commands, cargo.kinds)), 0)
         ends = broker.end_offsets([(OUTCOMES, number) for number in range(cluster.partitions)])
         stamp = {IMPORT: self._name, RECEIVED: cluster.clock().isoformat().encode()}
         record.headers = record.storable_headers() | stamp

@@ -1,21 +1,65 @@
-"""The role `projections`."""
+"""Finding projections and their databases, and running them."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import gc
+import pkgutil
+import re
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from time import monotonic, sleep
 
 from sqlalchemy import Engine
+from sqlalchemy.schema import CreateTable
 
-from makoflow.processors.installation import Installation
-from makoflow.projections.database import open_database
-from makoflow.projections.read_model import ReadModel
-from makoflow.projections.runner import Runner
+from makoflow.errors import Refusal, SetupError
+from makoflow.processors.records import EVENTS
+from makoflow.projections import Projection
+from makoflow.projections.checkpoints import Standing, standings
+from makoflow.projections.database import open_database, usable
+from makoflow.projections.runner import RETRY_SECONDS, Runner, checkpoints_of
+from makoflow.runtime.cluster import connect, load_installation
+from makoflow.runtime.host import make_directory, stop_on
 from makoflow.streams.task import Cluster
+
+READ_MODEL, MABIS = "read-model", "mabis"
+BUILT_IN = {
+    READ_MODEL: "makoflow.projections.read_model:ReadModel",
+    MABIS: "makoflow.projections.mabis.billing:Billing",
+}
+_PATIENCE_SECONDS = 3
+
+
+def load(name: str) -> Projection:
+    """One of ours by its name, or anybody's as `module:Class`."""
+    # Last in the path, so that the working directory's module needs no installing and hides no other.
+    sys.path += [] if name in BUILT_IN else [str(Path.cwd())]
+    try:
+        projection = pkgutil.resolve_name(BUILT_IN.get(name, name))()
+    except Exception as error:
+        text = f"cannot load {name} ({error!r}); name {', '.join(BUILT_IN)} or module:Class"
+        raise SetupError("projection_invalid", text) from error
+    if not isinstance(projection, Projection) or not hasattr(projection, "tables"):
+        raise SetupError("projection_invalid", f"{name} must derive from Projection and list its `tables`")
+    if not re.fullmatch("[a-z0-9-]{1,64}", getattr(projection, "name", "")):
+        raise SetupError("projection_invalid", f"{name} needs a `name` of a-z, 0-9 and hyphens")
+    if projection.name in (*BUILT_IN, "kpis") and name not in BUILT_IN:
+        raise SetupError("projection_invalid", f"the name {projection.name} is makoflow's own")
+    if isinstance(projection.events, str) or projection.version < 1:
+        raise SetupError("projection_invalid", f"{name} needs a list as `events`, and a `version` from 1")
+    return projection
+
+
+def file_of(name: str, data_dir: Path) -> Path:
+    return data_dir / f"{name}.sqlite"
 
 
 @contextmanager
-def read_model(data_dir: Path) -> Iterator[Engine]:
-    engine = open_database(data_dir / "read-model.sqlite")
+def database(name: str, data_dir: Path, url: str | None = None) -> Iterator[Engine]:
+    if not url:
+        make_directory(data_dir)
+    engine = open_database(url or file_of(name, data_dir))
     try:
         yield engine
     finally:
@@ -23,6 +67,84 @@ def read_model(data_dir: Path) -> Iterator[Engine]:
 
 
 @contextmanager
-def projections(installation: Installation, cluster: Cluster, data_dir: Path) -> Iterator[Runner]:
-    with read_model(data_dir) as engine, closing(Runner(ReadModel(), cluster, engine)) as runner:
-        yield runner
+def runner(name: str, cluster: Cluster, data_dir: Path, url: str | None = None) -> Iterator[Runner]:
+    projection = load(name)
+    with (
+        database(projection.name, data_dir, url) as engine,
+        closing(Runner(projection, cluster, engine)) as running,
+    ):
+        yield running
+
+
+def projections(installation: object, cluster: Cluster, data_dir: Path):
+    return runner(READ_MODEL, cluster, data_dir)
+
+
+@contextmanager
+def read_model(data_dir: Path) -> Iterator[Engine]:
+    """For queries, which need its tables even if the role `projections` has yet to start."""
+    with database(READ_MODEL, data_dir) as engine:
+        with usable(engine), engine.begin() as connection:
+            for table in load(READ_MODEL).tables:
+                connection.execute(CreateTable(table, if_not_exists=True))
+        yield engine
+
+
+def serve(name: str, config: Path, data_dir: Path, url: str | None) -> None:
+    with (
+        connect(load_installation(config, partners=False), data_dir, create=False) as cluster,
+        runner(name, cluster, data_dir, url) as running,
+    ):
+        gc.freeze()
+        running.run(stop_on(signal.SIGTERM, signal.SIGINT))
+
+
+def _ends(cluster: Cluster) -> tuple[str, dict[int, int]]:
+    ends = cluster.broker.end_offsets([(EVENTS, number) for number in range(cluster.partitions)])
+    return cluster.broker.topics([EVENTS])[EVENTS].id, {number: end for (_, number), end in ends.items()}
+
+
+def lags(cluster: Cluster, data_dir: Path, url: str | None) -> Iterator[tuple[str, int, dict[int, str]]]:
+    """Of each projection that has a database in the directory or at the URL, with its failures."""
+    ends, found = _ends(cluster), {name: Standing(name, "", {}, {}) for name in BUILT_IN}
+    for name, place in (
+        *((each.stem, None) for each in sorted(data_dir.glob("*.sqlite"))),
+        *[("", url)] * bool(url),
+    ):
+        try:
+            with database(name, data_dir, place) as engine:
+                found |= standings(engine)
+        except SetupError as error:
+            found[name or "--database"] = Standing(name, "", {}, {0: error.text})
+    return ((name, each.lag(*ends), each.failures) for name, each in found.items())
+
+
+def catch_up(
+    projection: Projection, cluster: Cluster, engine: Engine, *, anew: bool = False
+) -> Iterator[int]:
+    """Yields the lag until all present events are in. If no worker gets on with it, it joins in itself."""
+    checkpoints, ends = checkpoints_of(projection, cluster, engine), _ends(cluster)
+    if anew:
+        checkpoints.rebuild()
+    with ExitStack() as stack:
+        own, last, stalled_at = None, None, monotonic()
+        while lag := (standing := standings(engine)[projection.name]).lag(*ends):
+            if lag != last:
+                last, stalled_at = lag, monotonic()
+            # A failure that is on record may be of code that has been mended since.
+            if standing.failures and monotonic() > stalled_at + RETRY_SECONDS + _PATIENCE_SECONDS:
+                raise Refusal("projection_failed", f"{projection.name}: {min(standing.failures.values())}")
+            yield lag
+            if own:
+                if not own.step(0.1):
+                    own.review()
+            elif anew or monotonic() > stalled_at + _PATIENCE_SECONDS:
+                own = stack.enter_context(closing(Runner(projection, cluster, engine)))
+            if not own or not own.member.owned:
+                sleep(0.05)
+
+
+def dwindling(lag: Callable[[], int]) -> Iterator[int]:
+    while left := lag():
+        yield left
+        sleep(0.5)

@@ -84,12 +84,22 @@ class Codec:
         fields, schema, _ = self._read(data)
         return msgspec.convert(fields, envelope, builtin_types=_NATIVE), schema["name"].rpartition(".")[2]
 
+    def record_name(self, data: bytes | None) -> str:
+        """Without decoding the record."""
+        name: str = self._writer_of(data)[0]["name"]
+        return name
+
     def _read(self, data: bytes | None) -> tuple[Any, Any, RecordType | None]:
+        schema, record_type = self._writer_of(data)
+        buffer = BytesIO(data or b"")
+        buffer.seek(5)
+        return schemaless_reader(buffer, schema, None), schema, record_type
+
+    def _writer_of(self, data: bytes | None) -> tuple[Any, RecordType | None]:
         if not data or data[0] or len(data) < 5:
             raise Refusal("record_unreadable", "the record is not in Confluent's wire format")
         prefix = data[:5]
         if prefix not in self._readers:
             written = json.loads(self._registry.schema(int.from_bytes(prefix)))
             self._readers[prefix] = parse_schema(written), self._types.get(written["name"])
-        schema, record_type = self._readers[prefix]
-        return schemaless_reader(BytesIO(data[5:]), schema, None), schema, record_type
+        return self._readers[prefix]

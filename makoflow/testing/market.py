@@ -10,10 +10,10 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from sqlalchemy import Engine
 
 from makoflow.catalogue import Catalogue
 from makoflow.config import Config, Partner
-from makoflow.domains.locations.stocks import read_stocks
 from makoflow.errors import Refusal
 from makoflow.fristen import in_berlin
 from makoflow.gateway.submissions import Submissions
@@ -23,12 +23,13 @@ from makoflow.processors.intake import intake
 from makoflow.processors.outbox import outbox
 from makoflow.processors.records import OUTCOMES, Call, Outcome, Sealed
 from makoflow.processors.workflows import workflows
+from makoflow.projections import Projection
 from makoflow.projections.database import open_database
 from makoflow.projections.processes import Entry, Process, ProcessQueries
 from makoflow.projections.read_model import ReadModel
 from makoflow.projections.runner import Runner
+from makoflow.runtime import imports
 from makoflow.runtime.cluster import prepare
-from makoflow.runtime.imports import Import, importing_party
 from makoflow.runtime.in_house import deliver_in_house
 from makoflow.streams.broker import Broker, read_topic
 from makoflow.streams.dead_letters import DeadLetter, Order, open_letters
@@ -164,6 +165,12 @@ class Participant:
         self._boot(Installation(self.installation.config, catalogue))
         self._market.settle()
 
+    def project(self, projection: Projection) -> Engine:
+        """Runs a further projection until the next `restart`, and returns its database."""
+        self.roles[projection.name] = Runner(projection, self.cluster, engine := open_database(None))
+        self._market.settle()
+        return engine
+
     def active_roles(self) -> list[Loop | Runner]:
         return [role for name, role in self.roles.items() if name not in self.paused]
 
@@ -177,9 +184,18 @@ class Participant:
 
     def import_locations(self, data: bytes, party: str | None = None) -> None:
         """`makoflow import locations` with this file. Raises the `Refusal` that names its faults."""
-        owner = importing_party(self.installation, party)
-        stocks = read_stocks(data, owner.mp_id, owner.roles, owner.serves)
-        with closing(Import(self.cluster, owner.mp_id, stocks.by_location)) as job:
+        self._import(imports.locations(data, imports.importing_party(self.installation, party)))
+
+    def import_balancing(self, data: bytes, party: str | None = None) -> None:
+        self._import(imports.balancing(data, imports.importing_party(self.installation, party)))
+
+    def import_profiles(self, data: bytes, party: str | None = None, nb: str | None = None) -> None:
+        self._import(
+            imports.profiles(data, imports.importing_party(self.installation, party), self._market.now, nb)
+        )
+
+    def _import(self, cargo: imports.Cargo) -> None:
+        with closing(imports.Import(self.cluster, cargo)) as job:
             self._market.settle()
             while job.follow(0):
                 pass

@@ -4,9 +4,10 @@ from datetime import date
 
 import pytest
 
-from makoflow.domains.locations import stock_file
-from makoflow.domains.locations.stock_file import ALWAYS
-from makoflow.domains.locations.stocks import FaultyFile, read_stocks
+from makoflow.domains.locations.cells import ALWAYS
+from makoflow.domains.locations.stocks import read_stocks
+from makoflow.formats import csv_table
+from makoflow.formats.csv_table import FaultyFile
 from tests.command import makoflow
 from tests.samples import LF, MALO, MELO, MSB, NB, OTHER_LF
 
@@ -173,9 +174,9 @@ def test_a_gas_bilanzkreis_is_no_eic():
 
 def test_the_limits_are_faults(monkeypatch):
     assert faults("malo" + f"\n{MALO}" * 1005) == [f"1002: {MALO} is in more than 1,000 rows"]
-    monkeypatch.setattr(stock_file, "MAX_ROWS", 2)
+    monkeypatch.setattr(csv_table, "MAX_ROWS", 2)
     assert faults(CLEAN) == ["4: the file has more than 2 rows"]
-    monkeypatch.setattr(stock_file, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(csv_table, "MAX_BYTES", 2**20)
     assert faults(bytes(2**20 + 1)) == ["1: the file is larger than 1 MiB"]
 
 

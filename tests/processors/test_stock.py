@@ -5,13 +5,14 @@ from datetime import timedelta
 
 import pytest
 
-from makoflow.domains.locations.stocks import FaultyFile, read_stocks
+from makoflow.config import Party
 from makoflow.errors import Refusal
+from makoflow.formats.csv_table import FaultyFile
 from makoflow.formats.identifiers import check_digit
 from makoflow.process_ids import ProcessId
 from makoflow.processors import stock
 from makoflow.processors.records import COMMANDS, EVENTS, INBOUND, STOCKED
-from makoflow.runtime.imports import Import
+from makoflow.runtime.imports import Import, locations
 from makoflow.streams.broker import read_topic
 from tests.processes import Site
 from tests.samples import LF, MALO, MELO, MSB, NB, OTHER_LF, anmeldung, interchange, seen
@@ -50,7 +51,7 @@ def count(market, topic):
 
 
 def submitted(market, data, party=NB):
-    return closing(Import(market[NB].cluster, party, read_stocks(data, party, ["NB"], "strom").by_location))
+    return closing(Import(market[NB].cluster, locations(data, Party(mp_id=party, roles=["NB"]))))
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """What a location's stream is told, and what it keeps."""
 
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct
@@ -45,6 +46,26 @@ class Stock(Struct, frozen=True):
 
     periods: list[Period]
     linked: list[str] = []
+
+
+class Bilanzierung(Struct, frozen=True, kw_only=True):
+    """How a MaLo is balanced from a day on."""
+
+    beginn: date
+    zeitreihentyp: str
+    bilanzierungsgebiet: str
+    aggregation: str
+    """NB or ÜNB."""
+    spannungsebene: str | None = None
+    profil: str | None = None
+    prognose: Decimal | None = None
+    """kWh a year."""
+
+
+class Bilanzierungen(Struct, frozen=True):
+    """A MaLo's rows of an import, by their days. They replace all that is known from the first one on."""
+
+    rows: list[Bilanzierung]
 
 
 class Link(Struct, frozen=True):
@@ -127,6 +148,8 @@ class Assignments(Struct, frozen=True):
     change: Change | None = None
     revoked: str | None = None
     imported: list[Change] | None = None
+    bilanzierung: list[Bilanzierung] = []
+    """All of it, so that billing needs no earlier event. The first has always held."""
 
 
 class Notified(Struct, frozen=True):
@@ -138,6 +161,7 @@ class Notified(Struct, frozen=True):
 class Location(Struct, frozen=True, kw_only=True):
     changes: list[Change] = []
     periods: list[Period] = []
+    bilanzierung: list[Bilanzierung] = []
     linked: list[str] = []
     known: bool = False
     pending: list[Announce] = []

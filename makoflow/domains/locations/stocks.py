@@ -7,22 +7,16 @@ from datetime import date, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
+from makoflow.domains.locations.cells import ALWAYS
 from makoflow.domains.locations.records import Period, Stock
-from makoflow.domains.locations.stock_file import ALWAYS, NOBODY, Fault, Row, read_rows
-from makoflow.errors import Refusal
+from makoflow.domains.locations.stock_file import Row, read_rows
+from makoflow.formats.csv_table import NOBODY, Fault, FaultyFile
 from makoflow.formats.identifiers import mp_id_check_digit_holds
 from makoflow.fristen import Sparte
 
 _ASSIGNED_ROLES = ("LF", "MSB", "LPB", "NB", "ÜNB")
 MAX_ROWS_PER_LOCATION = 1000
 """A location's stream compares each of its periods with each other."""
-
-
-class FaultyFile(Refusal):
-    def __init__(self, faults: Collection[Fault]) -> None:
-        self.faults = sorted(faults)
-        lines = (f"line {each.line}: {each.cause}" for each in self.faults)
-        super().__init__("import_invalid", "\n".join(["nothing is imported, because of", *lines]))
 
 
 class Stocks(Struct, frozen=True):

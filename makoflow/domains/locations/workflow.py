@@ -11,6 +11,8 @@ from makoflow.domains.locations.records import (
     Announce,
     AskLinks,
     Assignments,
+    Bilanzierung,
+    Bilanzierungen,
     Change,
     Engage,
     Link,
@@ -38,9 +40,12 @@ from makoflow.workflow import Context, Decision, Family, Workflow, record
 IMPORT = "import"
 MAX_PENDING = 20
 """A further Anmeldung hears that one came first, and is not told again."""
+MAX_LINKED = 1000
+"""An ID with more links is an ERP's placeholder, whose every step would cost as much as all before it."""
 
 _Notify = Notify[UtilmdStrom] | Notify[UtilmdGas] | Notify[Iftsta] | Notify[Orders]
-Command = Engage | AskLinks | Change | Revoke | Stock | Link | Announce | Withdraw | Values | _Notify
+_Import = Stock | Bilanzierungen
+Command = Engage | AskLinks | Change | Revoke | _Import | Link | Announce | Withdraw | Values | _Notify
 Event = Engage | AskLinks | Assignments | Link | Announce | Withdraw | Values | Notified
 
 
@@ -78,6 +83,8 @@ class LocationStream(Workflow[Location, Command, Event]):
     @staticmethod
     def apply(state: Location, event: Event) -> Location:
         match event:
+            case Assignments(change=None, revoked=None, imported=None):
+                return replace(state, bilanzierung=event.bilanzierung)
             case Assignments(periods):
                 state = replace(state, changes=_changes(state, event), periods=periods, known=True)
                 day = state.cover and state.cover.vacant_on
@@ -143,7 +150,11 @@ def _events(state: Location, command: Command, context: Context) -> Iterator[Eve
             if not state.known or before != [replace(each, at=context.at) for each in rows]:
                 yield _with_periods(state, Assignments([], imported=rows))
             yield from _events(state, Link(linked), context)
-        case Link(locations) if not set(state.linked).issuperset(locations):
+        case Bilanzierungen(rows) if (merged := _merged(state.bilanzierung, rows)) != state.bilanzierung:
+            yield Assignments(state.periods, bilanzierung=merged)
+        case Link(locations) if len(state.linked) < MAX_LINKED and not set(state.linked).issuperset(
+            locations
+        ):
             yield command
         case Withdraw(process) if any(each.process == process for each in state.pending):
             yield command
@@ -159,7 +170,15 @@ def _changes(state: Location, event: Assignments) -> list[Change]:
 
 
 def _with_periods(state: Location, event: Assignments) -> Assignments:
-    return replace(event, periods=periods_of(_changes(state, event)))
+    return replace(event, periods=periods_of(_changes(state, event)), bilanzierung=state.bilanzierung)
+
+
+def _merged(known: list[Bilanzierung], rows: list[Bilanzierung]) -> list[Bilanzierung]:
+    merged = [each for each in known if each.beginn < rows[0].beginn]
+    for each in rows:
+        if not merged or replace(merged[-1], beginn=each.beginn) != each:
+            merged.append(each)
+    return merged
 
 
 def _in_turn(pending: list[Announce]) -> list[Announce]:

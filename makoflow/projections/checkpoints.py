@@ -1,0 +1,133 @@
+"""How far a projection has come. That is kept beside its rows, and changes only with them."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from uuid import uuid4
+
+from msgspec import Struct
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    Engine,
+    Integer,
+    MetaData,
+    String,
+    Table,
+    delete,
+    insert,
+    select,
+    update,
+)
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.schema import CreateTable
+
+from makoflow.errors import SetupError
+from makoflow.projections.database import usable
+from makoflow.projections.projection import Projection
+
+_METADATA = MetaData()
+_PROJECTIONS = Table(
+    "makoflow_projections",
+    _METADATA,
+    Column("name", String, primary_key=True),
+    # Runners share partitions only if they write to one database, so their group is named after this.
+    Column("id", String, nullable=False),
+    Column("version", Integer, nullable=False),
+    # An offset means nothing in a topic that was restored or created anew.
+    Column("topic_id", String, nullable=False),
+)
+_OFFSETS = Table(
+    "makoflow_offsets",
+    _METADATA,
+    Column("projection", String, primary_key=True),
+    Column("partition", Integer, primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("next", BigInteger, nullable=False),
+    Column("failure", String),
+)
+
+
+class Standing(Struct, frozen=True):
+    name: str
+    topic_id: str
+    offsets: dict[int, int]
+    failures: dict[int, str]
+
+    def lag(self, topic_id: str, ends: Mapping[int, int]) -> int:
+        offsets = self.offsets if topic_id == self.topic_id else {}
+        return sum(max(0, end - offsets.get(number, 0)) for number, end in ends.items())
+
+
+def standings(engine: Engine) -> dict[str, Standing]:
+    """Of every projection in this database."""
+    with usable(engine), engine.connect() as connection:
+        if not engine.dialect.has_table(connection, _OFFSETS.name):
+            return {}
+        found = {
+            row.name: Standing(row.name, row.topic_id, {}, {})
+            for row in connection.execute(select(_PROJECTIONS))
+        }
+        for row in connection.execute(select(_OFFSETS).where(_OFFSETS.c.projection.in_(found))):
+            found[row.projection].offsets[row.partition] = row.next
+            found[row.projection].failures.update({row.partition: row.failure} if row.failure else {})
+    return found
+
+
+class Checkpoints:
+    """Readies the projection's tables. They are emptied if they stem from another topic or version."""
+
+    def __init__(self, projection: Projection, engine: Engine, topic_id: str, partitions: int) -> None:
+        self._projection, self._engine, self._partitions = projection, engine, partitions
+        self._own = (_OFFSETS.c.projection == projection.name) & (_OFFSETS.c.version == projection.version)
+        self._entry = _PROJECTIONS.c.name == projection.name
+        entry = {"name": projection.name, "id": uuid4().hex, "version": 0, "topic_id": ""}
+        with usable(engine):
+            # Another runner may be starting too, and it does not matter who comes first.
+            with suppress(IntegrityError), engine.begin() as connection:
+                for table in _METADATA.sorted_tables:
+                    connection.execute(CreateTable(table, if_not_exists=True))
+            with suppress(IntegrityError), engine.begin() as connection:
+                connection.execute(insert(_PROJECTIONS), entry)
+            with self._locked() as connection:
+                known = connection.execute(select(_PROJECTIONS).where(self._entry)).one()
+                if known.version > projection.version:
+                    text = f"the database has version {known.version} of {projection.name}; run that one"
+                    raise SetupError("projection_outdated", text)
+                if (known.version, known.topic_id) != (projection.version, topic_id):
+                    changes = {"version": projection.version, "topic_id": topic_id}
+                    connection.execute(update(_PROJECTIONS).where(self._entry).values(changes))
+                    self._empty(connection)
+        self.id: str = known.id
+
+    @contextmanager
+    def _locked(self) -> Iterator[Connection]:
+        with self._engine.begin() as connection:
+            connection.execute(update(_PROJECTIONS).where(self._entry).values(id=_PROJECTIONS.c.id))
+            yield connection
+
+    def rebuild(self) -> None:
+        with usable(self._engine), self._locked() as connection:
+            self._empty(connection)
+
+    def _empty(self, connection: Connection) -> None:
+        name, tables = self._projection.name, list(self._projection.tables)
+        connection.execute(delete(_OFFSETS).where(_OFFSETS.c.projection == name))
+        _METADATA.drop_all(connection, tables)
+        _METADATA.create_all(connection, tables)
+        start = {"projection": name, "version": self._projection.version, "next": 0}
+        connection.execute(insert(_OFFSETS), [start | {"partition": n} for n in range(self._partitions)])
+
+    def read(self) -> dict[int, int]:
+        with self._engine.connect() as connection:
+            rows = connection.execute(select(_OFFSETS.c.partition, _OFFSETS.c.next).where(self._own)).all()
+        if not rows:
+            raise SetupError("projection_outdated", f"a later version of {self._projection.name} has started")
+        return {number: offset for number, offset in rows}  # noqa: C416 (a row is no pair to mypy)
+
+    def move(
+        self, connection: Connection, partition: int, old: int, new: int, failure: str | None = None
+    ) -> bool:
+        """False if another runner, or a rebuild, has been here."""
+        row = update(_OFFSETS).where(self._own, _OFFSETS.c.partition == partition, _OFFSETS.c.next == old)
+        return bool(connection.execute(row.values(next=new, failure=failure)).rowcount)

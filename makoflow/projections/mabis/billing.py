@@ -1,0 +1,194 @@
+"""The projection. A MaLo's values and assignments share a stream, so a partition needs no other."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import pairwise
+from typing import Any
+
+from sqlalchemy import Connection, Table, bindparam, insert, select, update
+
+from makoflow.formats.identifiers import is_malo
+from makoflow.fristen import berlin_time
+from makoflow.process_ids import LOCATION
+from makoflow.projections.mabis import facts
+from makoflow.projections.mabis.inputs import cancellations, parts_of, present_members
+from makoflow.projections.mabis.members import PROFILE, Member, members_of, profile_stream
+from makoflow.projections.mabis.months import EARLIEST, LATEST, SECONDS, by_month, month_at
+from makoflow.projections.mabis.parts import Part, Unusable, register_of, runs, uncancelled
+from makoflow.projections.mabis.sums import Changes
+from makoflow.projections.mabis.tables import CANCELLED, MEMBERS, METADATA, PARTS, RANKS, REFUSED
+from makoflow.projections.projection import Projection, Stored
+
+_STORNO, _PROFILE = 13006, 13010
+_YEAR = 366 * 96
+
+
+class Billing(Projection):
+    name = "mabis"
+    tables = METADATA.sorted_tables
+    events = ("Values", "Assignments", "ProfileRecorded", *facts.EVENTS)
+    linger_seconds = 0.05
+
+    def apply(self, connection: Connection, partition: int, events: Sequence[Stored]) -> None:
+        batch = _Batch(connection, partition)
+        for each in events:
+            batch.take(each)
+        batch.store()
+        facts.keep(connection, events)
+
+
+class _Batch:
+    def __init__(self, connection: Connection, partition: int) -> None:
+        self._connection, self._partition = connection, partition
+        self._before = connection.scalar(select(RANKS.c.rank).where(RANKS.c.partition == partition))
+        self._rank: int = self._before or 0
+        self._rows: defaultdict[Table, list[dict[str, Any]]] = defaultdict(list)
+        self._parts: defaultdict[str, list[Part]] = defaultdict(list)
+        self._members: defaultdict[str, list[tuple[int, list[Member]]]] = defaultdict(list)
+        self._cancelled: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
+
+    def take(self, stored: Stored) -> None:
+        """Filed digests hold ranks, so which events get one must never change."""
+        process, body = stored.process, stored.event.body
+        if stored.event.workflow == LOCATION and is_malo(process.reference):
+            self._rank += 1
+            stream = f"{process.party}.{process.reference}"
+            if stored.type == "Assignments":
+                self._members[stream].append((self._rank, members_of(process.party, body)))
+            elif not body["sent"]:
+                self._take_values(stream, body["partner"], body["message"], stored.event.at)
+        elif stored.type == "ProfileRecorded" and body["pid"] == _PROFILE:
+            self._rank += 1
+            owner = process.party if process.issuer == "own" else process.partner
+            stream = profile_stream(process.party, owner, body["profil"])
+            version = datetime.fromisoformat(body["version"])
+            for register in body["register"]:
+                try:
+                    self._keep(stream, register, PROFILE, (version.timestamp(), 0, body["version"], owner))
+                except Unusable as cause:
+                    start = berlin_time(body["gueltig_ab"]) if body["gueltig_ab"] else version
+                    self._leave_out(stream, body["version"], str(cause), start, None)
+
+    def _take_values(self, stream: str, partner: str, message: dict[str, Any], at: datetime) -> None:
+        date, number = message["datum"] or at, message["nummer"] or ""
+        if message["pid"] == _STORNO and message["bezug"]:
+            self._cancelled[stream].add((partner, message["bezug"]))
+            row = {"partner": partner, "number": message["bezug"]}
+            self._rows[CANCELLED].append(self._input(stream, self._rank) | row)
+        for lokation in message["lokationen"]:
+            version = lokation["version"] or message["version"] or date
+            origin = version.timestamp(), date.timestamp(), number, partner
+            for register in lokation["register"]:
+                try:
+                    if kind := register_of(register["obis"]):
+                        self._parts[stream] += self._keep(stream, register, kind, origin)
+                except Unusable as cause:
+                    text = f"{register['obis']}: {cause}"
+                    self._leave_out(stream, number, text, lokation["beginn"] or date, lokation["ende"])
+
+    def _input(self, stream: str, rank: int) -> dict[str, Any]:
+        return {"stream": stream, "partition": self._partition, "since": rank}
+
+    def _keep(
+        self, stream: str, register: Any, kind: int, origin: tuple[float, float, str, str]
+    ) -> list[Part]:
+        parts = [
+            Part(stream, self._partition, self._rank, kind, first, end, *origin, data)
+            for first, end, data in runs(register, kind)
+        ]
+        self._rows[PARTS] += [each._asdict() for each in parts]
+        return parts
+
+    def _leave_out(self, stream: str, number: str, cause: str, start: datetime, end: datetime | None) -> None:
+        first = min(max(int(start.timestamp()) // SECONDS, EARLIEST), LATEST - _YEAR)
+        last = min(max(int((end or start).timestamp()) // SECONDS, first + 1), first + _YEAR)
+        for month, _, _ in by_month(first, last):
+            self._refuse(stream, month.name, number, f"it is left out ({cause})")
+
+    def _refuse(self, stream: str, month: str, number: str, cause: str) -> None:
+        party, _, location = stream.partition(".")
+        row = {"party": party, "month": month, "location": location, "number": number, "cause": cause}
+        self._rows[REFUSED].append(row)
+
+    def store(self) -> None:
+        connection, streams = self._connection, {*self._parts, *self._members, *self._cancelled}
+        if streams:
+            self._sum_up(streams)
+        for table, rows in self._rows.items():
+            if rows:
+                connection.execute(insert(table), rows)
+        if self._before is None:
+            connection.execute(insert(RANKS).values(partition=self._partition, rank=self._rank))
+        else:
+            connection.execute(
+                update(RANKS).where(RANKS.c.partition == self._partition).values(rank=self._rank)
+            )
+
+    def _sum_up(self, streams: set[str]) -> None:
+        connection, changes = self._connection, Changes()
+        before, cancelled = present_members(connection, streams), cancellations(connection, streams)
+        after = self._move_members(before)
+        by_span = defaultdict(list)
+        for stream in streams:
+            if span := self._span(stream, before[stream], after[stream]):
+                by_span[span].append(stream)
+        for span, alike in by_span.items():
+            stored = parts_of(connection, alike, *span)
+            for stream in alike:
+                old, new = stored[stream], self._parts[stream]
+                if old:
+                    changes.count(-1, stream, before[stream], uncancelled(old, cancelled[stream]), *span)
+                if parts := uncancelled(old + new, cancelled[stream] | self._cancelled[stream]):
+                    changes.count(1, stream, after[stream], parts, *span)
+                    self._note_stale(parts)
+        changes.store(connection, self._partition)
+
+    def _move_members(self, before: dict[str, list[Member]]) -> dict[str, list[Member]]:
+        after, ended = defaultdict(list, before), []
+        for stream, steps in self._members.items():
+            rows: list[dict[str, Any]] = []
+            for rank, members in steps:
+                if members == after[stream]:
+                    continue
+                if after[stream] and not rows:
+                    ended.append({"name": stream, "until": rank})
+                for row in rows:
+                    row["until"] = rank
+                common = self._input(stream, rank) | {"party": stream.partition(".")[0], "until": None}
+                self._rows[MEMBERS] += (rows := [common | each._asdict() for each in members])
+                after[stream] = members
+        if ended:
+            present = (MEMBERS.c.stream == bindparam("name")) & MEMBERS.c.until.is_(None)
+            self._connection.execute(update(MEMBERS).where(present), ended)
+        return after
+
+    def _span(self, stream: str, before: list[Member], after: list[Member]) -> tuple[int, int] | None:
+        """The quarter hours in which the MaLo's share may have changed."""
+        if stream in self._cancelled or (after and not before):
+            return EARLIEST, LATEST
+        spans = [(each.first, each.end) for each in self._parts[stream]]
+        if before != after:
+            spans += _differences(before, after)
+        return (min(spans)[0], max(end for _, end in spans)) if spans else None
+
+    def _note_stale(self, parts: list[Part]) -> None:
+        for new in parts if len(parts) > 1 else ():
+            if new.since > (self._before or 0) and any(_supersedes(each, new) for each in parts):
+                cause = "it is stale, and counts only where no later message has a value"
+                self._refuse(new.stream, month_at(new.first).name, new.number, cause)
+
+
+def _supersedes(old: Part, new: Part) -> bool:
+    overlaps = old.register == new.register and old.first < new.end and new.first < old.end
+    return overlaps and old.since < new.since and old.rank > new.rank
+
+
+def _differences(before: list[Member], after: list[Member]) -> list[tuple[int, int]]:
+    """A switch only shortens the old member, whose years before that need not be read."""
+    bounds = sorted({bound for each in (*before, *after) for bound in each[:2]})
+
+    def groups(members: list[Member], quarter: int) -> list[str]:
+        return [each.group for each in members if each.first <= quarter < each.end]
+
+    return [span for span in pairwise(bounds) if groups(before, span[0]) != groups(after, span[0])]

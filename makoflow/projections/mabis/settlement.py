@@ -1,0 +1,115 @@
+"""A month's Summenzeitreihen, from the partial sums and the profiles."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import Connection, func, select
+
+from makoflow.projections.mabis.members import FEED_IN, PROFILE, Group, group_named
+from makoflow.projections.mabis.months import Month
+from makoflow.projections.mabis.parts import Numbers, in_force
+from makoflow.projections.mabis.shares import NORM_WH, Inputs
+from makoflow.projections.mabis.sums import unpacked
+from makoflow.projections.mabis.tables import MEMBERS, RANKS, REFUSED, STRAYS, SUMS
+
+
+class Gap(NamedTuple):
+    location: str
+    first: int
+    end: int
+    cause: str
+
+
+class Run(NamedTuple):
+    kwh: list[Decimal] | None
+    """None if anything is lacking."""
+    malos: int
+    """The most that belong to it in any quarter hour."""
+
+
+class _Alike(NamedTuple):
+    """Members that differ only in their forecast."""
+
+    span: slice
+    profile: str | None
+    number: int
+    forecast: int
+
+
+class Settlement:
+    """It sees the month as it stands when it is made, whatever the projection writes afterwards."""
+
+    def __init__(self, connection: Connection, party: str, month: Month) -> None:
+        self.month = month
+        self._sums: dict[str, Numbers] = {}
+        ranks, here = {}, (SUMS.c.partition == RANKS.c.partition) & (SUMS.c.party == party)
+        # One statement, so that the sums are those of the cut.
+        query = select(RANKS, SUMS.c.group, SUMS.c.data).outerjoin(SUMS, here & (SUMS.c.month == month.name))
+        for partition, rank, group, data in connection.execute(query):
+            ranks[partition] = rank
+            if group:
+                self._sums[group] = self._sums.get(group, 0) + unpacked(data)
+        cut = [ranks.get(number, 0) for number in range(max(ranks, default=0) + 1)]
+        self.inputs = Inputs(connection, party, month, cut)
+        self._members: dict[str, list[_Alike]] = defaultdict(list)
+        keys = MEMBERS.c.group, MEMBERS.c.first, MEMBERS.c.end, MEMBERS.c.profile
+        counted = select(*keys, func.count(), func.sum(MEMBERS.c.forecast)).where(self.inputs.of_the_month)
+        for group, first, end, profile, number, forecast in connection.execute(counted.group_by(*keys)):
+            span = slice(max(first, month.first) - month.first, min(end, month.end) - month.first)
+            self._members[group].append(_Alike(span, profile, number, int(forecast or 0)))
+
+    @property
+    def groups(self) -> list[Group]:
+        return list(map(group_named, self._members))
+
+    def run(self, selection: Group) -> Run:
+        """The selection names one Zeitreihentyp, so feed-in and withdrawal never meet."""
+        size, is_complete = self.month.size, True
+        sums, members = np.zeros((2, size), np.int64), np.zeros(size, np.int64)
+        forecasts: defaultdict[str, Numbers] = defaultdict(lambda: np.zeros((2, size), np.int64))
+        for name, alike in self._members.items():
+            if selection.excludes(group := group_named(name)):
+                continue
+            is_complete &= not selection.unknown_in(group)
+            sums += self._sums.get(name, 0)
+            for each in alike:
+                members[each.span] += each.number
+                if each.profile:
+                    forecasts[each.profile][:, each.span] += [[each.forecast], [each.number]]
+        # Python's integers from here on: a product needs more than 64 bits.
+        exact = sums[0].astype(object) * NORM_WH
+        for stream, (forecast, number) in forecasts.items():
+            profile = in_force(self.inputs.profile(stream), self.month.first, self.month.end)
+            exact += forecast.astype(object) * profile.astype(object)
+            sums[1] += number * (profile >= 0)
+        if not is_complete or (sums[1] != members).any():
+            return Run(None, int(members.max()))
+        return Run([Decimal(f"{(each + NORM_WH // 2) // NORM_WH}E-3") for each in exact], int(members.max()))
+
+    def gaps(self, selection: Group) -> Iterator[Gap]:
+        for each in self.inputs.shares(selection):
+            member = each.member
+            if unknown := selection.unknown_in(each.group):
+                yield Gap(each.location, member.first, member.end, f"its {unknown[0]} is unknown")
+                continue
+            cause = "no true or substitute value"
+            if each.group.register == PROFILE:
+                _, owner, name = (member.profile or "..").split(".", 2)
+                cause = f"no value of the profile {name} of {owner}"
+            edges = np.flatnonzero(np.diff(each.values < 0, prepend=False, append=False)) + member.first
+            yield from (Gap(each.location, first, end, cause) for first, end in edges.reshape(-1, 2).tolist())
+
+    def left_out(self) -> Iterator[tuple[str, str]]:
+        """Each location with values that enter no sum, and the cause."""
+        connection, key = self.inputs.connection, {"party": self.inputs.party, "month": self.month.name}
+        refused = select(REFUSED.c.location, REFUSED.c.number, REFUSED.c.cause).filter_by(**key)
+        for location, number, cause in sorted(map(tuple, connection.execute(refused).all())):
+            yield location, f"message {number}: {cause}"
+        keys, total = (STRAYS.c.location, STRAYS.c.register), func.sum(STRAYS.c.change)
+        strays = select(*keys, total).filter_by(**key).group_by(*keys).having(total > 0).order_by(*keys)
+        for location, register, count in connection.execute(strays).all():
+            what = "feed-in" if register == FEED_IN else "withdrawal"
+            yield location, f"{count} values of {what} while it is not assigned as a metered MaLo with {what}"

@@ -1,0 +1,99 @@
+"""Billing's tables.
+
+No input is ever overwritten. Each has `since`, its rank among its partition's inputs, so the sums as they
+stood at any filing can be computed again. Unlike an offset, a rank survives a restore.
+"""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, String, Table
+
+METADATA = MetaData()
+
+
+def _input() -> list[Column[Any]]:
+    """`stream` is the party, a dot, and the MaLo or profile."""
+    return [Column("stream", String), Column("partition", Integer), Column("since", BigInteger)]
+
+
+RANKS = Table(
+    "mabis_ranks", METADATA, Column("partition", Integer, primary_key=True), Column("rank", BigInteger)
+)
+MEMBERS = Table(
+    "mabis_members",
+    METADATA,
+    *_input(),
+    Column("party", String),
+    Column("first", Integer),
+    Column("end", Integer),
+    Column("group", String),
+    Column("profile", String),
+    Column("forecast", BigInteger),
+    Column("until", BigInteger),
+    Index("mabis_members_by_stream", "stream"),
+)
+PARTS = Table(
+    "mabis_parts",
+    METADATA,
+    *_input(),
+    Column("register", Integer),
+    Column("first", Integer),
+    Column("end", Integer),
+    Column("version", Double),
+    Column("date", Double),
+    Column("number", String),
+    Column("partner", String),
+    Column("data", LargeBinary),
+    Index("mabis_parts_by_stream", "stream", "first"),
+)
+CANCELLED = Table(
+    "mabis_cancelled",
+    METADATA,
+    *_input(),
+    Column("partner", String),
+    Column("number", String),
+    Index("mabis_cancelled_by_stream", "stream"),
+)
+SUMS = Table(
+    "mabis_sums",
+    METADATA,
+    Column("party", String, primary_key=True),
+    Column("month", String, primary_key=True),
+    Column("group", String, primary_key=True),
+    Column("partition", Integer, primary_key=True),
+    # Each quarter hour's Wh, and then how many MaLos have given them, as 64-bit integers.
+    Column("data", LargeBinary),
+)
+# Each row is a change in the number of a MaLo's values that enter no sum.
+STRAYS = Table(
+    "mabis_strays",
+    METADATA,
+    Column("party", String),
+    Column("month", String),
+    Column("location", String),
+    Column("register", Integer),
+    Column("change", Integer),
+    Index("mabis_strays_by_month", "party", "month"),
+)
+REFUSED = Table(
+    "mabis_refused",
+    METADATA,
+    Column("party", String),
+    Column("month", String),
+    Column("location", String),
+    Column("number", String),
+    Column("cause", String),
+    Index("mabis_refused_by_month", "party", "month"),
+)
+# Zählpunkte, versions, their statuses and prices: few, and read as they came.
+FACTS = Table(
+    "mabis_facts",
+    METADATA,
+    Column("party", String),
+    Column("kind", String),
+    Column("month", String),
+    Column("process", String),
+    Column("sequence", Integer),
+    Column("body", LargeBinary),
+    Index("mabis_facts_by_month", "party", "kind", "month"),
+)

@@ -46,14 +46,12 @@ def test_the_list_has_each_workflow_with_what_it_sends_and_receives():
 
 
 @needs_shared
-def test_every_pid_of_the_families_is_sent_and_received():
-    families, rows = {"gpke", "geli-gas", "wim", "emob", "invoic", "partin"}, as_json()
+def test_every_pid_of_the_list_is_sent_and_received():
+    rows = as_json()
     with (SHARED / "domain/pids.tsv").open(encoding="utf-8") as file:
-        expected = {
-            each["pid"] for each in csv.DictReader(file, delimiter="\t") if each["family"] in families
-        }
+        expected = {each["pid"] for each in csv.DictReader(file, delimiter="\t")}
 
-    assert len(expected) == 405
+    assert len(expected) == 502
     for way in ("sends", "receives"):
         assert expected - {pid for row in rows for pid in row[way]} == set()
 
@@ -65,6 +63,14 @@ def test_one_workflow_shows_its_steps_frist_silence_codes_and_fields():
     assert re.search(r"confirm +sends +55017 +received -> accepted", out)
     assert "Frist: end of Werktag 1 after receipt\n    Silence (escalate): the process is overdue" in out
     assert "PID 55017\n    Codes of E_0614: A03 A09 A12 A17\n    Fields: kategorie* (E35), code*," in out
+
+
+def test_a_workflow_that_is_code_shows_its_purpose_messages_and_calls():
+    out = makoflow("workflows", "summenzeitreihe-builder")[1]
+
+    assert "The builder files each version" in out
+    assert "Sends 13003 13020 13023\nReceives 21000 21001 21002 21003 21004\n" in out
+    assert "Fields: zaehlpunkt*, monat*, art*, obis*, werte*, digest*, gegenrichtung" in out
 
 
 def test_a_call_shows_the_fields_of_its_pid_and_not_those_that_share_their_segment():

@@ -2,6 +2,7 @@
 
 from makoflow.domains.locations.records import Link
 from makoflow.domains.shapes.chart import roles_of
+from makoflow.domains.shapes.drafts import codes_of
 from makoflow.process_ids import LOCATION, ProcessId
 from makoflow.processors.records import COMMANDS, Command
 from makoflow.streams.broker import Record
@@ -17,6 +18,8 @@ PINS = {
     ("energiemenge-und-leistung", "start"): {"kategorie": "Z28"},
 }
 _GAS_ONLY = (13002, 13008, 13009, 31007, 31008, 31010, 33002)
+REGELZONE = "10YDE-BEISPIEL-1"
+KEYS = {"bilanzierungsgebiet": "11YN-BEISPIEL--1", "bilanzkreis": "11XBEISPIEL-BK-Q", "zeitreihentyp": "LGS"}
 KONTAKT = {"name": "Service", "kanaele": [{"art": "EM", "adresse": "service@example.org"}]}
 
 
@@ -25,6 +28,13 @@ def tell(participant, location, body):
     participant.cluster.broker.append(
         Record(COMMANDS, location.key, participant.cluster.codec.encode(command))
     )
+
+
+def pins(row, step):
+    """The codes that make a generated message this step's."""
+    if step.message.pid in range(17201, 17211) and step.when:
+        return {"abonnement": {"requested": "Z03", "subscribed": "Z01", "unsubscribed": "Z02"}[step.to]}
+    return PINS.get((row.name, step.name), {})
 
 
 def consistent(row, steps):
@@ -60,6 +70,12 @@ def anmeldung(place):
 def special(game, step):
     """The calls that take no vocabulary's struct."""
     msb = PARTIES[0, "strom", "MSB"]
+    if step.message.pid in (21037, 21038):
+        return {"code": min(codes_of(step.trees(None)[0], step.verdict))} | (
+            {"text": "Grund", "ansprechpartner": KONTAKT} if step.verdict == "no" else {}
+        )
+    if step.takes and game.row.name.startswith(("zp-", "zuordnungsermaechtigung")):
+        return _balancing_call(game, step)
     return {
         55001: anmeldung(game.place),
         55002: {"messlokationen": [{"melo": melo_number(game.place), "msb": {"mp_id": msb}, "gmsb": msb}]},
@@ -74,6 +90,21 @@ def special(game, step):
         },
         **(_invoice_calls(game, step) if game.row.name == "rechnung" and not step.opens else {}),
     }.get(step.message.pid)
+
+
+def _balancing_call(game, step):
+    zaehlpunkt, ends = melo_number(game.place), "deaktivierung" in game.row.name
+    if game.row.name.startswith("zuordnungsermaechtigung"):
+        return {"ab": "2027-06-01", "lieferant": PARTIES[0, "strom", "LF"], **KEYS}
+    if not step.opens:
+        # The BIKO does not know a Zählpunkt that the game only deactivates.
+        unknown = {"tree": "E_0018"} if step.message.pid == 55064 else {}
+        return unknown if ends else {"pruefer": PARTIES[0, "strom", "BKV"]}
+    if ends:
+        return {"zaehlpunkt": zaehlpunkt, "ende": "2027-06-01"}
+    own = {"bilanzkreis_von": "11XREDISPATCH--1"} if "aauez" in game.row.name else {}
+    own |= {"art": "BK-SZR-A", "obis": ["1-1:1.29.0"]} if step.message.pid == 55062 else {}
+    return {"zaehlpunkt": zaehlpunkt, "beginn": "2027-06-01", "regelzone": REGELZONE, **KEYS, **own}
 
 
 def _invoice_calls(game, step):
@@ -102,6 +133,10 @@ def adapted(game, step, fields):
     if pid == 17007:
         is_once = any(each.message.pid == 13027 and each.to == "ended" for each in game.steps)
         fields["abonnement"] = game.facts["abonnement"] = "Z03" if is_once else "Z01"
+    if pid in (17201, 17203, 17207) and step.to == "unsubscribed":
+        # Otherwise it would end the subscription of another game.
+        other = {"eigenschaften": [{"art": "Z05"}]} if pid == 17201 else {"bilanzkreis": "11XANDERER-BK--1"}
+        fields["positionen"] = [other]
     if pid == 17103:
         # As a Lieferbeginn or an import would have done.
         link = Link([malo_number(game.place)])

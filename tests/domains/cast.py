@@ -18,7 +18,7 @@ STRANGER = "FREMD"
 class Cast(World):
     """Each party's role is its name, unless `roles` gives another. They share an installation."""
 
-    def __init__(self, names, sparte="strom", now="2027-01-04 10:00", roles=None, **settings):
+    def __init__(self, names, sparte="strom", now="2027-01-04 10:00", roles=None, families=None, **settings):
         prefix, names = "99" if sparte == "strom" else "98", names.split()
         self.sparte, self._references = sparte, count(1)
         self.ids = {name: f"{prefix}0{index:09}0" for index, name in enumerate([*names, STRANGER], 1)}
@@ -30,6 +30,7 @@ class Cast(World):
             outsiders=[self.ids[STRANGER]],
             together=[list(parties)],
             roles_known=True,
+            families=families,
             config={"family": settings},
         )
         self._host = self.erp(names[0])

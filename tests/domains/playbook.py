@@ -78,9 +78,7 @@ class Game:
             yield given
             return
         pins = {name: self.facts[name] for name in _PINNED if name in self.facts and not step.opens}
-        pins |= bodies.PINS.get((self.row.name, step.name), {}) | {
-            k: v for k, v in step.defaults.items() if type(v) is str
-        }
+        pins |= bodies.pins(self.row, step) | {k: v for k, v in step.defaults.items() if type(v) is str}
         trees = trees_of(step.message.pid) if step.verdict or step.message.pid in bodies.CODED else ()
         is_gas = self.parties[step.by].startswith("98")
         trees = [each for each in trees if each.startswith(("G", "E_1", "E_2", "E_3")) == is_gas] or trees

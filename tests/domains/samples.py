@@ -12,7 +12,7 @@ from makoflow.formats.rules import packs
 from tests.formats.generator import MALO, MELO, Draft, mended
 
 DAY = date(2027, 1, 4)
-ROLES = ("LF", "NB", "MSB", "ÜNB", "ESA", "LPB", "BKV", "BIKO", "MGV", "KN")
+ROLES = ("LF", "NB", "MSB", "ÜNB", "ESA", "LPB", "BKV", "BIKO", "MGV", "KN", "BTR")
 PARTIES = {
     (side, sparte, role): f"{'99' if sparte == 'strom' else '98'}0{side}{index:08}0"
     for side in (0, 1)

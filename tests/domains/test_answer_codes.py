@@ -12,12 +12,12 @@ from makoflow.formats.rules import packs
 from makoflow.formats.rules.model import FORMATS
 from tests.shared import SHARED, needs_shared
 
-FAMILIES = {"gpke", "geli-gas", "wim", "emob", "invoic"}
+FAMILIES = {"gpke", "geli-gas", "wim", "emob", "invoic", "mabis", "redispatch"}
 NAMED = {id for pid in range(10_000, 60_000) for id in trees_of(pid)}
 
 YES = re.compile(r"Cluster: (Zustimmung|erfolgreich|Änderung)|(?!Cluster).*(ohne Anmerkung|widerspruchsfrei)")
-ONLY_SUCCESS = {"E_0487", "E_1020"}
-"""Their one code names no cluster. The AHB allows it only with Z14, done."""
+ONLY_SUCCESS = {"E_0487", "E_0900", "E_1020"}
+"""Their one code names no cluster. The AHB allows it only with Z14, done, or Z30, agreed."""
 
 REFUSALS_OF_INVOICES = "GS_002 G_0080 G_0081 G_0085 G_0086 S_0103 S_0104"
 MISREAD = {
@@ -37,6 +37,12 @@ def clusters(id):
     return {code: cluster for cluster in Tree.__struct_fields__ for code in getattr(tree, cluster)}
 
 
+def cluster_of(id, note):
+    if note.startswith("Datenstatus"):
+        return "other"
+    return "yes" if id in ONLY_SUCCESS or YES.match(note) else "no"
+
+
 def unpack(archive, wanted):
     with tarfile.open(SHARED / "rulebooks" / f"{archive}-fv2604-fv2610.tar.xz") as packed:
         return {each.name: json.load(packed.extractfile(each)) for each in packed if each.name in wanted}
@@ -48,7 +54,7 @@ def allowed():
     found = {}
     for format in FORMATS:
         guide = packs.installed().in_force(format, date(2026, 10, 1)).guide()
-        lines = [line for line in guide.root.walk() if line.tag in ("STS", "AJT")]
+        lines = [line for line in guide.root.walk() if line.tag in ("STS", "AJT", "FTX")]
         for pid, case in guide.cases.items():
             if pid.isdigit() and format != "CONTRL":
                 each_line = [
@@ -57,7 +63,9 @@ def allowed():
                     if (usage := case.lines.get(line.number))
                 ]
                 found[int(pid)] = tuple(
-                    code for codes in each_line if codes[:1] != ["Z35"] for code in codes if "_" in code
+                    dict.fromkeys(
+                        code for codes in each_line if codes[:1] != ["Z35"] for code in codes if "_" in code
+                    )
                 )
     return found
 
@@ -80,8 +88,8 @@ def test_a_pid_without_a_tree_has_none(pid):
     assert trees_of(pid) == ()
 
 
-def test_all_named_trees_but_two_are_known_and_no_others():
-    assert NAMED - {"G_0079", "S_0108"} == TREES.keys()
+def test_all_named_trees_but_three_are_known_and_no_others():
+    assert NAMED - {"E_0060", "G_0079", "S_0108"} == TREES.keys()
 
 
 def test_no_code_is_in_two_clusters():
@@ -97,10 +105,7 @@ def test_the_trees_have_the_codes_and_clusters_of_the_published_ones():
     files["E_0535"] = files["E_0528"]
     for id, file in files.items():
         theirs = {
-            (
-                step["result_code"],
-                "yes" if id in ONLY_SUCCESS or YES.match(" ".join(step["note"].split())) else "no",
-            )
+            (step["result_code"], cluster_of(id, " ".join(step["note"].split())))
             for row in published[file]["rows"]
             for step in row["sub_rows"]
             # A** stands for the codes that earlier steps have noted.

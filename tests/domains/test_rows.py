@@ -4,7 +4,6 @@ import csv
 
 import pytest
 
-from makoflow.catalogue import Catalogue
 from makoflow.domains.shapes.chart import roles_of
 from makoflow.formats import inspect
 from tests.domains.playbook import ROWS, Game, lapse_all, new_market, path_through, path_to, play_all
@@ -96,7 +95,7 @@ def test_every_pid_goes_over_the_wire_and_is_valid(played, silences):
             report = inspect(data, DAY)
             assert report.findings == []
             pids.update(map(int, report.pids))
-    assert pids == set(Catalogue.installed().routes)
+    assert pids == {step.message.pid for row in ROWS for step in row.steps}
 
 
 @needs_shared

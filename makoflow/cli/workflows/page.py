@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from makoflow.catalogue import Catalogue
-from makoflow.cli.workflows.summary import SHAPES, pids_of, role_of, silence
+from makoflow.cli.workflows.summary import SHAPES, Summary, pids_of, purpose, role_of, silence, summary
 from makoflow.domains.shapes.chart import NEW, OWED, Row, Step
+from makoflow.domains.shapes.described import Described
 from makoflow.domains.shapes.sides import RowWorkflow
 
 _INTRODUCTION = """\
@@ -19,33 +20,43 @@ shows a workflow's calls with their answer codes and fields, and [the API](api.m
 A diagram's boxes are the phases of the exchange, and each arrow is a message, named after its sender's call.
 An arrow back to its own box leaves the phase alone. Processes that run alike share a diagram. A Frist in
 backticks is a setting or a field of the message. Where no Frist is known, the process becomes overdue after
-`reminder_werktage`, and silence decides nothing.
+`reminder_werktage`, and silence decides nothing. A workflow that is written as code has a section to itself,
+whose boxes are its statuses.
 """
 
 
 def page(catalogue: Catalogue) -> str:
-    families = {
-        name: rows
-        for name, family in catalogue.families.items()
-        if (
-            rows := list(
-                dict.fromkeys(each.row for each in family.workflows if issubclass(each, RowWorkflow))
-            )
-        )
-    }
-    lines = [_INTRODUCTION, "| Family | Processes | PIDs |", "|---|---|---|"]
-    for name, rows in families.items():
-        lines.append(
-            f"| [{name}](#{name}) | {len(rows)} | {len(pids_of(s for row in rows for s in row.steps))} |"
-        )
-    for name, rows in families.items():
-        lines += ["", f"## {name}"]
+    table, sections = ["| Family | Processes | PIDs |", "|---|---|---|"], []
+    for name, family in catalogue.families.items():
+        rows = list(dict.fromkeys(each.row for each in family.workflows if issubclass(each, RowWorkflow)))
+        coded = [each for each in family.workflows if issubclass(each, Described)]
+        if not rows and not coded:
+            continue
+        pids = {pid for each in family.workflows for pid in summary(catalogue, each).pids if pid.isdigit()}
+        table.append(f"| [{name}](#{name}) | {len(rows) + len(coded)} | {len(pids)} |")
+        sections += ["", f"## {name}"]
         alike = defaultdict(list)
         for row in rows:
             alike[row.shape, *_diagram(row, in_general=True)].append(row)
         for group in alike.values():
-            lines += _section(group)
-    return "\n".join(lines) + "\n"
+            sections += _section(group)
+        for each in coded:
+            sections += _coded(each, summary(catalogue, each))
+    return "\n".join([_INTRODUCTION, *table, *sections]) + "\n"
+
+
+def _coded(workflow: type[Described], brief: Summary) -> Iterator[str]:
+    """A workflow that is no row has a section to itself."""
+    shape = f"Shape {brief.shape}: {SHAPES.get(brief.shape, 'its own')}." if brief.shape else None
+    yield from ("", f"### {brief.name}", "", " ".join(filter(None, [shape, purpose(workflow)])))
+    if workflow.moves:
+        yield from ("", "```mermaid", "stateDiagram-v2", "  direction LR")
+        yield from (f"  {_node(old)} --> {_node(new)}: {text}" for (old, new), text in workflow.moves.items())
+        yield "```"
+    cells = [f"`{brief.name}`", "/".join(brief.roles)]
+    cells += [" ".join(each) or "none" for each in (brief.sends, brief.receives, brief.calls)]
+    yield from ("", "| Workflow | Roles | Sends | Receives | Calls |", "|---|---|---|---|---|")
+    yield f"| {' | '.join(cells)} |"
 
 
 def _section(rows: Sequence[Row]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """A workflow in brief, and the words for a row's parts."""
 
 from collections.abc import Iterable
+from inspect import getdoc
 
 from msgspec import Struct
 
@@ -57,6 +58,11 @@ def summary(catalogue: Catalogue, workflow: AnyWorkflow) -> Summary:
         shape=shape,
         calls=list(workflow.calls),
     )
+
+
+def purpose(workflow: type[Described]) -> str:
+    """The first paragraph of its docstring, or of its nearest base's."""
+    return " ".join((getdoc(workflow) or "").partition("\n\n")[0].split())
 
 
 def pids_of(steps: Iterable[Step]) -> list[str]:

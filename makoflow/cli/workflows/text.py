@@ -7,8 +7,9 @@ from textwrap import fill
 
 from makoflow.catalogue import AnyWorkflow
 from makoflow.cli.workflows.calls import Field, Message
-from makoflow.cli.workflows.summary import SHAPES, Summary, pids_of, role_of, silence
+from makoflow.cli.workflows.summary import SHAPES, Summary, pids_of, purpose, role_of, silence
 from makoflow.domains.shapes.chart import OWED, Step
+from makoflow.domains.shapes.described import Described
 from makoflow.domains.shapes.play import SEND, WAIVE
 from makoflow.domains.shapes.sides import RowWorkflow
 from makoflow.workflow import START
@@ -42,8 +43,12 @@ def in_full(workflow: AnyWorkflow, summary: Summary, calls: Mapping[str, list[Me
     is_row = issubclass(workflow, RowWorkflow)
     if issubclass(workflow, RowWorkflow):
         yield from _row(workflow)
-    elif summary.receives:
-        yield _wrapped(f"Receives {' '.join(summary.receives)}", 0)
+    else:
+        if issubclass(workflow, Described):
+            yield fill(purpose(workflow), _WIDTH)
+        for verb, pids in (("Sends", summary.sends), ("Receives", summary.receives)):
+            if pids:
+                yield _wrapped(f"{verb} {' '.join(pids)}", 0)
     for name, messages in calls.items():
         path = name if name == START else f"ID/{name}"
         yield from ("", f"Call {name}: POST /v1/workflows/{summary.name}/{path}")

@@ -267,7 +267,7 @@ class _Clearing:
             self._record(MonthClosed())
         return self.decision.cancel(RUNS[run])
 
-    def _announce(self, version: str, tree: str, **check: Any) -> None:
+    def _announce(self, version: str, tree: str, /, **check: Any) -> None:
         """The version's Datenstatus, to builder and checker."""
         known = self.state.versions.find(version)
         assert known

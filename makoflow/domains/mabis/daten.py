@@ -53,6 +53,8 @@ class Ermaechtigung(Struct, frozen=True, kw_only=True):
     bilanzierungsgebiet: str
     bilanzkreis: str
     zeitreihentyp: str
+    lieferant: str
+    """The MP-ID of the supplier who may use the Bilanzkreis."""
 
 
 class ErmaechtigungRecorded(Added, frozen=True, kw_only=True):
@@ -125,15 +127,21 @@ def _as_message(pid: int, play: Play, given: Ermaechtigung) -> UtilmdStrom:
     ]
     begins, ends = (given.ab, None) if pid == 55071 else (None, given.ab)
     daten = [Datensatz(art="Z22", merkmale=merkmale)]
-    return UtilmdStrom(bilanzierungsbeginn=begins, bilanzierungsende=ends, daten=daten)
+    return UtilmdStrom(
+        bilanzierungsbeginn=begins, bilanzierungsende=ends, daten=daten, marktpartner=given.lieferant
+    )
 
 
 def _ermaechtigungen(message: UtilmdStrom) -> Iterator[Entry]:
     day, is_granted = message.bilanzierungsbeginn or message.bilanzierungsende, message.pid == 55071
     assert day
     assert message.datum
-    for key in product(*(codes_in(message, name) for name in ("Z20", "Z19", "15"))):
-        given = Ermaechtigung(ab=day, bilanzierungsgebiet=key[0], bilanzkreis=key[1], zeitreihentyp=key[2])
+    suppliers = [message.marktpartner or "", *(each.mp_id for each in message.weitere_marktpartner)]
+    for key in product(*(codes_in(message, name) for name in ("Z20", "Z19", "15")), suppliers):
+        gebiet, kreis, typ, lieferant = key
+        given = Ermaechtigung(
+            ab=day, bilanzierungsgebiet=gebiet, bilanzkreis=kreis, zeitreihentyp=typ, lieferant=lieferant
+        )
         # A grant and its end may be written within one minute.
         version = f"{version_at(message.datum)} {day} {message.pid}"
         status = "granted" if is_granted else "withdrawn"

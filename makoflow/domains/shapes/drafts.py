@@ -139,7 +139,9 @@ def _coded(play: "Play", step: Step, message: Any) -> Struct:
         return cast(Struct, message)
     code = message.code
     if code is None:
-        codes = frozenset().union(*(codes_of(tree, step.verdict) for tree in trees))
+        codes = frozenset().union(
+            *(codes_of(tree, step.verdict) for tree in trees if message.tree in (None, tree))
+        )
         code = _PLAIN_YES if _PLAIN_YES in codes else min(codes) if len(codes) == 1 else None
     # A no needs only one such code among several.
     each_must = None if further and step.verdict == "no" else step.verdict

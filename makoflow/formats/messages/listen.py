@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from makoflow.formats.findings import Finding
 from makoflow.formats.layout import Group, Job, Layout
+from makoflow.formats.messages.bestellteile import agency
 from makoflow.formats.messages.billing_forms import Monat, Versionsangabe
 from makoflow.formats.messages.kontakt import Kontakt
 from makoflow.formats.messages.stammdaten import (
@@ -102,6 +103,8 @@ class Posten(Struct, frozen=True, kw_only=True):
     """The number of the entry that this one corrects."""
     erwarteter_beginn: AnyStromDay | None = None
     erwartetes_ende: AnyStromDay | None = None
+
+    agentur = agency("lieferant")
 
     @property
     def malo_of_profil(self) -> str | None:
@@ -229,6 +232,7 @@ def _of_dzue(is_tranche: bool, stand: str) -> _Items:
 def _entry(pid: int | None, is_tranche: bool) -> tuple[Layout, Mapping[str, Any]]:
     """The layout of a PID's entries, and the empty values of the fields for which it has no place."""
     items: _Items = ["FTX+Z01+++{text}", "LOC+Z15+{zaehlpunkte}"]
+    last = ["NAD+VY+{lieferant}::{agentur}"] if pid == 55067 else []
     if pid in (55065, 55066):
         items = _of_lieferant(is_tranche)
     elif pid in (55195, 55196):
@@ -237,7 +241,7 @@ def _entry(pid: int | None, is_tranche: bool) -> tuple[Layout, Mapping[str, Any]
         items = _of_ausfallarbeit(is_tranche)
     elif pid in (55223, 55224):
         items = _of_dzue(is_tranche, "Z47" if pid == 55223 else "Z72")
-    layout, empty = Layout([IDE, *items, _DATEN], Posten, "posten."), Posten()
+    layout, empty = Layout([IDE, *items, _DATEN, *last], Posten, "posten."), Posten()
     return layout, {
         name: getattr(empty, name) for name in Posten.__struct_fields__ if name not in layout.names
     }

@@ -11,7 +11,7 @@ from makoflow.cli.options import CONFIG_FILE, DATA_DIR, HTTP_ADDR, ConfigFile, D
 
 
 @contextmanager
-def _long_running(log_level: int) -> Iterator[None]:
+def long_running(log_level: int) -> Iterator[None]:
     from makoflow.runtime import host
 
     host.configure_logging(log_level)
@@ -26,7 +26,7 @@ def demo(
     """Play supplier switches, a meter change and a disputed invoice, and show their timelines."""
     from makoflow.demo import run_demo
 
-    with _long_running(logging.ERROR):
+    with long_running(logging.ERROR):
         run_demo(in_memory=in_memory)
 
 
@@ -36,7 +36,7 @@ def up(
     """Run every role on this machine, with the embedded Kafka unless the configuration names a cluster."""
     from makoflow.runtime import serve
 
-    with _long_running(logging.INFO):
+    with long_running(logging.INFO):
         serve.up(config, data_dir, http_addr)
 
 
@@ -51,5 +51,5 @@ def run(
     """Run one role, against the configured cluster."""
     from makoflow.runtime import serve
 
-    with _long_running(logging.INFO):
+    with long_running(logging.INFO):
         serve.run_role(role, config, data_dir, http_addr)

@@ -6,6 +6,7 @@ from contextlib import closing
 import psutil
 from confluent_kafka import Consumer, TopicPartition
 
+from makoflow.gateway.api_keys import ApiKeys
 from makoflow.processors.records import EVENTS
 from makoflow.projections.kpis.changelogs import PROGRESS, TOTALS
 from makoflow.projections.kpis.figures import Figures
@@ -85,7 +86,9 @@ def test_the_figures_equal_a_recount_after_aborts_blobs_kills_and_rebuilds(
         assert site.log.read_text().count("kpis_written_twice") == 1
 
 
-def test_up_is_ready_while_the_role_fails_and_the_api_says_how_fresh_it_is(tmp_path, bootstrap, prefix):
+def test_up_is_ready_while_the_role_fails_and_the_api_says_how_fresh_it_is(
+    tmp_path, kafka, bootstrap, prefix
+):
     parties = f'[[party]]\nmp_id = "{NB}"\nroles = ["NB"]\n'
     parties += '[[party]]\nmp_id = "9900222000005"\nroles = ["NB"]\ntenant = "south"\n'
     with (
@@ -101,7 +104,7 @@ def test_up_is_ready_while_the_role_fails_and_the_api_says_how_fresh_it_is(tmp_p
             site.post(interchange("R1", anmeldung(name="Geheim")))
             (process,) = eventually(site.processes)
             site.client.post(f"/v1/workflows/lieferbeginn-nb/{process['id']}/reject", json={"code": "A02"})
-            south = site.cli("keys", "create", "south", "--tenant", "south").stdout.strip()
+            ApiKeys(prepare(load_installation(site.config), kafka)).put("south", "south-key", "south")
             eventually(lambda: '"role": "kpis", "in_seconds": 1, "exit_code": 2' in site.log.read_text())
             assert (site.client.get("/readyz").status_code, get()["as_of"], get()["answers"]) == (
                 200,
@@ -116,7 +119,7 @@ def test_up_is_ready_while_the_role_fails_and_the_api_says_how_fresh_it_is(tmp_p
         assert [answers[name] for name in ("partner", "pid", "by", "count")] == [LF, "55001", "own", 1]
         assert answers["mean_seconds"] <= answers["p95_seconds"] == answers["p50_seconds"]
         assert [word for word in ("Geheim", MALO, "V1") if word in str(found)] == []
-        other = get(headers={"Authorization": f"Bearer {south}"})
+        other = get(headers={"Authorization": "Bearer south-key"})
         assert (other["processes"], other["answers"]) == ([], [])
         assert [len(get(params={"partner": each})["answers"]) for each in (LF, NB)] == [1, 0]
         assert [get(params={name: "x"})["code"] for name in ("partner", "pid")] == ["parameter_invalid"] * 2

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from makoflow.clock import micros
+from makoflow.formats.redispatch.forms import ACKNOWLEDGEMENT
 from makoflow.processors.records import Event
 from makoflow.reports import Delivered
 
@@ -26,7 +27,7 @@ BUCKET_SECONDS = (
 # The cells of a total. Those from `FIRST_BUCKET` on are the histogram.
 PROCESSES, MISSED, SILENT, MICROS, FIRST_BUCKET = range(5)
 
-_ACKNOWLEDGEMENTS = ("APERAK", "CONTRL")
+_ACKNOWLEDGEMENTS = ("APERAK", "CONTRL", ACKNOWLEDGEMENT.root)
 _MAX_TURNS = 4
 
 
@@ -155,7 +156,8 @@ class _Step:
     def _is_answered(self, turn: Turn) -> bool:
         if turn.by == "own":
             return bool(self._sent) and not self._goes_on(turn)
-        return bool(self._received) and (self._received in turn.expects or not turn.expects)
+        ends_the_wait = self._waits_for is None and turn is self._turns[-1]
+        return bool(self._received) and (self._received in turn.expects or not turn.expects or ends_the_wait)
 
     def wait(self) -> None:
         process, turns, event = self._process, self._turns, self._event

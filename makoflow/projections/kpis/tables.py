@@ -23,6 +23,8 @@ class Table(_Table):  # type: ignore[misc]
     def __init__(self, app: Any, topic: str, topic_id: str, local: Store) -> None:
         changelog = app.topic(topic, acks=False, allow_empty=True)
         super().__init__(app, name=topic, changelog_topic=changelog, beacon=app.tables.beacon)
+        self.batches = 0
+        """How many it has restored or written."""
         self._local = local
         # A topic that was made anew has other offsets, so it gets other keys.
         self._prefix = topic_id.encode()
@@ -40,6 +42,7 @@ class Table(_Table):  # type: ignore[misc]
     def _keep(self, partition: int, rows: Iterable[tuple[bytes, bytes | None]], end: int) -> None:
         changes = [(self._key(partition, _ROW + key), value) for key, value in rows]
         self._local.write([*changes, (self._key(partition, _OFFSET), b"%d" % end)])
+        self.batches += 1
 
     def persisted_offset(self, tp: TP) -> int | None:
         return end - 1 if (end := self.end(tp.partition)) else None

@@ -1,11 +1,13 @@
 """The role `kpis`: a Faust app whose one agent counts `events`."""
 
 import asyncio
+import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from threading import Event as Signal
+from time import monotonic
 from typing import Any
 
 import structlog
@@ -31,6 +33,7 @@ log = structlog.get_logger()
 _WRITE_SECONDS = 1
 _IDLE_WRITE_SECONDS = 10
 _STOP_SECONDS = 3
+_STUCK_SECONDS = 120
 _MAX_UNWRITTEN = 2000
 """Processes per partition."""
 
@@ -45,12 +48,13 @@ class Worker:
         self._prefix = prefix
         self._complaints = Complaints("kpis")
         self._epochs = Epochs(cluster.broker)
-        self._epoch = self._epochs.current()
+        self._epoch = self._latest_epoch = self._epochs.current()
         self._ledgers: dict[TP, Ledger] = {}
         self._marks: dict[TP, tuple[int, float]] = {}
         """An end offset, and when it was the end."""
         self._opened = 0
         """The number of the rebalance after which the ledgers were opened."""
+        self._rounds = 0
         self._is_astray = False
         self._failure: BaseException | None = None
 
@@ -59,6 +63,8 @@ class Worker:
         return bool(self._opened)
 
     def run(self, stop: Signal) -> None:
+        # It would log every attempt to reconnect, a hundred lines a second.
+        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
         # Not `asyncio.run`, which would wait for every task of Faust's to let itself be cancelled.
         loop = asyncio.new_event_loop()
         asyncio.set_event_loop(loop)
@@ -77,7 +83,7 @@ class Worker:
         events = app.topic(self._prefix + EVENTS, allow_empty=True)
         app.agent(events, name="count", concurrency=1)(self._count)
         app.on_partitions_revoked.connect(self._on_revoked)
-        tasks = [asyncio.ensure_future(each) for each in (app.start(), self._keep_books())]
+        tasks = [asyncio.ensure_future(each) for each in (app.start(), self._keep_books(), self._watch())]
         try:
             while not stop.is_set():
                 await asyncio.sleep(0.2)
@@ -144,6 +150,7 @@ class Worker:
             try:
                 if app.rebalancing:
                     continue
+                self._rounds += 1
                 if self._opened != app.rebalancing_count:
                     await self._open(app.rebalancing_count)
                 elif self._ledgers:
@@ -157,11 +164,10 @@ class Worker:
         owned = [each for each in consumer.assignment() if each.topic == self._prefix + EVENTS]
         changelogs = [(name, each.partition) for name in TOPICS for each in owned]
         ends = await asyncio.to_thread(self._cluster.broker.end_offsets, changelogs) if owned else {}
-        await self._follow_epoch()
         if rebalance != self._app.rebalancing_count:
             return
         self._close()
-        self._opened = rebalance
+        self._opened, self._epoch = rebalance, self._latest_epoch
         # Faust calls a recovery complete that a rebalance has cut short.
         if any(self._tables[name].end(number) != end for (name, number), end in ends.items()):
             await consumer.rejoin()
@@ -185,15 +191,24 @@ class Worker:
         async with self._writing:
             self._close()
 
-    async def _follow_epoch(self) -> bool:
-        """Whether there is a new one."""
-        before, self._epoch = self._epoch, await asyncio.to_thread(self._epochs.current)
-        if self._epoch.topic_ids != before.topic_ids:
-            raise Fatal("topics_changed", "a topic of the KPIs was deleted; the next start counts again")
-        return self._epoch != before
+    async def _watch(self) -> None:
+        """Apart from the bookkeeping, because a rebalance or a write may never end."""
+        seen, moved_at = None, monotonic()
+        while True:
+            await asyncio.sleep(_WRITE_SECONDS)
+            if (work := [self._rounds, *(each.batches for each in self._tables.values())]) != seen:
+                seen, moved_at = work, monotonic()
+            elif monotonic() - moved_at > _STUCK_SECONDS:
+                raise Fatal("kpis_stuck", f"it has neither restored nor counted for {_STUCK_SECONDS} s")
+            try:
+                self._latest_epoch = await asyncio.to_thread(self._epochs.current)
+            except Unavailable as error:
+                self._complaints.log("follow_failed", error)
+            if self._latest_epoch.topic_ids != self._epoch.topic_ids:
+                raise Fatal("topics_changed", "a topic of the KPIs was deleted; the next start counts again")
 
     async def _look_around(self) -> None:
-        if await self._follow_epoch() or self._is_astray:
+        if self._latest_epoch != self._epoch or self._is_astray:
             async with self._writing:
                 self._close()
             await self._app.consumer.rejoin()

@@ -141,10 +141,10 @@ def test_a_dtd_is_refused_and_its_entities_reach_no_heading(tmp_path, encoding):
 
 
 def test_the_limits_are_stated():
-    many = ORDER.replace(b"<Period>", b"<a/>" * 250_000 + b"<Period>")
+    many = ORDER.replace(b"<Period>", b"<a/>" * 100_000 + b"<Period>")
 
     assert fault(read_document, ORDER + b" " * MAX_DOCUMENT_BYTES) == "Z12 the file exceeds 8388608 bytes"
-    assert fault(read_document, many) == "Z12 the file has more than 250000 elements"
+    assert fault(read_document, many) == "Z12 the file has more than 100000 elements"
 
 
 @settings(max_examples=300)

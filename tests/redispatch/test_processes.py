@@ -1,6 +1,7 @@
 """Activation, forwarding, Stammdaten and the other documents, between parties."""
 
 from datetime import timedelta
+from functools import reduce
 
 import msgspec
 import pytest
@@ -165,6 +166,10 @@ def test_a_refused_response_is_owed_again(play):
         ({"series": order()["series"], "receiver_role": "A27"}, "needs one ActivationTimeInterval"),
         (order(), "`receiver_role` must be A08 or A18"),
         (order(sender_role="A39"), "`sender_role` must be A18"),
+        (
+            order(content=[reduce(lambda a, _: {"name": "a", "children": [a]}, range(99), {"name": "a"})]),
+            "deep",
+        ),
         (order(type="A41"), "`type` must be A96"),
         (order(id="€"), r"\$.id"),
     ],

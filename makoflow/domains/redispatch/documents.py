@@ -18,7 +18,7 @@ from makoflow.domains.redispatch.exchange import (
 )
 from makoflow.errors import Refusal
 from makoflow.formats.redispatch import forms
-from makoflow.formats.redispatch.documents import ORDER, RESPONSE, ROLES
+from makoflow.formats.redispatch.documents import ORDER, RESPONSE, ROLES, check_depth
 from makoflow.process_ids import document_kind
 from makoflow.routes import DocumentRoute, Role
 from makoflow.workflow import START, Context, Deadline, Decision, Waiting, Workflow
@@ -61,6 +61,12 @@ class _Sender(_Side):
     @staticmethod
     def waiting(state: Exchange) -> Waiting | None:
         return sender.waiting(state)
+
+    @staticmethod
+    def command(call: str, body: Draft | Revision, partner: str | None) -> Struct:
+        # Already here, because a deeper tree could be stored but not read back.
+        check_depth([*body.content, *(element for each in body.series for element in each.content)])
+        return body
 
     @staticmethod
     def reference(body: Draft) -> str | None:

@@ -15,6 +15,7 @@ SYNTAX, UNASSIGNED, NOT_UNIQUE, UNAUTHORISED = "Z12", "Z13", "Z14", "Z15"
 NOT_AS_REQUIRED, WRONG_VERSION, BAD_PERIOD = "Z16", "Z17", "Z18"
 
 ROLES = {"NB": "A18", "ÜNB": "A18", "EIV": "A27", "DP": "A39", "LF": "Z01", "BKV": "A08", "BTR": "A21"}
+MAX_DEPTH = 16
 GERMANY = "10YCB-GERMANY--8"
 IDENTIFICATION = r"\A[!-~\xa1-\xff](?:[ -~\xa0-\xff]{0,33}[!-~\xa1-\xff])?\Z"
 
@@ -26,6 +27,14 @@ _RESOURCES = {
 def invalid(code: str, text: str) -> InvalidMessage:
     """`code` is the acknowledgement's detail code."""
     return InvalidMessage(code, [Finding(code, text, "")])
+
+
+def check_depth(elements: "Sequence[Element]") -> None:
+    """Of a root's elements."""
+    for _ in range(MAX_DEPTH - 1):
+        elements = [child for each in elements for child in each.children]
+    if elements:
+        raise invalid(SYNTAX, f"{elements[0].name[:50]} lies more than {MAX_DEPTH} elements deep")
 
 
 def number_of(type: str, id: str, version: int) -> str:

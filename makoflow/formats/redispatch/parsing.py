@@ -12,7 +12,7 @@ from makoflow.formats.redispatch.documents import SYNTAX, Heading, invalid
 from makoflow.formats.redispatch.forms import BY_ROOT, BY_TYPE, VALUES
 
 MAX_DOCUMENT_BYTES = 8 * 2**20
-MAX_ELEMENTS = 250_000
+MAX_ELEMENTS = 100_000
 HEADING_BYTES = 16 * 1024
 
 Node = etree._Element

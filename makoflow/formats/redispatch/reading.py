@@ -11,6 +11,7 @@ from makoflow.formats.redispatch import forms
 from makoflow.formats.redispatch.documents import (
     ACCEPTED,
     BAD_PERIOD,
+    MAX_DEPTH,
     NOT_AS_REQUIRED,
     REFUSED,
     RESPONSE,
@@ -27,8 +28,6 @@ from makoflow.formats.redispatch.documents import (
 from makoflow.formats.redispatch.parsing import Node, name_of, parse
 from makoflow.formats.redispatch.profile import BUILT_IN, Profile
 from makoflow.fristen.calendar import DAY, berlin_day, berlin_time
-
-MAX_DEPTH = 16
 
 _HEADING = ("id", "type", "sender", "sender_role", "receiver", "receiver_role", "created")
 _QUANTITY = re.compile(r"[+-]?[0-9]{1,17}(?:\.[0-9]{1,17})?")

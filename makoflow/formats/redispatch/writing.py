@@ -18,12 +18,13 @@ from makoflow.formats.redispatch.documents import (
     Element,
     Period,
     Reason,
+    check_depth,
     invalid,
 )
 from makoflow.formats.redispatch.forms import Form, Style
 from makoflow.formats.redispatch.parsing import Node
 from makoflow.formats.redispatch.profile import BUILT_IN, Profile
-from makoflow.formats.redispatch.reading import MAX_DEPTH, read_document
+from makoflow.formats.redispatch.reading import read_document
 
 _OPTIONAL = ("process_type", "period", "gueltig_ab", "order_id", "order_version")
 _SCHEMES = {"acquiring_area": "A01", "connecting_area": "A01", "resource": "NDE"}
@@ -49,23 +50,22 @@ def write_document(document: Document | Acknowledgement, profile: Profile = BUIL
         namespace, attributes = xsd.namespace, xsd.attributes | attributes
     prefix = f"{{{namespace}}}" if namespace else ""
     root = etree.Element(prefix + form.root, attributes, {None: namespace} if namespace else None)
+    check_depth(elements)
     for each in elements:
-        _append(root, prefix, each, MAX_DEPTH - 1)
+        _append(root, prefix, each)
     data = etree.tostring(root, encoding="UTF-8", xml_declaration=True)
     read_document(data, profile)
     return data
 
 
-def _append(parent: Node, prefix: str, element: Element, depth: int) -> None:
-    if not depth:
-        raise invalid(SYNTAX, f"{element.name[:50]} lies more than {MAX_DEPTH} elements deep")
+def _append(parent: Node, prefix: str, element: Element) -> None:
     try:
         node = etree.SubElement(parent, prefix + element.name, element.attributes)
         node.text = element.text or None
     except ValueError:
         raise invalid(SYNTAX, f"{element.name[:50]!r} has a name or a character that XML forbids") from None
     for each in element.children:
-        _append(node, prefix, each, depth - 1)
+        _append(node, prefix, each)
 
 
 def _elements(form: Form, document: Document | Acknowledgement) -> Iterator[Element]:

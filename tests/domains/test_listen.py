@@ -225,8 +225,8 @@ def test_a_long_list_and_its_answer_go_in_parts_and_are_one_process_each(balanci
     world.call("LF", receiver, "compare", posten=[entry(6)], more=True)
     with pytest.raises(Refusal, match="these parts have not been given: 2"):
         world.call("LF", receiver, "compare", posten=[], teil=3)
-    with pytest.raises(Refusal, match="a call takes 10000 entries"):
-        world.call("LF", receiver, "compare", fremde=["1"] * 10_001, teil=2)
+    with pytest.raises(Refusal, match="a call takes 5000 entries"):
+        world.call("LF", receiver, "compare", fremde=["1"] * 5001, teil=2)
     world.call("LF", receiver, "compare", posten=[entry(1, energie="1")], teil=2)
 
     assert [re.search(r"S2.2\+\w+\+(.*?)'", each)[1] for each in world.wire("NB", 55066)] == [

@@ -4,6 +4,8 @@ import csv
 
 import pytest
 
+from makoflow.catalogue import Catalogue
+from makoflow.cli.workflows.summary import summary
 from makoflow.domains.shapes.chart import roles_of
 from makoflow.formats import inspect
 from tests.domains.playbook import ROWS, Game, lapse_all, new_market, path_through, path_to, play_all
@@ -11,6 +13,7 @@ from tests.domains.samples import DAY, PARTIES
 from tests.shared import SHARED, needs_shared
 
 FAMILIES = ("gpke", "geli-gas", "wim", "emob", "invoic", "partin")
+BALANCING = ("mabis", "redispatch")
 # A REMADV over many invoices leaves only if they exist, so test_invoices.py plays it.
 PLAYED = [row for row in ROWS if row.name != "avis"]
 each_row = pytest.mark.parametrize("row", PLAYED, ids=lambda row: row.name)
@@ -114,3 +117,20 @@ def test_each_pid_of_the_list_has_its_part_in_a_row():
         asked = set(each["answers_to"].split(",")) - {"-", "*", "310xx"}
         lacking += [(each["pid"], pid) for pid in asked - together]
     assert sorted(lacking) == []
+
+
+@needs_shared
+def test_each_pid_of_balancing_is_sent_and_taken_in_its_roles():
+    with (SHARED / "domain" / "pids.tsv").open(encoding="utf-8") as file:
+        listed = [each for each in csv.DictReader(file, delimiter="\t") if each["family"] in BALANCING]
+    catalogue = Catalogue.installed()
+    workflows = [summary(catalogue, each) for each in catalogue.workflows.values()]
+    assert len(listed) == 62
+    lacking = [
+        (each["pid"], role)
+        for each in listed
+        for column, way in (("sender", "sends"), ("receiver", "receives"))
+        for role in roles_of(each[column].replace("/", " "))
+        if not any(each["pid"] in getattr(one, way) and role in one.roles for one in workflows)
+    ]
+    assert lacking == []

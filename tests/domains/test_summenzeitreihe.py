@@ -135,7 +135,7 @@ def test_the_biko_refuses_what_is_inactive_early_or_late(balancing):
 
     assert world.statuses("NB", 21002) == ["Z02++A02:E_0038", "Z02++A03:E_0038", "Z02++A01:E_0038"]
     assert world.versions("NB", "builder") == ["refused"] * 3
-    assert world.all("BKV") == []
+    assert (world.state("BIKO", BIKO)[0], world.all("BKV")) == ("refused", [])
 
 
 def test_a_series_must_come_two_werktage_after_its_activation(balancing):

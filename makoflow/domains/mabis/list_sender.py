@@ -69,7 +69,7 @@ class ListSender(Described, Workflow[Outgoing, _Command, ListSent | AnswerReceiv
     @classmethod
     def handle(cls, state: Outgoing, command: _Command, context: Context) -> Decision[Any]:
         match command, state.head:
-            case Liste(), Liste():
+            case Liste(pid=cls.kind.answer), Liste():
                 return record(AnswerReceived(command))
             case NewList(), None:
                 head = Liste(

@@ -11,7 +11,7 @@ from makoflow.formats.messages import Liste
 
 LIST = "liste"
 """The kind of stream in which the parts of a long list meet."""
-PART = 10_000
+PART = 5_000
 """The most entries in one call, and in one message of ours."""
 MOST_PARTS = 99
 

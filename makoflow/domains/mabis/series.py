@@ -123,6 +123,8 @@ class Month(Struct, frozen=True, kw_only=True):
     @property
     def status(self) -> str:
         latest = self.versions.latest
+        if self.zaehlpunkt and not self.versions.items:
+            return "announced" if self.ahead else REFUSED
         if latest and latest.status in (SENT, RECEIVED):
             return latest.check or latest.status
         if latest and latest.check == DISPUTED and latest.status not in (ABGERECHNET, ABGERECHNET_KBKA):

@@ -15,8 +15,15 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/dev
-	$(BIN)/python -m benchmarks
+# ONLY names some of the benchmarks, such as ONLY=billing.
+bench: .venv/dev .venv/quix/ready
+	$(BIN)/python -m benchmarks $(ONLY)
+
+# The peer pins other versions of our libraries.
+.venv/quix/ready: | .venv/product
+	$(PYTHON) -m venv .venv/quix
+	.venv/quix/bin/python -m pip install --quiet --disable-pip-version-check quixstreams==3.28.1 fastavro
+	touch $@
 
 # Fuzzes the reader, the validator, the view and the JSON tree. A failing input is kept in .venv/fuzz.
 FUZZ_SECONDS ?= 300

@@ -4,9 +4,11 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import formats, shapes, steps, whole
+from benchmarks import backlog, billing, formats, shapes, steps, whole
 
-BENCHMARKS = {"formats": formats.run, "shapes": shapes.run, "steps": steps.run, "whole": whole.run}
+BENCHMARKS = {
+    each.__name__.split(".")[1]: each.run for each in (formats, shapes, steps, whole, billing, backlog)
+}
 
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
 for name in sys.argv[1:] or BENCHMARKS:

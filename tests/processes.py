@@ -49,14 +49,8 @@ class Site:
 
     def start(self, *command, data=None):
         """In a process group of its own."""
-        options = [
-            "--config",
-            self.config,
-            "--data-dir",
-            data or self.data,
-            "--http-addr",
-            f"127.0.0.1:{self.port}",
-        ]
+        options = ["--config", self.config, "--data-dir", data or self.data]
+        options += [] if command[0] == "projections" else ["--http-addr", f"127.0.0.1:{self.port}"]
         with self.log.open("ab") as log:
             process = subprocess.Popen(
                 [sys.executable, "-m", "makoflow", *command, *options],

@@ -1,18 +1,32 @@
+import json
+import subprocess
+import sys
+
 import pytest
+from sqlalchemy import Column, MetaData, String, Table, insert, select
+from structlog.testing import capture_logs
 
 from makoflow.errors import SetupError
+from makoflow.gateway.submissions import Submissions
 from makoflow.process_ids import ProcessId
+from makoflow.projections import Projection, runner
+from makoflow.projections.checkpoints import standings
 from makoflow.projections.database import open_database
 from makoflow.projections.processes import ProcessQueries
 from makoflow.projections.read_model import ReadModel
 from makoflow.projections.runner import Runner
+from makoflow.runtime.cluster import connect, load_installation
+from makoflow.runtime.projections import load
 from makoflow.streams.broker import Record
 from makoflow.workflow import Waiting
-from tests.samples import MALO, NB, anmeldung, interchange
+from tests.processes import Site
+from tests.samples import LF, MALO, NB, anmeldung, interchange
+from tests.test_docs import ROOT, blocks
+from tests.waiting import eventually
 
 
-def work(runner):
-    while runner.step():
+def work(role):
+    while role.step():
         pass
 
 
@@ -102,3 +116,111 @@ def test_a_message_in_a_timeline_has_only_the_fields_that_are_filled(new_market)
     message = nb.timeline(nb.processes()[0].id)[0].data["message"]
     assert (message["malo"], "ende" in message) == (MALO, False)
     assert [value for value in (*message.values(), *message["kunde"].values()) if value in (None, [])] == []
+
+
+COUNTS = Table("counts", MetaData(), Column("process", String))
+
+
+class Counting(Projection):
+    name, tables, events = "counting", (COUNTS,), ("Received",)
+    broken = ()
+
+    def apply(self, connection, partition, events):
+        connection.execute(insert(COUNTS), [{"process": each.process.reference} for each in events])
+        if any(each.process.reference in self.broken for each in events):
+            raise KeyError("Frau Muster")
+
+
+def counted(engine):
+    with engine.connect() as connection:
+        return sorted(connection.scalars(select(COUNTS)))
+
+
+def twelve(nb):
+    nb.receive(interchange("R1", "".join(anmeldung(f"V{n:02}") for n in range(12))))
+    return [f"V{n:02}" for n in range(12)]
+
+
+def test_a_failing_projection_says_so_skips_nothing_and_stops_nothing_else(new_market, monkeypatch):
+    monkeypatch.setattr(runner, "RETRY_SECONDS", 0.2)
+    nb, projection = new_market({NB: ["NB"]})[NB], Counting()
+    numbers, projection.broken = twelve(nb), ["V05"]
+
+    with capture_logs() as logs:
+        engine = nb.project(projection)
+
+    (failure,) = standings(engine)["counting"].failures.values()
+    assert failure.startswith("KeyError at ")
+    assert (logs[0]["event"], "Muster" in str(logs), "Muster" in failure) == (
+        "projection_failed",
+        False,
+        True,
+    )
+    assert 0 < len(counted(engine)) < 12 == len(nb.processes())
+    projection.broken = ()
+    eventually(lambda: work(nb.roles["counting"]) or counted(engine) == numbers)
+    assert standings(engine)["counting"].failures == {}
+
+
+def test_a_new_version_rebuilds_and_the_old_one_stops(new_market):
+    nb = new_market({NB: ["NB"]})[NB]
+    numbers, engine = twelve(nb), nb.project(Counting())
+    old, later = nb.roles.pop("counting"), type("Later", (Counting,), {"version": 2})
+
+    new = Runner(later(), nb.cluster, engine)
+
+    assert counted(engine) == []
+    with pytest.raises(SetupError, match="a later version"):
+        old.review()
+    old.close()
+    work(new)
+    assert counted(engine) == numbers
+    with pytest.raises(SetupError, match="has version 2 of counting"):
+        Runner(Counting(), nb.cluster, engine)
+
+
+def test_an_idle_runner_notices_a_rebuild(new_market):
+    nb = new_market({NB: ["NB"]})[NB]
+    numbers, engine = twelve(nb), nb.project(Counting())
+
+    runner.checkpoints_of(Counting(), nb.cluster, engine).rebuild()
+
+    assert counted(engine) == []
+    eventually(lambda: work(nb.roles["counting"]) or counted(engine) == numbers)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("nowhere:Nothing", "cannot load"), ("pathlib:Path", "must derive from Projection")]
+)
+def test_what_is_no_projection_is_refused(name, cause):
+    with pytest.raises(SetupError, match=cause):
+        load(name)
+
+
+def test_the_examples_of_the_docs_read_kafka(tmp_path, bootstrap, prefix, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = ROOT / "docs/projections.md"
+    (tmp_path / "traffic.py").write_text(blocks(page, "python")[0])
+    with (
+        Site(tmp_path, {}, bootstrap=bootstrap, prefix=prefix) as site,
+        connect(installation := load_installation(site.config), site.data) as cluster,
+    ):
+        submissions = Submissions(installation, cluster, "default")
+        cluster.broker.append(submissions.stamped(submissions.interchange(interchange("R1", anmeldung()))))
+        for command in ("run intake", "run workflows", "projections run traffic:Traffic"):
+            site.start(*command.split())
+        eventually(lambda: (site.data / "traffic.sqlite").exists())
+        engine = open_database(site.data / "traffic.sqlite")
+
+        def lag():
+            listed = map(json.loads, site.cli("projections", "list", "--json").stdout.splitlines())
+            return {each["name"]: each["lag"] for each in listed}
+
+        eventually(lambda: (found := lag())["read-model"] and found.get("traffic") == 0)
+        with engine.connect() as connection:
+            assert connection.exec_driver_sql("SELECT * FROM sent").all() == [(LF, "APERAK 312")]
+    plain = subprocess.check_output(
+        [sys.executable, "-c", blocks(page, "py")[0], bootstrap, prefix], text=True
+    )
+
+    assert f"{NB}.{LF}.partner.vorgang.V1 1 Received received" in plain.splitlines()

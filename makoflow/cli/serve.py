@@ -42,7 +42,7 @@ def up(
 
 def run(
     role: Annotated[
-        Literal["gateway", "intake", "workflows", "outbox", "projections", "kpis"], typer.Argument()
+        Literal["gateway", "intake", "workflows", "outbox", "projections", "mabis", "kpis"], typer.Argument()
     ],
     config: ConfigFile = CONFIG_FILE,
     data_dir: DataDir = DATA_DIR,

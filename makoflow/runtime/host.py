@@ -1,5 +1,6 @@
 """What a process takes from its machine: a port, a directory, signals and a log."""
 
+import gc
 import logging
 import os
 import signal
@@ -67,6 +68,12 @@ def take_over_process() -> None:
     """Files become private, and until `stop_on` is called, SIGTERM unwinds like Ctrl-C."""
     os.umask(0o077)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def collect_rarely() -> None:
+    """A step holds many objects and makes few cycles, so frequent collections would find nothing."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def stop_on(*signals: signal.Signals) -> Event:

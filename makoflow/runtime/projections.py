@@ -1,6 +1,5 @@
 """Finding projections and their databases, and running them."""
 
-import gc
 import pkgutil
 import re
 import signal
@@ -20,7 +19,7 @@ from makoflow.projections.checkpoints import Standing, standings
 from makoflow.projections.database import open_database, usable
 from makoflow.projections.runner import RETRY_SECONDS, Runner, checkpoints_of
 from makoflow.runtime.cluster import connect, load_installation
-from makoflow.runtime.host import make_directory, stop_on
+from makoflow.runtime.host import collect_rarely, make_directory, stop_on
 from makoflow.streams.task import Cluster
 
 READ_MODEL, MABIS = "read-model", "mabis"
@@ -76,10 +75,6 @@ def runner(name: str, cluster: Cluster, data_dir: Path, url: str | None = None) 
         yield running
 
 
-def projections(installation: object, cluster: Cluster, data_dir: Path):
-    return runner(READ_MODEL, cluster, data_dir)
-
-
 @contextmanager
 def read_model(data_dir: Path) -> Iterator[Engine]:
     """For queries, which need its tables even if the role `projections` has yet to start."""
@@ -95,7 +90,7 @@ def serve(name: str, config: Path, data_dir: Path, url: str | None) -> None:
         connect(load_installation(config, partners=False), data_dir, create=False) as cluster,
         runner(name, cluster, data_dir, url) as running,
     ):
-        gc.freeze()
+        collect_rarely()
         running.run(stop_on(signal.SIGTERM, signal.SIGINT))
 
 

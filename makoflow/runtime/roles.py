@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from makoflow.gateway.server import Server
 
 WORKERS = ("intake", "workflows", "outbox", "projections")
-KPIS = "kpis"
-"""A worker that nothing waits for."""
+ASIDE = ("mabis", "kpis")
+"""Workers that nothing waits for."""
 
 
 class Role(Protocol):
@@ -41,12 +41,12 @@ def worker(name: str, installation: Installation, cluster: Cluster, data_dir: Pa
     """SQLAlchemy, FastAPI and Faust are imported only by the roles that use them."""
     with ExitStack() as stack:
         stack.enter_context(exclusive(data_dir / name))
-        if name == "projections":
-            from makoflow.runtime.projections import projections
+        if name in ("projections", "mabis"):
+            from makoflow.runtime.projections import MABIS, READ_MODEL, runner
 
-            yield stack.enter_context(projections(installation, cluster, data_dir))
+            yield stack.enter_context(runner(MABIS if name == MABIS else READ_MODEL, cluster, data_dir))
             return
-        if name == KPIS:
+        if name == "kpis":
             from makoflow.runtime.kpis import kpis
 
             yield stack.enter_context(kpis(installation, cluster, data_dir))

@@ -1,6 +1,5 @@
 """`makoflow run` and `makoflow up`."""
 
-import gc
 import os
 import re
 import shutil
@@ -24,13 +23,13 @@ from makoflow.streams.embedded import EmbeddedKafka, child
 log = structlog.get_logger()
 
 _RESTART_SECONDS = 1
-_KPIS_MAX_PAUSE_SECONDS = 300
-_KPIS_NICENESS = 10
+_ASIDE_MAX_PAUSE_SECONDS = 300
+_ASIDE_NICENESS = 10
 
 
 def run_role(name: str, config: Path, data_dir: Path, http_addr: str) -> None:
     installation, secret = load_installation(config), _given_key()
-    if name != roles.KPIS:
+    if name not in roles.ASIDE:
         require_rules()
     with ExitStack() as stack:
         listener = stack.enter_context(host.listen(http_addr)) if name == "gateway" else None
@@ -42,9 +41,7 @@ def run_role(name: str, config: Path, data_dir: Path, http_addr: str) -> None:
             _set_first_key(server.keys, installation, secret, create=False)
         else:
             role = stack.enter_context(roles.worker(name, installation, cluster, data_dir))
-        # A step holds many objects and makes few cycles, so frequent collections would find nothing.
-        gc.freeze()
-        gc.set_threshold(50_000)
+        host.collect_rarely()
         # Under `up`, Ctrl-C is ignored here: `up` stops its children in order.
         interruptible = signal.getsignal(signal.SIGINT) != signal.SIG_IGN
         stop = host.stop_on(signal.SIGTERM, *[signal.SIGINT] * interruptible)
@@ -70,22 +67,24 @@ def up(config: Path, data_dir: Path, http_addr: str) -> None:
         workers = _Workers(checked, data_dir, kafka)
         stack.callback(workers.stop)
         workers.supervise()
-        kpis = _Kpis(checked, data_dir)
-        stack.callback(kpis.stop)
+        aside = [_Aside(name, checked, data_dir) for name in roles.ASIDE]
+        for each in aside:
+            stack.callback(each.stop)
         server = stack.enter_context(roles.gateway(installation, cluster, data_dir, listener, workers.ready))
         _set_first_key(server.keys, installation, secret, create=True)
         stop = host.stop_on(signal.SIGTERM, signal.SIGINT)
         url = f"http://{http_addr.rpartition(':')[0]}:{listener.getsockname()[1]}"
         with roles.running([server], stop):
-            _watch(workers, kpis, server, stop, url)
+            _watch(workers, aside, server, stop, url)
 
 
-def _watch(workers: "_Workers", kpis: "_Kpis", server: roles.Role, stop: Event, url: str) -> None:
+def _watch(workers: "_Workers", aside: "list[_Aside]", server: roles.Role, stop: Event, url: str) -> None:
     announced = False
     while not stop.wait(0.25 if announced else 0.05):
         workers.supervise()
         if announced:
-            kpis.supervise()
+            for each in aside:
+                each.supervise()
         elif server.ready and workers.ready():
             announced = True
             print(f"makoflow is ready at {url}", flush=True)
@@ -151,10 +150,11 @@ class _Workers:
         child.stop(list(self._children.values()), grace_seconds=10)
 
 
-class _Kpis:
+class _Aside:
     """It starts once the others are ready and yields the CPU to them. However it fails, `up` goes on."""
 
-    def __init__(self, config: Path, data_dir: Path) -> None:
+    def __init__(self, name: str, config: Path, data_dir: Path) -> None:
+        self._name = name
         self._config = config
         self._data_dir = data_dir
         self._child: subprocess.Popen[bytes] | None = None
@@ -166,8 +166,8 @@ class _Kpis:
             self._postpone(exit_code=self._child.returncode)
         if not self._child and monotonic() >= self._start_at:
             try:
-                self._child = _spawn(roles.KPIS, self._config, self._data_dir)
-                niceness = max(_KPIS_NICENESS, os.getpriority(os.PRIO_PROCESS, 0))
+                self._child = _spawn(self._name, self._config, self._data_dir)
+                niceness = max(_ASIDE_NICENESS, os.getpriority(os.PRIO_PROCESS, 0))
                 os.setpriority(os.PRIO_PROCESS, self._child.pid, niceness)
             except OSError as error:
                 self._postpone(cause=str(error))
@@ -175,11 +175,11 @@ class _Kpis:
     def _postpone(self, **why: object) -> None:
         """The pause doubles for as long as it keeps failing."""
         self.stop()
-        has_run_well = monotonic() - self._start_at > _KPIS_MAX_PAUSE_SECONDS
-        doubled = min(max(_RESTART_SECONDS, 2 * self._pause_seconds), _KPIS_MAX_PAUSE_SECONDS)
+        has_run_well = monotonic() - self._start_at > _ASIDE_MAX_PAUSE_SECONDS
+        doubled = min(max(_RESTART_SECONDS, 2 * self._pause_seconds), _ASIDE_MAX_PAUSE_SECONDS)
         self._pause_seconds = _RESTART_SECONDS if has_run_well else doubled
         self._start_at = monotonic() + self._pause_seconds
-        log.warning("restarting", role=roles.KPIS, in_seconds=self._pause_seconds, **why)
+        log.warning("restarting", role=self._name, in_seconds=self._pause_seconds, **why)
 
     def stop(self) -> None:
         # A kill loses nothing, so it need not hold up the end.

@@ -25,6 +25,7 @@ from tests.waiting import eventually
 DECEMBER, FIRST = month_named("2026-12"), midnight(date(2026, 12, 1))
 METERED = Bilanzierung(beginn=date(2020, 1, 1), zeitreihentyp="LGS", bilanzierungsgebiet=BG, aggregation="NB")
 SUPPLIED = Stock([Period(role="LF", mp_id=LF, beginn=date(2020, 1, 1), bilanzkreis=KREISE[0])])
+KNOWN = SUPPLIED, Bilanzierungen([METERED])
 SERIES = Group("LGS", BG, KREISE[0])
 
 
@@ -71,7 +72,7 @@ def test_so_they_are_after_kill_9_a_rebalance_and_a_rebuild_on_kafka(tmp_path, b
                 eventually(lambda before=before: offsets() > before)
                 os.kill(workers.pop(0).pid, signal.SIGKILL)
             else:
-                workers.append(site.start("projections", "run", "mabis", http=False))
+                workers.append(site.start("projections", "run", "mabis"))
                 sleep(1)
         eventually(lambda: history.found(engine) == expected, 90)
 
@@ -81,7 +82,7 @@ def test_so_they_are_after_kill_9_a_rebalance_and_a_rebuild_on_kafka(tmp_path, b
 
 @pytest.fixture
 def after(new_market):
-    def tell(*bodies, known=(SUPPLIED, Bilanzierungen([METERED]))):
+    def tell(*bodies, known=KNOWN):
         market = new_market({NB: ["NB"]})
         engine = market[NB].project(Billing())
         for body in (*known, *bodies):

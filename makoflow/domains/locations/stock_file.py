@@ -1,7 +1,8 @@
 """The CSV file of a party's stock, as rows. docs/locations.md describes its columns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date
+from typing import Any
 
 from msgspec import Struct
 
@@ -37,7 +38,7 @@ class Row(Struct, frozen=True):
 
 
 def read_rows(data: bytes, sparte: Sparte) -> Iterator[Row | Fault]:
-    readers = {
+    readers: dict[str, Callable[[str], Any]] = {
         "malo": cells.malo,
         "melo": cells.melo,
         "von": cells.von,

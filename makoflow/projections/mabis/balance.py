@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from makoflow.errors import Refusal
+from makoflow.formats.messages.mscons import MessRegister
 from makoflow.formats.quarter_hour_file import read_quarter_hours
 from makoflow.projections.mabis import facts
 from makoflow.projections.mabis.facts import Version, Zaehlpunkt, kwh
@@ -92,7 +93,7 @@ def _settling(point: Zaehlpunkt, known: list[Version]) -> Version | None:
 
 def _signed(point: Zaehlpunkt, version: Version, bilanzkreis: str) -> Iterator[tuple[int, list[Decimal]]]:
     said = point.beschreibung
-    for each in (version, *version.weitere):
+    for each in (MessRegister(obis=version.obis, reihe=version.reihe), *version.weitere):
         if not each.reihe or each.reihe.count != version.reihe.count:
             raise Refusal("series_invalid", f"{point.id} has a register that does not cover the month")
         if said.art in ("AAÜZ-LF", "AAÜZ-NB"):

@@ -71,17 +71,13 @@ class Ledger:
     def _without_zaehlpunkt(self) -> list[Series]:
         """A supplier's or an NB's MaLos that no Zählpunkt takes, by Bilanzkreis."""
         taken = [each.selection for each in self.series if each.selection and each.selection.bilanzkreis]
+        # What is unknown of a group must not select the others too.
         left = {
-            group._replace(lf=None, spannungsebene=None)
+            Group(*(part or "?" for part in group[:3]))._replace(aggregation=group.aggregation or "?")
             for group in self.settlement.groups
             if all(each.excludes(group) for each in taken)
         }
-        named = ("/".join(part or "?" for part in (*each[:3], each.aggregation)) for each in left)
-        return sorted(
-            # What is unknown of a group must not select the others too.
-            Series(name, Group(*(part or "?" for part in each[:3]), None, None, each.aggregation), None, [])
-            for name, each in zip(named, left, strict=True)
-        )
+        return sorted(Series("/".join(filter(None, each)), each, None, []) for each in left)
 
     def named(self, name: str) -> Series:
         """At a BIKO, a Zählpunkt's series is the one that it has received."""
@@ -95,7 +91,7 @@ class Ledger:
         for number, each in enumerate(series.versions, 1):
             if which in (str(number), each.version):
                 return each
-        text = f"{series.name} has {len(series.versions)} versions in {self.month.name}, and none is {which[:30]}"
+        text = f"{series.name} has {len(series.versions)} versions, and none is {which[:30]}"
         raise Refusal("version_unknown", text)
 
     def selection(self, series: Series) -> Group:
@@ -141,7 +137,7 @@ class Ledger:
         for which in (old, new):
             if not (inputs := self.inputs(series, which)):
                 return
-            sides.append(side := {})
+            sides.append(side := dict[str, tuple[Decimal, int]]())
             for each in inputs.shares(self.selection(series)):
                 energy, mark = side.get(each.location, (Decimal(0), 0))
                 given = each.member.first, each.member.forecast, each.values.astype("i8").tobytes()

@@ -1,4 +1,4 @@
-"""One partition's partial sums. A change takes out what its MaLo gave before, and puts in what it gives now."""
+"""One partition's partial sums. A change takes out what its MaLo gave, and puts in what it gives now."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence

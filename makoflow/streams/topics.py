@@ -32,10 +32,8 @@ def ensure_topics(
         CONFIG: Topic(1, COMPACTED),
         SCHEMAS: Topic(1, KEPT),
     }
-    found = broker.topics(list(wanted))
-    _refuse(_differences(wanted, found))
     # In this order: another role that is starting writes the layout before any data.
-    used = _topics_with_data(broker, found)
+    found, used = _await_topics(broker, wanted, at_least=0)
     layout = {"partitions": partitions, "schema_ids": schema_ids}
     stored = _stored_layout(broker) if CONFIG in found else None
     if stored is None and used:
@@ -52,7 +50,7 @@ def ensure_topics(
             _refuse(f"{name} of this installation no longer exists; restore it" for name in sorted(lost))
     else:
         broker.create(wanted)
-        _await_topics(broker, wanted)
+        _await_topics(broker, wanted, at_least=len(wanted))
         broker.append(Record(CONFIG, _LAYOUT_KEY, json.dumps(layout).encode())).result()
 
 
@@ -84,17 +82,19 @@ def _stored_layout(broker: Broker) -> dict[str, object] | None:
     return json.loads(values[-1]) if values and values[-1] else None
 
 
-def _await_topics(broker: Broker, wanted: Mapping[str, Topic]) -> None:
-    """A cluster confirms a new topic before all of its brokers serve it."""
+def _await_topics(
+    broker: Broker, wanted: Mapping[str, Topic], *, at_least: int
+) -> tuple[dict[str, Topic], list[str]]:
+    """Those that exist, and those with data. A cluster lists a new topic before its brokers serve it."""
     give_up = monotonic() + _PROPAGATION_SECONDS
     while True:
         try:
-            if len(found := broker.topics(list(wanted))) == len(wanted):
+            if len(found := broker.topics(list(wanted))) >= at_least:
                 _refuse(_differences(wanted, found))
-                _topics_with_data(broker, found)
-                return
+                return found, _topics_with_data(broker, found)
         except Unavailable:
-            pass
+            if monotonic() > give_up:
+                raise
         if monotonic() > give_up:
             raise Unavailable("kafka_unavailable", "the new topics do not come online")
         sleep(0.05)

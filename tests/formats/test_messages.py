@@ -158,7 +158,7 @@ SECOND = [Produkt(paket=2, code=BILANZKREIS, wert="11XEXAMPLE-BK--J")]
         (ABLEHNUNG, replace(NO, text="zu spät"), "FTX.ACB .* is given though"),
         (ABLEHNUNG, replace(NO, code="A99", text="x" * 513), "longer than 512"),
         *[
-            (ABLEHNUNG, replace(NO, code=code), f"is missing .rule: .*{code}")
+            (ABLEHNUNG, replace(NO, code=code), f"is missing; see the field .*rule: .*{code}")
             for code in ("A05", "A06", "A50", "A99")
         ],
     ],

@@ -1,8 +1,9 @@
 import pytest
 from confluent_kafka.admin import AdminClient, NewPartitions
 
-from makoflow.errors import SetupError
+from makoflow.errors import SetupError, Unavailable
 from makoflow.streams.broker import Record, Topic
+from makoflow.streams.memory import MemoryBroker
 from makoflow.streams.schema_ids import TopicRegistry
 from makoflow.streams.topics import KEPT, ensure_topics
 from tests.waiting import eventually
@@ -64,3 +65,20 @@ def test_workers_agree_on_schema_ids_even_if_they_register_at_once(new_broker):
     broker.append(Record("schemas", b"", b"b")).result()
 
     assert (second.register(["c", "b"]), first.schema(3)) == ([3, 2], "c")
+
+
+def test_a_start_waits_for_topics_that_another_role_has_only_just_created(monkeypatch):
+    broker = MemoryBroker()
+    broker.create({"in": Topic(2, KEPT)})
+    faults, end_offsets = [Unavailable("kafka_unavailable", "no leader")] * 2, broker.end_offsets
+
+    def leaderless_at_first(partitions):
+        if faults:
+            raise faults.pop()
+        return end_offsets(partitions)
+
+    monkeypatch.setattr(broker, "end_offsets", leaderless_at_first)
+
+    ensure_topics(broker, {"in": KEPT}, 2, "topic")
+
+    assert (faults, list(broker.topics(["config"]))) == ([], ["config"])

@@ -13,9 +13,9 @@ def register(world, **fields):
     world.start("LFN", LF, "NB", **world.generated(U[44001], "LFN", "NB", grund="E03") | fields)
 
 
-def confirm(world):
-    yes = world.generated(U[44002], "NB", "LFN", grund="E03", code="E15")
-    world.call("NB", NB, "confirm", **yes | {"meldepunkt": MALO, "weitere_meldepunkte": [MELO]})
+def confirm(world, code="E15", **fields):
+    yes = world.generated(U[44002], "NB", "LFN", grund="E03", code=code)
+    world.call("NB", NB, "confirm", **yes | {"meldepunkt": MALO, "weitere_meldepunkte": [MELO]} | fields)
 
 
 @pytest.fixture

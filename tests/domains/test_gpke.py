@@ -81,6 +81,25 @@ def test_a_stilllegung_is_imposed_and_told_to_the_msb_and_a_future_supplier(worl
     assert world.all("NB", EOG) == []
 
 
+def test_a_request_that_is_being_cancelled_is_imposed_only_if_the_erp_says_so(world):
+    dates = {"ende": "2027-02-01", "geraeteausbau": "2027-02-01"}
+    world.start(
+        "NB", "abmeldung-nb", "LFA", malo=MALO, kategorie="E02", grund="Z33", ergaenzung="ZW4", **dates
+    )
+    world.call("NB", "abmeldung-nb", "cancel")
+
+    world.at("2027-01-05 05:01")
+    assert (world.state("NB", "abmeldung-nb")[0], world.got("LFA", "abmeldung-lf")["pid"]) == (
+        "overdue",
+        55022,
+    )
+    world.call("LFA", "abmeldung-lf", "reject-cancel", code="E14", text="Grund")
+    assert world.periods("NB") == [("LFA", "2025-01-01", None)]
+    world.call("NB", "abmeldung-nb", "impose")
+
+    assert world.periods("NB") == [("LFA", "2025-01-01", "2027-02-01")]
+
+
 def test_a_generating_malos_old_supplier_is_told_of_the_new_one(world):
     data = world.generated(UTILMD_STROM[55607], "NB", "LFN", ergaenzung="ZW9", kategorie="E01")
     world.start("NB", "zuordnung-erzeugend-nb", "LFN", **data)

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from makoflow.domains.shapes.chart import ACCEPTED, ANSWERER, INITIATOR, Move, Row
 from makoflow.domains.shapes.effects import assigns, ends, links, notify, on
+from makoflow.domains.shapes.ersatzversorgung import Covers
 from makoflow.domains.shapes.fristen import first_day, lead, werktage
 from makoflow.domains.shapes.lieferbeginn import INFORM, AtTheNB, lieferbeginn
 from makoflow.domains.shapes.notices import SENT, notice
@@ -67,13 +68,24 @@ _ANFRAGE = cancellable(
 _ENDS: Any = {"effects": (ends("LF", ANSWERER, SENT),), "stock": "known"}
 _ENDED = notice("zuordnung-beendet-gas", "NB > LFA", U[44037], **_ENDS)
 _VOIDED = notice("zuordnung-aufgehoben-gas", "NB > LFZ", U[44038], **_ENDS)
+
+
+class _Covers(Covers):
+    ended = _ENDED
+    voided = _VOIDED
+
+    def letter(self, **fields: Any) -> UtilmdGas:
+        return UtilmdGas(meldepunkt=self.state.location, **fields)
+
+
 _ERSATZVERSORGUNG = cancellable(
     _request(
         "ersatzversorgung",
         "NB > E/G",
         44013,
         lapse="consent",
-        effects=(assigns("LF", ANSWERER), on(ACCEPTED, None, links)),
+        effects=(assigns("LF", ANSWERER, fills=True), on(ACCEPTED, None, links)),
+        plays=(_Covers, None),
     )
 )
 

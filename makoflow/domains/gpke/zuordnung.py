@@ -7,6 +7,7 @@ from makoflow.domains.gpke.follow_ups import after_assignment
 from makoflow.domains.shapes.bookkeeping import TIMER, wake
 from makoflow.domains.shapes.chart import ACCEPTED, ANSWERER, INITIATOR, REQUESTED, Frist, Move, Row
 from makoflow.domains.shapes.effects import assigns, ends, links, notify, on
+from makoflow.domains.shapes.ersatzversorgung import Covers
 from makoflow.domains.shapes.fristen import answer_frist, first_day, lead
 from makoflow.domains.shapes.notices import SENT, notice
 from makoflow.domains.shapes.play import Play
@@ -134,10 +135,10 @@ class _Neuanlage(Play):
         super().moved(move)
 
 
-def assigning(holder: Any) -> tuple[Any, ...]:
+def assigning(holder: Any, *, fills: bool = False) -> tuple[Any, ...]:
     """The effects of a process that assigns that side as the supplier."""
     nb = ANSWERER if holder == INITIATOR else INITIATOR
-    return assigns("LF", holder), on(ACCEPTED, None, links), on(ACCEPTED, nb, after_assignment)
+    return assigns("LF", holder, fills=fills), on(ACCEPTED, None, links), on(ACCEPTED, nb, after_assignment)
 
 
 def _request(name: str, between: str, pid: int, yes: int = 1, no: int = 2, **more: Any) -> Row:
@@ -162,6 +163,16 @@ AUFHEBUNG = notice(
 MSB_ENDE = notice(
     "msb-zuordnung-beendet", "NB > MSB", U[55611], effects=(ends("MSB", ANSWERER, SENT),), stock="known"
 )
+
+
+class _Covers(Covers):
+    ended = BEENDET
+    voided = AUFHEBUNG
+
+    def letter(self, **fields: Any) -> UtilmdStrom:
+        return located(self, ergaenzung="ZW4", **fields)
+
+
 ERSATZVERSORGUNG = _request(
     "ersatzversorgung",
     "NB > E/G",
@@ -170,7 +181,8 @@ ERSATZVERSORGUNG = _request(
     imposed_as="Z89",
     frist=answer_frist(U[55013], _unless_future),
     lead=lead("beginn", _if_future),
-    effects=assigning(ANSWERER),
+    effects=assigning(ANSWERER, fills=True),
+    plays=(_Covers, None),
 )
 
 ROWS = [

@@ -1,6 +1,7 @@
 """Who is assigned when. It follows from the changes by their times, whatever the order of their arrival."""
 
 from collections.abc import Iterable, Iterator
+from datetime import date
 
 from msgspec.structs import replace
 
@@ -10,6 +11,13 @@ from makoflow.domains.locations.records import Change, Period
 def periods_of(changes: Iterable[Change]) -> list[Period]:
     periods: list[Period] = []
     for change in sorted(changes, key=lambda each: each.at):
+        if change.kind == "fill":
+            taken = taken_from(periods, change.role, change.day)
+            if taken == change.day:
+                continue
+            change = replace(
+                change, kind="assign", until=min(filter(None, (taken, change.until)), default=None)
+            )
         periods = [kept for period in periods for kept in _left_of(period, change)]
         if change.kind == "assign":
             periods.append(
@@ -22,6 +30,12 @@ def periods_of(changes: Iterable[Change]) -> list[Period]:
                 )
             )
     return sorted(periods, key=lambda each: (each.role, each.beginn))
+
+
+def taken_from(periods: Iterable[Period], role: str, day: date) -> date | None:
+    """The first day from that one on with somebody in the role."""
+    later = (each for each in periods if each.role == role and (not each.ende or each.ende > day))
+    return min((max(each.beginn, day) for each in later), default=None)
 
 
 def _left_of(period: Period, change: Change) -> Iterator[Period]:

@@ -4,6 +4,7 @@ from datetime import date, datetime
 from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from makoflow.formats.messages.mscons import Mscons
 
@@ -26,7 +27,8 @@ class Period(Struct, frozen=True, kw_only=True):
 class Change(Struct, frozen=True, kw_only=True):
     """What one process has settled. A later one from the same process, for the same role, replaces it."""
 
-    kind: Literal["assign", "end", "void"]
+    kind: Literal["assign", "end", "void", "fill"]
+    """To fill is to assign without displacing anybody."""
     role: str
     mp_id: str
     day: date
@@ -90,6 +92,30 @@ class Standing(Struct, frozen=True):
     received: datetime
 
 
+class Cover(Struct, frozen=True):
+    """An open Ersatzversorgung. It hears of its `Vacancy` whenever that changes."""
+
+    process: str
+    beginn: date
+
+
+class Vacancy(Struct, frozen=True):
+    """The days without a supplier. There are none if it ends as it begins."""
+
+    beginn: date
+    ende: date | None
+
+    def limit(self, message: M) -> M:
+        """A UTILMD that runs until the next supplier's start."""
+        return replace(message, ende=self.ende, ende_grund="E03" if self.ende else None)
+
+
+class Overlap(Struct, frozen=True):
+    """An Ersatzversorgung was agreed for more than this vacancy."""
+
+    vacancy: Vacancy
+
+
 class Notify(Struct, Generic[M], frozen=True, kw_only=True):
     message: M
     role: str
@@ -132,7 +158,6 @@ class Assignments(Struct, frozen=True):
 class Notified(Struct, frozen=True):
     workflow: str
     processes: list[str]
-    vacant_on: date | None = None
 
 
 class Location(Struct, frozen=True, kw_only=True):
@@ -141,8 +166,7 @@ class Location(Struct, frozen=True, kw_only=True):
     linked: list[str] = []
     known: bool = False
     pending: list[Announce] = []
-    cover: Notified | None = None
-    """The Ersatzversorgung that is owed."""
+    covers: list[Cover] = []
 
     @property
     def status(self) -> str:

@@ -4,26 +4,30 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Any, get_args
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from makoflow.domains.locations.periods import periods_of
+from makoflow.domains.locations.periods import periods_of, taken_from
 from makoflow.domains.locations.records import (
     Announce,
     AskLinks,
     Assignments,
     Change,
+    Cover,
     Engage,
     Link,
     Location,
     Notified,
     Notify,
+    Overlap,
     Revoke,
     Standing,
     Stock,
+    Vacancy,
     Values,
     Withdraw,
 )
-from makoflow.domains.shapes.records import Note, Owe, Waive
+from makoflow.domains.shapes.records import Note, Owe
 from makoflow.formats import Finding
 from makoflow.formats.identifiers import is_mp_id, kind_of
 from makoflow.formats.messages.iftsta import Iftsta
@@ -40,8 +44,9 @@ MAX_PENDING = 20
 """A further Anmeldung hears that one came first, and is not told again."""
 
 _Notify = Notify[UtilmdStrom] | Notify[UtilmdGas] | Notify[Iftsta] | Notify[Orders]
-Command = Engage | AskLinks | Change | Revoke | Stock | Link | Announce | Withdraw | Values | _Notify
-Event = Engage | AskLinks | Assignments | Link | Announce | Withdraw | Values | Notified
+_Recorded = Engage | AskLinks | Link | Announce | Withdraw | Values | Cover
+Command = _Recorded | Change | Revoke | Stock | _Notify
+Event = _Recorded | Assignments | Notified
 
 
 class LocationStream(Workflow[Location, Command, Event]):
@@ -70,18 +75,15 @@ class LocationStream(Workflow[Location, Command, Event]):
             # A message may name the MaLo, but an MSB is assigned to its MeLos.
             for melo in state.linked:
                 decision.tell(ProcessId.of_location(context.party, melo), LOCATION, command)
-        if state.cover and not after.cover:
-            for process in state.cover.processes:
-                decision.tell(ProcessId.parse(process), None, Waive("a supplier has been assigned"))
+        for process, news in _news(state, after, command):
+            decision.tell(ProcessId.parse(process), None, news)
         return decision
 
     @staticmethod
     def apply(state: Location, event: Event) -> Location:
         match event:
             case Assignments(periods):
-                state = replace(state, changes=_changes(state, event), periods=periods, known=True)
-                day = state.cover and state.cover.vacant_on
-                return replace(state, cover=None) if day and _holders(state, "LF", day) else state
+                return replace(state, changes=_changes(state, event), periods=periods, known=True)
             case Link(locations):
                 return replace(state, linked=sorted({*state.linked, *locations}), known=True)
             case Announce() if len(state.pending) < MAX_PENDING:
@@ -90,9 +92,11 @@ class LocationStream(Workflow[Location, Command, Event]):
                 pending = [replace(each, engaged=each.process == process) for each in state.pending]
                 return replace(state, pending=_in_turn(pending))
             case Withdraw(process):
-                return replace(state, pending=[each for each in state.pending if each.process != process])
-            case Notified(vacant_on=date()):
-                return replace(state, cover=event)
+                return replace(
+                    state, pending=_without(state.pending, process), covers=_without(state.covers, process)
+                )
+            case Cover(process):
+                return replace(state, covers=[*_without(state.covers, process), event])
         return state
 
     @staticmethod
@@ -145,10 +149,31 @@ def _events(state: Location, command: Command, context: Context) -> Iterator[Eve
             yield from _events(state, Link(linked), context)
         case Link(locations) if not set(state.linked).issuperset(locations):
             yield command
-        case Withdraw(process) if any(each.process == process for each in state.pending):
+        case Withdraw() if LocationStream.apply(state, command) != state:
             yield command
-        case Announce() | Engage() | Values():
+        case Announce() | Engage() | Values() | Cover():
             yield command
+
+
+def _without(entries: list[Any], process: str) -> list[Any]:
+    return [each for each in entries if each.process != process]
+
+
+def _news(before: Location, after: Location, command: Command) -> Iterator[tuple[str, Struct]]:
+    """What the command means to other processes."""
+    for cover in after.covers:
+        if (vacancy := _vacancy(after, cover.beginn)) != _vacancy(before, cover.beginn):
+            yield cover.process, vacancy
+    if isinstance(command, Change) and command.kind == "fill":
+        vacancy = _vacancy(before, command.day)
+        is_new = all(each.source != command.source for each in before.changes)
+        is_cut = vacancy.ende and vacancy.ende < (command.until or date.max)
+        if is_new and is_cut and command.mp_id not in _holders(before, "LF", command.day):
+            yield command.source, Overlap(vacancy)
+
+
+def _vacancy(state: Location, day: date) -> Vacancy:
+    return Vacancy(day, taken_from(state.periods, "LF", day))
 
 
 def _changes(state: Location, event: Assignments) -> list[Change]:
@@ -182,8 +207,11 @@ def _standing(state: Location, asker: Announce) -> Standing:
 
 
 def _notify(state: Location, notify: Notify[Any], context: Context) -> Decision[Event]:
-    if notify.vacancy and _holders(state, "LF", notify.day):
-        return record()
+    if notify.vacancy:
+        vacancy = _vacancy(state, notify.day)
+        if vacancy.ende == notify.day or any(each.beginn == notify.day for each in state.covers):
+            return record()
+        notify = replace(notify, message=vacancy.limit(notify.message))
     if notify.future:
         later = (each for each in state.periods if each.role == notify.role and each.beginn >= notify.day)
         letters = [(each.mp_id, replace(notify.message, beginn=each.beginn)) for each in later]
@@ -207,9 +235,8 @@ def _notify(state: Location, notify: Notify[Any], context: Context) -> Decision[
     }
     if not opened and (letters or notify.optional or notify.future):
         return record()
-    decision = record(
-        Notified(notify.workflow, list(map(str, opened)), notify.day if notify.vacancy else None)
-    )
+    covers = [Cover(str(process), notify.day) for process in opened if notify.vacancy]
+    decision = record(Notified(notify.workflow, list(map(str, opened))), *covers)
     for process, message in opened.items():
         decision.tell(process, notify.workflow, Owe(message, notify.parent, notify.send, notify.due))
     if not opened:

@@ -52,11 +52,16 @@ def _changing(role: str, holder: Side, phase: str, what: Callable[[Play], dict[s
     return effect
 
 
-def assigns(role: str, holder: Side, phase: str = ACCEPTED, day: str = "beginn") -> Effect:
+def assigns(
+    role: str, holder: Side, phase: str = ACCEPTED, day: str = "beginn", *, fills: bool = False
+) -> Effect:
+    """With `fills`, the other side gives the holder only the days that nobody has."""
+
     def fields(play: Play) -> dict[str, Any] | None:
         start, until = first_day(play, day), first_day(play, "ende") if "ende_grund" in play.facts else None
+        kind = "fill" if fills and play.side != holder else "assign"
         return (
-            {"kind": "assign", "day": start, "until": until, "bilanzkreis": play.facts.get("bilanzkreis")}
+            {"kind": kind, "day": start, "until": until, "bilanzkreis": play.facts.get("bilanzkreis")}
             if start
             else None
         )

@@ -43,7 +43,6 @@ from makoflow.domains.shapes.records import (
     Progress,
     Received,
     Sent,
-    Waive,
     advance,
     facts_after,
 )
@@ -89,15 +88,14 @@ class Play:
                 self.lapse(deadline)
             case Owe():
                 self._owe(command)
-            case Waive(reason):
-                if self.state.phase == OWED:
-                    self.move(Moved(WAIVED, reason))
             case Note():
                 self.record(command)
             case _ if any(type(command) is step.message.struct for step in self.row.steps):
                 self.receive(command)
             case _:
                 self.hear(command)
+        if before.aside and not self.state.aside and self.state.phase == before.phase:
+            self.resume()
         if self._events:
             arm(self, before)
             claim(self, before)
@@ -316,12 +314,21 @@ class Play:
         if deadline == TIMER.label or track not in self.state.clocks:
             return
         wait = self.wait() if deadline == FINAL.label else None
+        if wait and self.state.aside and wait.lapse in ("consent", "impose"):
+            # A request that is being taken back does not come into force by silence.
+            wait = None
         if wait and wait.to:
             self.move(Lapsed(wait.to, f"silence ({wait.lapse})"))
         elif not (wait and wait.sends and self.attempt(wait.sends, self.silence(self.row.step(wait.sends)))):
             self.record(FristMissed(track))
             if track == MAIN:
                 self._report(OVERDUE)
+
+    def resume(self) -> None:
+        """The aside has come to nothing, so what it held up goes on. To impose is left to the ERP."""
+        wait, clock = self.wait(), self.state.clocks.get(MAIN)
+        if wait and wait.lapse == "consent" and clock and clock.overdue and not clock.reminder:
+            self.lapse(FINAL.label)
 
     def silence(self, step: Step) -> Struct:
         """The call with which we end a silence."""

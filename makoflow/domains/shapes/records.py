@@ -83,10 +83,6 @@ class Owe(Struct, Generic[M], frozen=True):
     step: str = "start"
 
 
-class Waive(Struct, frozen=True):
-    reason: str
-
-
 class Outcome(Struct, frozen=True):
     """A child's news for its parent."""
 

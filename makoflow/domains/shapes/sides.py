@@ -30,7 +30,7 @@ from makoflow.reports import Delivered, Refused
 from makoflow.routes import Route
 from makoflow.workflow import START, Context, Deadline, Decision, Family, Waiting, Workflow
 
-_COMMANDS = (Delivered, Refused, Lapse, records.Waive, records.Outcome, records.Note)
+_COMMANDS = (Delivered, Refused, Lapse, records.Outcome, records.Note)
 _EVENTS = (
     records.FristStarted, records.FristMissed, records.Moved, records.Lapsed, records.Failed, records.Staged,
     records.Note,

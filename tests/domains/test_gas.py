@@ -65,6 +65,34 @@ def test_the_old_suppliers_no_is_passed_on(switch):
     assert (no["pid"], no["code"], no["tree"], no["lfa_code"]) == (44003, "Z35", "G_0011", "Z12")
 
 
+def test_a_later_day_from_the_old_supplier_is_left_to_the_erp(switch):
+    world = switch()
+
+    world.call("LFA", LFA, "confirm", code="Z01", ende="2027-07-01")
+    assert (world.state("NB", NB)[0], world.one("NB", NB).waiting.on) == ("third_party_later", "erp")
+    with pytest.raises(Refusal, match="stays until 2027-07-01"):
+        confirm(world)
+    confirm(world, "Z01", beginn="2027-07-01")
+
+    assert [world.got("LFN", LF)[name] for name in ("code", "beginn")] == ["Z01", "2027-07-01"]
+    assert world.periods("NB") == [("LFA", "2025-01-01", "2027-07-01"), ("LFN", "2027-07-01", None)]
+    assert len(world.all("LFA", LFA)) == 1
+
+
+@pytest.mark.parametrize(("until", "day"), [((), "2027-07-01"), (("2027-06-01",), "2027-05-01")])
+def test_the_old_supplier_is_asked_for_the_day_that_the_nb_confirms(new_world, until, day):
+    world = new_world("gas")
+    world.assign("NB", LFA=("LF", "2025-01-01", *until))
+    register(world)
+
+    confirm(world, "Z01", beginn=day)
+    assert world.got("LFA", LFA)["ende"] == day
+    world.call("LFA", LFA, "confirm")
+
+    assert world.got("LFA", "zuordnung-beendet-gas-receiver")["ende"] == day
+    assert world.periods("NB") == [("LFA", "2025-01-01", day), ("LFN", day, None)]
+
+
 def test_an_anmeldung_by_address_asks_the_old_supplier_of_the_malo_that_the_erp_has_found(new_world):
     world = new_world("gas")
     world.assign("NB", LFA=("LF", "2025-01-01"))

@@ -47,7 +47,7 @@ KUENDIGUNG = UtilmdStrom(
 
 def at_the_nb(at="2027-01-04 10:00", **options):
     """An Anmeldung for a MaLo without a supplier."""
-    free = Standing(None, [], None, berlin(at))
+    free = Standing(None, [], None, berlin(at), ANMELDUNG.beginn)
     return (
         given("lieferbeginn-nb", **options)
         .when(ANMELDUNG, at=berlin(at))
@@ -89,7 +89,7 @@ def test_a_yes_that_comes_before_the_locations_reply_waits_for_it():
         .when(ANMELDUNG)
         .when(Act("confirm", CONFIRM))
         .then(Received, Staged, status="checking")
-        .when(Standing(None, [], None, berlin("2027-01-04 10:00")))
+        .when(Standing(None, [], None, berlin("2027-01-04 10:00"), ANMELDUNG.beginn))
         .then(Consulted, Sent, sends=[YES], status="accepted")
     )
 

@@ -43,8 +43,7 @@ class _AtTheNB(AsksFirst):
     details = asking_details(awaiting)
 
     def question(self) -> UtilmdStrom:
-        day = first_day(self, "beginn")
-        return UtilmdStrom(malo=self.state.location, ende=day, bilanzierungsende=day, grund="E03")
+        return UtilmdStrom(malo=self.state.location, ende=self.day, bilanzierungsende=self.day, grund="E03")
 
     def objection(self, outcome: Outcome) -> Struct:
         return UtilmdStrom(code="A01")

@@ -13,10 +13,10 @@ from makoflow.domains.shapes.fristen import first_day, lead, werktage
 from makoflow.domains.shapes.lieferbeginn import INFORM, AtTheNB, lieferbeginn
 from makoflow.domains.shapes.notices import SENT, notice
 from makoflow.domains.shapes.play import Play
-from makoflow.domains.shapes.records import MAIN, Clock, FristStarted, Outcome
+from makoflow.domains.shapes.records import MAIN, Clock, FristStarted, Outcome, Staged
 from makoflow.domains.shapes.requests import adjusted, request
 from makoflow.domains.shapes.stornierung import cancellable
-from makoflow.domains.shapes.third_party import announces
+from makoflow.domains.shapes.third_party import LATER, announces
 from makoflow.formats.messages import UTILMD_GAS as U
 from makoflow.formats.messages import UtilmdGas
 from makoflow.formats.messages.beteiligte import Person
@@ -110,11 +110,18 @@ class _Gas(AtTheNB):
         grund = self.facts["grund"].replace("E02", "E01")
         return self.letter(
             44010,
-            ende=first_day(self, "beginn"),
+            ende=self.day,
             grund=grund,
             personen=names,
             marktpartner=self.context.partner,
         )
+
+    def agreed(self) -> None:
+        """A later day changes the balancing dates of our yes too, and those are the ERP's."""
+        if self.third_ends and self.day and self.third_ends > self.day:
+            self.record(Staged(LATER))
+        else:
+            super().agreed()
 
     def notice_due(self) -> datetime:
         return sendefrist(44037, after=44002, at=self.context.at, calendar=self.context.calendar)

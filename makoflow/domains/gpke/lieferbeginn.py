@@ -12,7 +12,7 @@ from makoflow.domains.gpke.messages import ABLEHNUNG, ANMELDUNG, BESTAETIGUNG, B
 from makoflow.domains.locations.records import Standing
 from makoflow.domains.shapes.chart import INITIATOR, REJECTED, Step, Wait
 from makoflow.domains.shapes.effects import location_for
-from makoflow.domains.shapes.fristen import first_day, lead
+from makoflow.domains.shapes.fristen import lead
 from makoflow.domains.shapes.lieferbeginn import AtTheNB, lieferbeginn
 from makoflow.domains.shapes.play import Play
 from makoflow.domains.shapes.records import Outcome
@@ -60,7 +60,7 @@ class _Strom(AtTheNB):
 
     def question(self) -> UtilmdStrom:
         fields: dict[str, Any] = {
-            "ende": first_day(self, "beginn"),
+            "ende": self.day,
             "uet_anmeldung": berlin_day(self.received),
             "grund": self.facts["grund"],
             "marktpartner": self.context.partner,

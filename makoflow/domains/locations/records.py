@@ -62,6 +62,8 @@ class AskLinks(Struct, frozen=True):
 
 
 class Announce(Struct, frozen=True):
+    """An unanswered Anmeldung. A further one from the same process changes its day, but not its turn."""
+
     process: str
     mp_id: str
     beginn: date
@@ -84,12 +86,13 @@ class Withdraw(Struct, frozen=True):
 
 class Standing(Struct, frozen=True):
     assigned: str | None
-    """The supplier on the day that the Anmeldung asks for."""
+    """The supplier on `beginn`, the day that was announced."""
     future: list[Period]
     """The suppliers that it would displace after that day."""
     pending: Announce | None
     """The unanswered Anmeldung that came before it."""
     received: datetime
+    beginn: date
 
 
 class Cover(Struct, frozen=True):

@@ -60,6 +60,9 @@ class LocationStream(Workflow[Location, Command, Event]):
             return _notify(state, command, context)
         if isinstance(command, AskLinks):
             return record(command).tell(ProcessId.parse(command.process), None, Link(state.linked))
+        if isinstance(command, Announce):
+            first = next((each for each in state.pending if each.process == command.process), command)
+            command = replace(first, beginn=command.beginn)
         decision, after = record(*(events := list(_events(state, command, context)))), state
         for event in events:
             after = LocationStream.apply(after, event)
@@ -86,6 +89,9 @@ class LocationStream(Workflow[Location, Command, Event]):
                 return replace(state, changes=_changes(state, event), periods=periods, known=True)
             case Link(locations):
                 return replace(state, linked=sorted({*state.linked, *locations}), known=True)
+            case Announce(process) if any(each.process == process for each in state.pending):
+                pending = [event if each.process == process else each for each in state.pending]
+                return replace(state, pending=pending)
             case Announce() if len(state.pending) < MAX_PENDING:
                 return replace(state, pending=_in_turn([*state.pending, event]))
             case Engage(process):
@@ -203,6 +209,7 @@ def _standing(state: Location, asker: Announce) -> Standing:
         future=[each for each in state.periods if each.role == "LF" and each.beginn > asker.beginn],
         pending=None if first.process == asker.process else first,
         received=asker.received,
+        beginn=asker.beginn,
     )
 
 

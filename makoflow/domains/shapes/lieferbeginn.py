@@ -71,7 +71,7 @@ class AtTheNB(AsksFirst):
     def _tell_the_displaced(self, beginn: date) -> None:
         due, until = self.notice_due(), day_of(self.facts.get("ende")) if "ende_grund" in self.facts else None
         if third := self.third:
-            ende = min(beginn, day_of(self.facts.get("third_party_ende")) or beginn)
+            ende = min(beginn, day_of(self.facts.get("third_party_ende") or None) or beginn)
             self.child(
                 self.ended, third, self.letter(_pid(self.ended), ende=ende, grund="ZC8"), send=True, due=due
             )

@@ -1,6 +1,7 @@
 """Shape F: the answerer of a request runs a request of its own with a third party."""
 
 from collections.abc import Mapping
+from datetime import date
 from typing import Any, ClassVar
 
 import msgspec
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from makoflow.domains.locations.records import Announce, Engage, Standing, Withdraw
 from makoflow.domains.shapes.chart import ACCEPTED, FAILED, INITIATOR, REJECTED, REQUESTED, Move, Row
 from makoflow.domains.shapes.effects import location_for, tell_location
-from makoflow.domains.shapes.fristen import first_day
+from makoflow.domains.shapes.fristen import day_of, first_day
 from makoflow.domains.shapes.play import OVERDUE, Play
 from makoflow.domains.shapes.records import (
     MAIN,
@@ -28,7 +29,7 @@ from makoflow.errors import Refusal
 from makoflow.process_ids import ProcessId
 from makoflow.workflow import START, Waiting
 
-CHECKING, SILENT = "checking", "third_party_silent"
+CHECKING, SILENT, LATER = "checking", "third_party_silent", "third_party_later"
 
 
 class Consulted(Staged, frozen=True):
@@ -45,7 +46,7 @@ def announces(play: Play, move: Move) -> None:
 
 def _announce(play: Play) -> None:
     context, due = play.context, play.state.clocks[MAIN].due
-    if beginn := first_day(play, "beginn"):
+    if beginn := first_day(play, "granted", "beginn"):
         mp_id = context.partner if play.side else context.party
         announce = Announce(context.process, mp_id, beginn, context.at, due, asks=bool(play.side))
         tell_location(play, play.state.location, announce)
@@ -75,40 +76,70 @@ class AsksFirst(Play):
     def silence_is_consent(self) -> bool:
         return False
 
+    def agreed(self) -> None:
+        """The third party does not object."""
+        self._confirm()
+
+    @property
+    def day(self) -> date | None:
+        """That of our yes, which need not be the one requested."""
+        return first_day(self, "granted", "beginn")
+
+    @property
+    def third_ends(self) -> date | None:
+        """The day that the supplier on `day` has agreed to."""
+        has_agreed = self.facts.get("third_party") == ACCEPTED and self.facts.get("asked") == self.third
+        return day_of(self.facts.get("third_party_ende") or None) if has_agreed else None
+
     @property
     def third(self) -> str | None:
         assigned = self.facts.get("assigned")
         return assigned if assigned != self.context.partner else None
 
     def act(self, act: Act[Any]) -> None:
-        is_free = "assigned" in self.facts and not self.third
         if act.name != CONFIRM or self.state.phase != REQUESTED:
             super().act(act)
         elif pending := self.facts.get("pending"):
             text = f"{pending} came first for this location; answer that one, or reject this one"
             raise Refusal("anmeldung_pending", text)
-        elif is_free or self.state.detail == SILENT:
-            super().act(act)
-        elif self.state.detail:
+        elif self.state.detail and not self.is_left_to_the_erp():
             raise self.refusal(CONFIRM)
         else:
-            self.vet(yes := self.choose(CONFIRM, act.message)[1])
-            facts = {"answer": held_of(act.message, ("*",))}
-            if not self.state.location and (identified := location_of(yes)):
-                # The Anmeldung gave only an address.
-                self.record(Staged(CHECKING, facts | {"location": identified}))
-                _announce(self)
-                return
-            self.record(Staged(CHECKING, facts))
-            if "assigned" in self.facts or not self.state.location:
-                self._proceed()
+            self._grant(act)
+
+    def is_left_to_the_erp(self) -> bool:
+        return self.details[self.state.detail or CHECKING].on == "erp"
+
+    def _grant(self, act: Act[Any]) -> None:
+        yes = self.choose(CONFIRM, act.message)[1]
+        news = {}
+        if (day := day_of(getattr(yes, "beginn", None))) and day != self.day:
+            news["granted"] = day.isoformat()
+        if not self.state.location and (identified := location_of(yes)):
+            # The Anmeldung gave only an address.
+            news["location"] = identified
+        if (ends := self.third_ends) and day and day < ends and self.state.detail == LATER:
+            text = f"the old supplier stays until {ends}; confirm with Z01 and that `beginn`, or reject"
+            raise Refusal("old_supplier_stays", text)
+        if not news and (self.state.detail or (self._is_consulted() and not self.third)):
+            super().act(act)
+            return
+        self.vet(yes)
+        self.record(Staged(CHECKING, {"answer": held_of(act.message, ("*",)), **news}))
+        if news and self.state.location:
+            _announce(self)
+        elif self._is_consulted() or not self.state.location:
+            self._proceed()
+
+    def _is_consulted(self) -> bool:
+        return self.facts.get("consulted_for") == str(self.day)
 
     def hear(self, command: Any) -> None:
         if self.state.phase != REQUESTED:
             return
         if isinstance(command, Outcome):
             self._answered(command)
-        elif self.state.detail in (None, CHECKING):
+        elif self.state.detail in (None, CHECKING) and command.beginn == self.day:
             first = command.pending
             facts = {
                 "assigned": command.assigned or "",
@@ -117,6 +148,7 @@ class AsksFirst(Play):
                 "pending_beginn": first.beginn.isoformat() if first else "",
                 "pending_due": first.due.isoformat() if first and first.due else "",
                 "received": command.received.isoformat(),
+                "consulted_for": command.beginn.isoformat(),
             }
             was_confirmed = self.state.detail == CHECKING
             self.record(Consulted(CHECKING if was_confirmed and not first else None, facts))
@@ -126,9 +158,11 @@ class AsksFirst(Play):
                 self.consulted(command)
 
     def _proceed(self) -> None:
-        if third := self.third:
+        ends, day = self.third_ends, self.day
+        if (third := self.third) and not (ends and day and ends <= day):
             child = self.child(self.asks, third, self.question(), send=True)
-            self.record(Staged(self.awaiting, {"child": child}))
+            unanswered = dict.fromkeys(self.facts.keys() & {"third_party", "third_party_ende"}, "")
+            self.record(Staged(self.awaiting, {"child": child, "asked": third, **unanswered}))
             tell_location(self, self.state.location, Engage(self.context.process))
             self.asked(third)
         else:
@@ -155,7 +189,7 @@ class AsksFirst(Play):
             if outcome.phase == REJECTED and (no := self.objection(outcome)):
                 self.attempt(REJECT, no)
             else:
-                self._confirm()
+                self.agreed()
 
     def moved(self, move: Move) -> None:
         child, can_cancel = self.facts.get("child"), any(step.name == CANCEL for step in self.asks.steps)
@@ -174,7 +208,7 @@ def asking_details(awaiting: str) -> Mapping[str, Waiting]:
     return {
         CHECKING: Waiting("process"),
         awaiting: Waiting("process"),
-        SILENT: Waiting("erp", (CONFIRM, REJECT)),
+        **dict.fromkeys((SILENT, LATER), Waiting("erp", (CONFIRM, REJECT))),
     }
 
 

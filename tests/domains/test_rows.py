@@ -77,6 +77,10 @@ def test_silence_ends_as_the_rows_policy_says(silences, row):
         ends_in = "closed" if row.shape == "C" and game.phase == "requested" else SILENCE.get(last)
         ends_in = None if last in (55168, 44168) and game.phase == "requested" else ends_in
         assert before == [game.status(side) for side in (0, 1)]
+        if last in (55052, 44052):
+            # No successor has registered, so the NB owes the request to the gMSB.
+            assert after == [ends_in, "overdue"]
+            continue
         for side in (0, 1):
             is_spared = wait.optional and side != wait.of
             assert after[side] == (ends_in or (before[side] if is_spared else "overdue")), game.sent

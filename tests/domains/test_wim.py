@@ -282,15 +282,15 @@ ENDE = "MSBA ende-msb-msba", "NB ende-msb-nb"
 DUTY = "NB verpflichtung-gmsb-nb", "GMSB verpflichtung-gmsb-gmsb"
 
 
-def give_notice(world, grund="E03"):
+def give_notice(world, grund="E03", **answer):
     melo = {"meldepunkt" if world.sparte == "gas" else "melo": MELO}
     world.start("MSBA", "ende-msb-msba", "NB", grund=grund, ende="2027-03-01", **melo)
     assert world.state("NB", "ende-msb-nb") == ("received", "2027-01-14 23:59")
-    world.call("NB", "ende-msb-nb", "confirm")
+    world.call("NB", "ende-msb-nb", "confirm", **answer)
 
 
-def ask_the_gmsb(world):
-    fields = world.master_data(55168, "NB", "MSB")
+def ask_the_gmsb(world, **fields):
+    fields |= world.master_data(55168, "NB", "MSB")
     world.call("NB", "ende-msb-nb", "ask-gmsb", partner=world.ids["GMSB"], **fields)
 
 
@@ -303,7 +303,7 @@ def extend(world, day):
 def test_the_old_msb_carries_on_until_the_gmsb_takes_over(world):
     give_notice(world)
     assert (world.msbs("NB"), world.msbs("MSBA")) == (
-        [("MSBA", SINCE, "2027-03-01")],
+        [("MSBA", SINCE, None)],
         [("MSBA", OWN_SINCE, "2027-03-01")],
     )
 
@@ -319,7 +319,7 @@ def test_the_old_msb_carries_on_until_the_gmsb_takes_over(world):
     world.call("MSBA", "weiterverpflichtung-msba", "confirm", code="Z13")
     assert [world.state(*each.split()) for each in ENDE] == [("extended", "2027-04-01 23:59")] * 2
     assert (world.msbs("NB"), world.msbs("MSBA")) == (
-        [("MSBA", SINCE, "2027-03-15")],
+        [("MSBA", SINCE, None)],
         [("MSBA", OWN_SINCE, "2027-03-15")],
     )
 
@@ -355,7 +355,59 @@ def test_the_gmsb_is_asked_between_the_eighth_and_the_fifth_werktag_before_the_e
         ask_the_gmsb(world)
     world.at("2027-02-23 00:01")
     with refused("lead_time_missed", "2027-02-22 23:59"):
-        ask_the_gmsb(world)
+        ask_the_gmsb(world, geplanter_beginn="2027-03-01")
+
+
+@both_sparten
+def test_without_a_successor_the_gmsb_must_be_asked_and_still_can_be_when_that_is_overdue(world):
+    give_notice(world)
+    assert world.state("NB", "ende-msb-nb") == ("provisional", "2027-02-22 23:59")
+    assert world.one("NB", "ende-msb-nb").waiting.expects == ["ask-gmsb"]
+
+    world.at("2027-03-19 10:00")
+    assert (world.statuses(ENDE[1]), world.msbs("NB")) == (["overdue"], [("MSBA", SINCE, None)])
+    ask_the_gmsb(world)
+
+    assert world.got("GMSB", "verpflichtung-gmsb-gmsb")["geplanter_beginn"] == "2027-03-26"
+
+
+def test_a_stilllegung_needs_no_successor(world):
+    give_notice(world, "Z33", ergaenzung="ZZB")
+
+    world.at("2027-03-18 00:01")
+
+    assert (world.statuses(*ENDE), world.msbs("NB")) == (["ended"] * 2, [("MSBA", SINCE, "2027-03-01")])
+
+
+@both_sparten
+def test_the_old_msb_stays_if_its_successor_never_reports(world):
+    give_notice(world)
+    provisional(world, code="Z01", geplanter_beginn="2027-03-01")
+    assert world.state("NB", "ende-msb-nb") == ("provisional", "2027-03-17 23:59")
+
+    world.at("2027-03-17 00:01")
+    world.wait()
+    assert world.got("MSBA", "msb-wechsel-ohne-meldung-receiver")["pid"] == 21013
+    assert world.statuses(*ENDE) == ["staying", "overdue"]
+    assert world.one("NB", "ende-msb-nb").waiting.expects == ["ask-gmsb"]
+    world.at("2027-03-19 00:01")
+    assert (world.msbs("NB"), world.msbs("MSBA")) == ([("MSBA", SINCE, None)], [("MSBA", OWN_SINCE, None)])
+
+    world.call("MSBA", "ende-msb-msba", "close", ende="2027-04-01")
+    assert (world.statuses(ENDE[0]), world.msbs("MSBA")) == (["ended"], [("MSBA", OWN_SINCE, "2027-04-01")])
+
+
+def test_the_old_msb_stays_until_the_day_of_a_later_change(world):
+    provisional(world, code="Z01", geplanter_beginn="2027-03-01")
+    give_notice(world)
+
+    world.at("2027-03-05 10:00")
+    world.call("MSBN", "beginn-msb-msbn", "report-success", termin=world.day("2027-03-05"))
+    world.call("NB", "beginn-msb-nb", "assign")
+    world.at("2027-03-19 00:01")
+
+    assert world.statuses(*ENDE) == ["ended", "ended"]
+    assert world.msbs("NB") == [("MSBA", SINCE, "2027-03-05"), ("MSBN", "2027-03-05", None)]
 
 
 def test_the_aufforderung_is_due_four_werktage_before(world):
@@ -405,8 +457,8 @@ def test_a_refused_extension_leaves_the_end_where_it_was(world):
     world.call("MSBA", "weiterverpflichtung-msba", "reject")
 
     assert world.entries("NB", "ende-msb-nb", "note")[-1]["text"].endswith("is rejected")
-    assert [world.state(*each.split()) for each in ENDE] == [("provisional", "2027-03-17 23:59")] * 2
-    assert world.msbs("NB") == [("MSBA", SINCE, "2027-03-01")]
+    assert [world.state(*each.split())[1] for each in ENDE] == ["2027-03-17 23:59", "2027-02-22 23:59"]
+    assert world.msbs("MSBA") == [("MSBA", OWN_SINCE, "2027-03-01")]
 
 
 def test_an_ending_with_a_successor_closes_by_itself(world):

@@ -119,6 +119,28 @@ class Overlap(Struct, frozen=True):
     vacancy: Vacancy
 
 
+class Successor(Struct, frozen=True):
+    """An MSB whose start is confirmed, and who has yet to report the change."""
+
+    process: str
+    beginn: date
+
+
+class Leaving(Struct, frozen=True):
+    """An MSB's confirmed end. It hears of its `Succession`, now and whenever that changes."""
+
+    process: str
+    mp_id: str
+    ende: date
+
+
+class Succession(Struct, frozen=True):
+    """The first days of the next MSB."""
+
+    expected: date | None
+    assigned: date | None
+
+
 class Notify(Struct, Generic[M], frozen=True, kw_only=True):
     message: M
     role: str
@@ -170,6 +192,8 @@ class Location(Struct, frozen=True, kw_only=True):
     known: bool = False
     pending: list[Announce] = []
     covers: list[Cover] = []
+    successors: list[Successor] = []
+    leaving: list[Leaving] = []
 
     @property
     def status(self) -> str:

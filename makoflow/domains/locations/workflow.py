@@ -15,6 +15,7 @@ from makoflow.domains.locations.records import (
     Change,
     Cover,
     Engage,
+    Leaving,
     Link,
     Location,
     Notified,
@@ -23,6 +24,8 @@ from makoflow.domains.locations.records import (
     Revoke,
     Standing,
     Stock,
+    Succession,
+    Successor,
     Vacancy,
     Values,
     Withdraw,
@@ -44,7 +47,7 @@ MAX_PENDING = 20
 """A further Anmeldung hears that one came first, and is not told again."""
 
 _Notify = Notify[UtilmdStrom] | Notify[UtilmdGas] | Notify[Iftsta] | Notify[Orders]
-_Recorded = Engage | AskLinks | Link | Announce | Withdraw | Values | Cover
+_Recorded = Engage | AskLinks | Link | Announce | Withdraw | Values | Cover | Successor | Leaving
 Command = _Recorded | Change | Revoke | Stock | _Notify
 Event = _Recorded | Assignments | Notified
 
@@ -98,9 +101,12 @@ class LocationStream(Workflow[Location, Command, Event]):
                 pending = [replace(each, engaged=each.process == process) for each in state.pending]
                 return replace(state, pending=_in_turn(pending))
             case Withdraw(process):
-                return replace(
-                    state, pending=_without(state.pending, process), covers=_without(state.covers, process)
-                )
+                lists = ("pending", "covers", "successors", "leaving")
+                return replace(state, **{name: _without(getattr(state, name), process) for name in lists})
+            case Successor():
+                return replace(state, successors=[*state.successors, event])
+            case Leaving():
+                return replace(state, leaving=[*state.leaving, event])
             case Cover(process):
                 return replace(state, covers=[*_without(state.covers, process), event])
         return state
@@ -157,7 +163,7 @@ def _events(state: Location, command: Command, context: Context) -> Iterator[Eve
             yield command
         case Withdraw() if LocationStream.apply(state, command) != state:
             yield command
-        case Announce() | Engage() | Values() | Cover():
+        case Announce() | Engage() | Values() | Cover() | Successor() | Leaving():
             yield command
 
 
@@ -170,12 +176,25 @@ def _news(before: Location, after: Location, command: Command) -> Iterator[tuple
     for cover in after.covers:
         if (vacancy := _vacancy(after, cover.beginn)) != _vacancy(before, cover.beginn):
             yield cover.process, vacancy
+    for each in after.leaving:
+        if (succession := _succession(after, each)) != _succession(before, each) or each is command:
+            yield each.process, succession
     if isinstance(command, Change) and command.kind == "fill":
         vacancy = _vacancy(before, command.day)
         is_new = all(each.source != command.source for each in before.changes)
         is_cut = vacancy.ende and vacancy.ende < (command.until or date.max)
         if is_new and is_cut and command.mp_id not in _holders(before, "LF", command.day):
             yield command.source, Overlap(vacancy)
+
+
+def _succession(state: Location, leaving: Leaving) -> Succession:
+    others = (each for each in state.periods if each.role == "MSB" and each.mp_id != leaving.mp_id)
+    return Succession(
+        expected=min((each.beginn for each in state.successors), default=None),
+        assigned=min(
+            (each.beginn for each in others if (each.ende or date.max) > leaving.ende), default=None
+        ),
+    )
 
 
 def _vacancy(state: Location, day: date) -> Vacancy:

@@ -75,6 +75,11 @@ class Play:
         self._events: list[Any] = []
         self.decision = Decision[Any](self._events)
 
+    @classmethod
+    def waits_for(cls, state: Progress) -> Waiting | None:
+        """If it is not what the row says of the phase."""
+        return cls.details.get(state.detail or "")
+
     def run(self, command: Any) -> Decision[Any]:
         before = self.state
         match command:

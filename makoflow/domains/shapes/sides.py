@@ -70,8 +70,8 @@ class RowWorkflow(Workflow[Progress, Any, Any]):
 
     @classmethod
     def waiting(cls, state: Progress) -> Waiting | None:
-        if not state.aside and state.detail and state.detail in cls.play.details:
-            return cls.play.details[state.detail]
+        if not state.aside and (waiting := cls.play.waits_for(state)):
+            return waiting
         clock = state.clocks.get(ASIDE if state.aside else MAIN)
         return _waiting(cls.row, cls.side, state.phase, state.aside, bool(clock and clock.reminder))
 

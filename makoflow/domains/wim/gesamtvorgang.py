@@ -6,24 +6,42 @@ from typing import Any
 from msgspec.structs import replace
 
 from makoflow.domains.shapes.chart import ANSWERER, FAILED, INITIATOR, Move, Row, Side, Step, Wait
-from makoflow.domains.shapes.effects import location_for, notify
+from makoflow.domains.shapes.effects import location_for, notify, on
 from makoflow.domains.shapes.fristen import answer_frist, day_of, first_day, werktage
-from makoflow.domains.shapes.notices import notice
+from makoflow.domains.shapes.notices import SENT, notice
 from makoflow.domains.shapes.play import Play
+from makoflow.domains.shapes.records import Outcome
 from makoflow.domains.shapes.requests import extended, reply
 from makoflow.errors import Refusal
 from makoflow.formats.messages import IFTSTA, Iftsta
 from makoflow.fristen import berlin_time
 from makoflow.fristen.gas import GAS_DAY_START
+from makoflow.process_ids import ProcessId
 
 ASSIGNED, REPORTED = "assigned", "reported"
-_KEY, _GIVEN_UP, _WINDOW_WERKTAGE = "gesamtvorgang", "given_up", 9
+ENDING_KEY, WINDOW_WERKTAGE = "ending", 9
+_KEY, _GIVEN_UP = "gesamtvorgang", "given_up"
+
+
+def tell_the_ending(play: Play, move: Move) -> None:
+    """Both sides find their Ende Messstellenbetrieb by its MeLo."""
+    if melo := location_for(play, "MSB"):
+        context = play.context
+        outcome = Outcome(play.row.name, context.process, play.state.phase, dict(play.facts))
+        play.decision.tell(ProcessId(context.party, context.partner, "own", ENDING_KEY, melo), None, outcome)
+
+
+def _stay(play: Play, move: Move) -> None:
+    if "MSB" in play.context.roles:
+        tell_the_ending(play, move)
+
 
 # The old MSB and the supplier hear of the outcome through the same PIDs.
 _COPIES = {
-    21011: notice("msb-wechsel-gescheitert", "NB > MSBA LF", IFTSTA[21011]),
-    21013: notice("msb-wechsel-ohne-meldung", "NB > MSBA LF", IFTSTA[21013]),
+    pid: notice(name, "NB > MSBA LF", IFTSTA[pid], effects=(on(SENT, ANSWERER, _stay),))
+    for pid, name in ((21011, "msb-wechsel-gescheitert"), (21013, "msb-wechsel-ohne-meldung"))
 }
+FAILURES = [row.name for row in _COPIES.values()]
 NOTICES = [*_COPIES.values(), notice("msb-wechsel-vollzogen", "MSBN > MSBA", IFTSTA[21010])]
 
 
@@ -43,7 +61,7 @@ def _within_the_window(play: Play, given: Iftsta) -> Any:
     actual = day_of(given.termin) or first_day(play, "termin")
     planned, calendar = first_day(play, "geplanter_beginn"), play.context.calendar
     if actual and planned:
-        first, last = calendar.before(planned, _WINDOW_WERKTAGE), calendar.after(planned, _WINDOW_WERKTAGE)
+        first, last = calendar.before(planned, WINDOW_WERKTAGE), calendar.after(planned, WINDOW_WERKTAGE)
         if not first <= actual <= last:
             raise Refusal("outside_window", f"the change must lie between {first} and {last}")
     return at_the_melo(play, given)

@@ -1,31 +1,39 @@
 """A change of MSB: Kündigung, Beginn and Ende Messstellenbetrieb, and the duties of gMSB and MSBA."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import date, datetime
-from typing import Any, ClassVar
+from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from makoflow.domains.locations.records import Successor, Withdraw
 from makoflow.domains.shapes.chart import (
     ACCEPTED,
     ANSWERER,
+    FAILED,
     INITIATOR,
-    REJECTED,
     Frist,
     Move,
     Row,
     Step,
     Wait,
 )
-from makoflow.domains.shapes.effects import assigns, ends, links, location_for, notify, on
+from makoflow.domains.shapes.effects import assigns, ends, links, location_for, notify, on, tell_location
 from makoflow.domains.shapes.fristen import first_day, lead, werktage
 from makoflow.domains.shapes.notices import SENT, notice
 from makoflow.domains.shapes.play import Play
-from makoflow.domains.shapes.records import MAIN, FristStarted, Moved, Outcome, Staged
 from makoflow.domains.shapes.requests import CONFIRM, adjusted, extended, request
 from makoflow.domains.shapes.stornierung import cancellable
-from makoflow.domains.shapes.third_party import Delegates, Delegation
+from makoflow.domains.wim.ende import (
+    CLOSING_WERKTAGE,
+    ENDED,
+    PROVISIONAL,
+    TAKEN_OVER,
+    WEITERVERPFLICHTUNG,
+    AtTheMSBA,
+    at_the_nb,
+    end_assignment,
+)
 from makoflow.domains.wim.gesamtvorgang import (
     ASSIGNED,
     NOTICES,
@@ -35,16 +43,12 @@ from makoflow.domains.wim.gesamtvorgang import (
     with_gesamtvorgang,
 )
 from makoflow.errors import Refusal
-from makoflow.formats.messages import IFTSTA, ORDERS, ORDRSP, UTILMD_GAS, UTILMD_STROM, Iftsta, Orders
+from makoflow.formats.messages import IFTSTA, UTILMD_GAS, UTILMD_STROM, Iftsta
 from makoflow.formats.vocabulary import Vocabulary
 from makoflow.fristen import berlin_day, earliest_verpflichtungsanfrage, vorlauffrist
-from makoflow.fristen.calendar import add_months
-from makoflow.process_ids import ProcessId
-from makoflow.workflow import START, Waiting
+from makoflow.workflow import START
 
-_PROVISIONAL, _DEMANDED, _ENDED = "provisional", "demanded", "ended"
-_AUFFORDERUNG, _TAKEN_OVER, _EXTENSION_KEY = "Z40", "taken-over", "extension"
-_ASK_GMSB, _EXTEND = "ask-gmsb", "extend"
+_DEMANDED, _AUFFORDERUNG = "demanded", "Z40"
 
 _ANNOUNCED = notice("msb-wechsel-geplant", "NB > MSBA LF", IFTSTA[21007], stock="known")
 
@@ -56,83 +60,15 @@ def _announce(play: Play, move: Move) -> None:
     notify(play, "LF", _ANNOUNCED, replace(planned, meldung=play.state.numbers[START]), location=melo)
 
 
-def _tell_the_ending(play: Play, move: Move) -> None:
-    """Both sides find their Ende Messstellenbetrieb by its MeLo."""
-    if melo := location_for(play, "MSB"):
-        context = play.context
-        outcome = Outcome(play.row.name, context.process, play.state.phase, dict(play.facts))
-        play.decision.tell(
-            ProcessId(context.party, context.partner, "own", _EXTENSION_KEY, melo), None, outcome
-        )
-
-
-_WEITERVERPFLICHTUNG = request(
-    "weiterverpflichtung",
-    "NB > MSBA",
-    *(ORDERS[17002], ORDRSP[19003], ORDRSP[19004]),
-    stock="known",
-    effects=(on(ACCEPTED, None, _tell_the_ending), on(REJECTED, None, _tell_the_ending)),
-)
-
-
-class _Ending(Delegates):
-    def moved(self, move: Move) -> None:
-        if (melo := location_for(self, "MSB")) and (self.state.phase == _PROVISIONAL) != (
-            move.before == _PROVISIONAL
-        ):
-            if self.state.phase == _PROVISIONAL:
-                self.decision.claim(_EXTENSION_KEY, melo, seize=True)
-            else:
-                self.decision.release(_EXTENSION_KEY, melo)
-        super().moved(move)
-
-    def hear(self, command: Any) -> None:
-        if self.state.phase != _PROVISIONAL or not isinstance(command, Outcome):
-            return
-        if command.row == _WEITERVERPFLICHTUNG.name and command.phase == ACCEPTED:
-            self.record(Staged("extended", {"verschoben_auf": command.facts["verschoben_auf"]}))
-            self.record(FristStarted(MAIN, self.clock(_PROVISIONAL, None) or self.state.clocks[MAIN]))
-            self.moved(Move(_PROVISIONAL, self.row.step(CONFIRM)))
-            return
-        super().hear(command)
-        if command.phase == ASSIGNED and self.context.sparte == "strom":
-            termin, gmsb = command.facts["termin"], ProcessId.parse(command.process).partner
-            self.attempt(_TAKEN_OVER, Iftsta(termin=datetime.fromisoformat(termin), msb=gmsb))
-        elif command.phase == ASSIGNED:
-            # Gas has no message for this.
-            self.record(Staged(None, {"termin": command.facts["termin"]}))
-            self.move(Moved(_ENDED, "the gMSB has taken over"))
-
-
-def _ending_at_the_nb(verpflichtung: Row) -> type[Play]:
-    class AtTheNB(_Ending):
-        children: ClassVar[Mapping[str, Delegation]] = {
-            _ASK_GMSB: Delegation(verpflichtung, _PROVISIONAL, "awaiting_gmsb", (REJECTED,))
-        }
-        calls: ClassVar[Mapping[str, type[Struct]]] = {
-            _ASK_GMSB: verpflichtung.step(START).body,
-            _EXTEND: Orders,
-        }
-        addressed = (_ASK_GMSB,)
-        details: ClassVar = {"awaiting_gmsb": Waiting("process")}
-
-        def act(self, act: Any) -> None:
-            if act.name == _ASK_GMSB and not act.message.geplanter_beginn:
-                day = first_day(self, "verschoben_auf", "ende")
-                act = replace(act, message=replace(act.message, geplanter_beginn=day))
-            if act.name != _EXTEND:
-                super().act(act)
-                return
-            if self.state.phase != _PROVISIONAL or not isinstance(act.message, Orders):
-                raise self.refusal(_EXTEND)
-            ende, until = first_day(self, "ende"), act.message.verschoben_auf
-            # Three months after a change of Anschlussnutzer, otherwise one.
-            months = 3 if self.facts.get("grund") == "E01" else 1
-            if ende and until and berlin_day(until) > (last := add_months(ende, months)):
-                raise Refusal("outside_window", f"the end can be postponed to {last} at most")
-            self.delegate(_EXTEND, _WEITERVERPFLICHTUNG, self.context.partner, act.message, self.state.detail)
-
-    return AtTheNB
+def _succeed(play: Play, move: Move) -> None:
+    """The NB's location knows of a confirmed start until its outcome is settled."""
+    process, phase, melo = play.context.process, play.state.phase, location_for(play, "MSB")
+    if play.side != ANSWERER or phase == move.before:
+        return
+    if phase == PROVISIONAL and (day := first_day(play, "geplanter_beginn")):
+        tell_location(play, melo, Successor(process, day))
+    elif phase in (ASSIGNED, FAILED):
+        tell_location(play, melo, Withdraw(process))
 
 
 def _verpflichtung_lead(play: Play, message: Any, pid: int) -> datetime | None:
@@ -179,13 +115,14 @@ def _rows(utilmd: Vocabulary[Any], base: int, suffix: str) -> Iterator[Row]:
             "geplanter_beginn", lambda play, given: "first-installation" if given.grund == "E02" else None
         ),
         effects=(
-            on(_PROVISIONAL, None, links),
-            on(_PROVISIONAL, ANSWERER, _announce),
+            on(PROVISIONAL, None, links),
+            on(PROVISIONAL, ANSWERER, _announce),
             assigns("MSB", INITIATOR, ASSIGNED, "termin"),
             copy_failure,
+            _succeed,
         ),
     )
-    yield with_gesamtvorgang(adjusted(beginn, CONFIRM, to=_PROVISIONAL), INITIATOR, _PROVISIONAL)
+    yield with_gesamtvorgang(adjusted(beginn, CONFIRM, to=PROVISIONAL), INITIATOR, PROVISIONAL)
 
     message = utilmd[base + 168]
     duty = ask(
@@ -222,31 +159,28 @@ def _rows(utilmd: Vocabulary[Any], base: int, suffix: str) -> Iterator[Row]:
         51,
         lead=lead("ende", lambda play, given: "none" if given.grund == "Z33" else None),
         stock="assigned",
-        effects=(
-            ends("MSB", INITIATOR, _PROVISIONAL, ("verschoben_auf", "ende")),
-            ends("MSB", INITIATOR, _ENDED, ("termin", "verschoben_auf", "ende")),
-        ),
-        plays=(_Ending, _ending_at_the_nb(duty)),
+        effects=(end_assignment,),
+        plays=(AtTheMSBA, at_the_nb(duty)),
     )
     taken_over = Step(
-        name=_TAKEN_OVER,
+        name=TAKEN_OVER,
         by=ANSWERER,
         message=IFTSTA[21018],
-        at=(_PROVISIONAL,),
-        to=_ENDED,
+        at=(PROVISIONAL,),
+        to=ENDED,
         found_by="ende_msb",
         builds=at_the_melo,
     )
     # By then a successor's Gesamtvorgang would have been answered, or have failed.
-    wait = Wait(ANSWERER, werktage(11, after="verschoben_auf ende beginn"), "consent", _ENDED)
+    wait = Wait(ANSWERER, werktage(CLOSING_WERKTAGE, after="verschoben_auf ende beginn"), "consent", ENDED)
     steps = () if suffix else (taken_over,)
-    yield extended(adjusted(ende, CONFIRM, to=_PROVISIONAL), "F", *steps, waits={_PROVISIONAL: wait})
+    yield extended(adjusted(ende, CONFIRM, to=PROVISIONAL), "F", *steps, waits={PROVISIONAL: wait})
 
 
 ROWS = [
     *_rows(UTILMD_STROM, 55000, ""),
     *_rows(UTILMD_GAS, 44000, "-gas"),
-    _WEITERVERPFLICHTUNG,
+    WEITERVERPFLICHTUNG,
     _ANNOUNCED,
     *NOTICES,
     notice(

@@ -229,6 +229,40 @@ def test_a_stornierung_while_the_old_supplier_is_asked_is_passed_on(switch):
     assert (statuses, world.periods("NB")) == (["cancelled"] * 3, [("LFA", "2025-01-01", None)])
 
 
+@pytest.mark.parametrize(
+    ("objects", "decision", "status"),
+    [
+        (False, "confirm-cancel", "cancelled"),
+        (False, "reject-cancel", "accepted"),
+        (True, "reject-cancel", "rejected"),
+    ],
+)
+def test_the_automatic_answer_waits_for_an_open_stornierung(switch, objects, decision, status):
+    world = switch()
+    world.call("LFN", LF, "cancel")
+    if objects:
+        world.call("LFA", LFA, "reject", code="A35")
+
+    world.at("2027-01-05 09:01")
+    assert (world.state("LFN", LF)[0], world.periods("NB")) == ("requested", [("LFA", "2025-01-01", None)])
+    world.call("NB", NB, decision, **{"code": "E14", "text": "Grund"} if "reject" in decision else {})
+
+    assert [world.state("LFN", LF), world.state("NB", NB)] == [(status, None)] * 2
+
+
+def test_so_does_the_question_to_the_old_supplier(new_world):
+    world = new_world()
+    world.assign("NB", LFA=("LF", "2025-01-01"))
+    register(world)
+    world.call("LFN", LF, "cancel")
+
+    confirm(world)
+    assert world.all("LFA") == []
+    world.call("NB", NB, "reject-cancel", code="E14", text="Grund")
+
+    assert world.state("LFA", LFA)[0] == "received"
+
+
 @pytest.mark.parametrize("first", ["stornierung", "answer"])
 def test_a_stornierung_that_crosses_the_answer_is_refused(new_world, first):
     world = new_world()

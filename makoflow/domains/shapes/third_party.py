@@ -157,7 +157,19 @@ class AsksFirst(Play):
             else:
                 self.consulted(command)
 
+    def resume(self) -> None:
+        super().resume()
+        if self.state.phase != REQUESTED:
+            return
+        if deferred := self.facts.get("deferred"):
+            self.record(Staged(self.state.detail, {"deferred": ""}))
+            self._answered(msgspec.json.decode(deferred, type=Outcome))
+        elif self.state.detail == CHECKING and self._is_consulted():
+            self._proceed()
+
     def _proceed(self) -> None:
+        if self.state.aside:
+            return
         ends, day = self.third_ends, self.day
         if (third := self.third) and not (ends and day and ends <= day):
             child = self.child(self.asks, third, self.question(), send=True)
@@ -175,7 +187,10 @@ class AsksFirst(Play):
             self.record(Staged(SILENT if self.third else None))
 
     def _answered(self, outcome: Outcome) -> None:
-        if outcome.phase in (FAILED, OVERDUE):
+        if self.state.aside and outcome.phase != REQUESTED:
+            # Nothing goes out unasked while a Stornierung is open.
+            self.record(Staged(self.state.detail, {"deferred": msgspec.json.encode(outcome).decode()}))
+        elif outcome.phase in (FAILED, OVERDUE):
             self.record(Staged(SILENT, {"third_party": outcome.phase}))
             if outcome.phase == OVERDUE and self.silence_is_consent():
                 self._confirm()

@@ -4,6 +4,7 @@ import pytest
 
 from makoflow.formats.messages import UTILMD_GAS, UTILMD_STROM
 from tests.domains import test_gas as gas
+from tests.domains.bodies import anmeldung
 from tests.domains.test_lieferbeginn import confirm, register
 from tests.domains.world import MALO, MELO
 
@@ -149,3 +150,33 @@ def test_each_that_is_owed_is_waived(vacant):
     switch(vacant, "2027-01-20")
 
     assert [each.status for each in vacant.all("NB", NB)] == ["waived"] * 2
+
+
+@pytest.mark.parametrize(
+    ("term", "answer", "vacancy"),
+    [
+        ({"grund": "E01"}, {"code": "A34", "ende": "2027-01-20"}, ("2027-01-20", "2027-02-01")),
+        ({"ende": "2027-03-01", "ende_grund": "E01"}, {"code": "A36"}, ("2027-03-01", None)),
+    ],
+)
+def test_a_lieferbeginn_may_leave_a_vacancy_before_or_after_it(supplied, term, answer, vacancy):
+    world = supplied()
+    world.start("LFN", "lieferbeginn-lf", "NB", **anmeldung(1) | {"beginn": "2027-02-01"} | term)
+    confirm(world)
+
+    world.call("LFA", "beendigung-zuordnung-lfa", "confirm", **answer)
+
+    assert (world.state("NB", NB)[0], owed(world)) == ("owed", vacancy)
+
+
+def test_so_may_one_in_gas(supplied):
+    world, term = supplied("gas"), {"ende": "2027-09-01", "ende_grund": "E01"}
+    gas.register(world, **term)
+    gas.confirm(world, bilanzierungsende="2027-09-01")
+
+    world.call("LFA", gas.LFA, "confirm", code="Z01", ende="2027-05-01")
+
+    timelines = (world.erp("NB").timeline(each.id) for each in world.all("NB", GAS_NB))
+    messages = [each.data["message"] for timeline in timelines for each in timeline if each.event == "owed"]
+    vacancies = {(each["beginn"], each.get("ende")) for each in messages}
+    assert vacancies == {("2027-05-01", "2027-06-01"), ("2027-09-01", None)}

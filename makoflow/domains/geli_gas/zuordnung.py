@@ -58,6 +58,11 @@ def _after_the_end(play: Play, move: Move) -> None:
         )
 
 
+def _after_the_term(play: Play, move: Move) -> None:
+    if "ende_grund" in play.facts and "ende" in play.facts:
+        _after_the_end(play, move)
+
+
 def _request(name: str, between: str, pid: int, **more: Any) -> Row:
     return request(f"{name}-gas", between, U[pid], U[pid + 1], U[pid + 2], **more)
 
@@ -65,9 +70,15 @@ def _request(name: str, between: str, pid: int, **more: Any) -> Row:
 _ANFRAGE = cancellable(
     _request("abmeldeanfrage", "NB > LFA", 44010, lapse="consent", reports=True, stock="known")
 )
-_ENDS: Any = {"effects": (ends("LF", ANSWERER, SENT),), "stock": "known"}
-_ENDED = notice("zuordnung-beendet-gas", "NB > LFA", U[44037], **_ENDS)
-_VOIDED = notice("zuordnung-aufgehoben-gas", "NB > LFZ", U[44038], **_ENDS)
+_ENDS = ends("LF", ANSWERER, SENT)
+_ENDED = notice(
+    "zuordnung-beendet-gas",
+    "NB > LFA",
+    U[44037],
+    effects=(_ENDS, on(SENT, INITIATOR, _after_the_end)),
+    stock="known",
+)
+_VOIDED = notice("zuordnung-aufgehoben-gas", "NB > LFZ", U[44038], effects=(_ENDS,), stock="known")
 
 
 class _Covers(Covers):
@@ -135,7 +146,13 @@ _lieferbeginn = _request(
     "LF > NB",
     44001,
     lead=lead("beginn", _unless_a_switch),
-    effects=(assigns("LF", INITIATOR), on(ACCEPTED, None, links), announces, _replace_frist),
+    effects=(
+        assigns("LF", INITIATOR),
+        on(ACCEPTED, None, links),
+        on(ACCEPTED, ANSWERER, _after_the_term),
+        announces,
+        _replace_frist,
+    ),
     plays=(None, _Gas),
 )
 

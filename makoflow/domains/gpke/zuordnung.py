@@ -92,6 +92,11 @@ def _cover(play: Play, move: Move) -> None:
         )
 
 
+def _cover_after_the_term(play: Play, move: Move) -> None:
+    if "ende_grund" in play.facts and "ende" in play.facts:
+        _cover(play, move)
+
+
 def _displace(play: Play, move: Move) -> None:
     """The supplier that the new one replaces hears of it. This must precede the new assignment."""
     if beginn := first_day(play, "beginn"):
@@ -138,7 +143,8 @@ class _Neuanlage(Play):
 def assigning(holder: Any, *, fills: bool = False) -> tuple[Any, ...]:
     """The effects of a process that assigns that side as the supplier."""
     nb = ANSWERER if holder == INITIATOR else INITIATOR
-    return assigns("LF", holder, fills=fills), on(ACCEPTED, None, links), on(ACCEPTED, nb, after_assignment)
+    follow_ups = on(ACCEPTED, nb, after_assignment, _cover_after_the_term)
+    return assigns("LF", holder, fills=fills), on(ACCEPTED, None, links), follow_ups
 
 
 def _request(name: str, between: str, pid: int, yes: int = 1, no: int = 2, **more: Any) -> Row:
@@ -155,7 +161,11 @@ BEENDIGUNG = _request(
     stock="known",
 )
 BEENDET = notice(
-    "zuordnung-beendet", "NB > LFA", U[55037], effects=(ends("LF", ANSWERER, SENT),), stock="known"
+    "zuordnung-beendet",
+    "NB > LFA",
+    U[55037],
+    effects=(ends("LF", ANSWERER, SENT), on(SENT, INITIATOR, _cover)),
+    stock="known",
 )
 AUFHEBUNG = notice(
     "zuordnung-aufgehoben", "NB > LFZ", U[55038], effects=(ends("LF", ANSWERER, SENT),), stock="known"

@@ -188,6 +188,29 @@ def test_a_future_supplier_is_displaced_and_told(new_world):
     assert (world.periods("NB"), world.periods("LFZ")) == ([("LFN", "2027-02-01", None)], [])
 
 
+@pytest.mark.parametrize("column", ["grundversorger", "bilanzkreis"])
+def test_an_import_with_one_more_column_does_not_revive_a_displaced_supplier(new_world, column):
+    world = new_world()
+    ids, erp = world.ids, world.erp("NB")
+    rows = [
+        "malo;von;bis;lf",
+        f"{MALO};01.01.2025;31.01.2027;{ids['LFA']}",
+        f"{MALO};01.04.2027;;{ids['LFZ']}",
+    ]
+    erp.import_locations("\n".join(rows).encode(), ids["NB"])
+    world.at("2027-01-04 11:00")
+    register(world)
+    confirm(world)
+
+    world.at("2027-01-05 11:00")
+    value = ids["EG"] if column == "grundversorger" else anmeldung(1)["bilanzkreis"]
+    wider = [f"{row};{cell}" for row, cell in zip(rows, (column, value, value), strict=True)]
+    erp.import_locations("\n".join(wider).encode(), ids["NB"])
+    world.market.settle()
+
+    assert world.periods("NB") == [("LFA", "2025-01-01", "2027-02-01"), ("LFN", "2027-02-01", None)]
+
+
 def test_of_two_anmeldungen_the_second_waits_its_turn(new_world):
     world = new_world()
     register(world)

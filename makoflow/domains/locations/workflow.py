@@ -141,7 +141,9 @@ def _events(state: Location, command: Command, context: Context) -> Iterator[Eve
         case Revoke(source) if any(each.source == source for each in state.changes):
             yield _with_periods(state, Assignments([], revoked=source))
         case Stock(periods, linked):
-            # A row counts from its own start, so an old export undoes no switch that came after that.
+            # A row counts from its own start or its first import, so an old export undoes no later switch.
+            before = [each for each in state.changes if each.source == IMPORT]
+            first_at = {(each.role, each.mp_id, each.day): each.at for each in before}
             rows = [
                 Change(
                     kind="assign",
@@ -151,12 +153,12 @@ def _events(state: Location, command: Command, context: Context) -> Iterator[Eve
                     until=each.ende,
                     bilanzkreis=each.bilanzkreis,
                     source=IMPORT,
-                    at=min(context.at, berlin_time(each.beginn)),
+                    at=first_at.get((each.role, each.mp_id, each.beginn))
+                    or min(context.at, berlin_time(each.beginn)),
                 )
                 for each in sorted(periods, key=lambda each: each.beginn)
             ]
-            before = [replace(each, at=context.at) for each in state.changes if each.source == IMPORT]
-            if not state.known or before != [replace(each, at=context.at) for each in rows]:
+            if not state.known or before != rows:
                 yield _with_periods(state, Assignments([], imported=rows))
             yield from _events(state, Link(linked), context)
         case Link(locations) if not set(state.linked).issuperset(locations):

@@ -143,7 +143,8 @@ def test_an_earlier_end_that_the_old_supplier_gives_is_the_one_that_it_is_told(s
     [
         ("2027-01-05 06:59", "anmeldung", "2027-01-05 09:00"),
         ("2027-01-05 06:59", "receipt", "2027-01-07 09:00"),
-        ("2027-01-05 08:59", "anmeldung", "2027-01-07 09:00"),
+        ("2027-01-05 08:59", "anmeldung", "2027-01-05 09:00"),
+        ("2027-01-05 09:01", "anmeldung", "2027-01-07 09:00"),
     ],
 )
 def test_the_old_suppliers_frist_counts_from_the_anmeldung_unless_it_was_asked_late(
@@ -157,6 +158,37 @@ def test_the_old_suppliers_frist_counts_from_the_anmeldung_unless_it_was_asked_l
     confirm(world)
 
     assert [world.state("LFA", LFA)[1], world.state("NB", "beendigung-zuordnung-nb")[1]] == [due, due]
+
+
+def test_an_nb_that_asks_after_seven_still_answers_in_time(new_world):
+    world = new_world()
+    world.assign("NB", LFA=("LF", "2025-01-01"))
+    register(world)
+    world.at("2027-01-05 07:30")
+    confirm(world)
+
+    world.at("2027-01-05 09:01")
+
+    assert world.state("LFN", LF)[0] == "accepted"
+
+
+@pytest.mark.parametrize(("asked", "setting"), [("09:30", "anmeldung"), ("06:00", "receipt")])
+def test_after_nine_the_erp_may_stop_waiting_for_the_old_supplier(new_world, asked, setting):
+    world = new_world(gpke={"beendigung_counts_from": setting})
+    world.assign("NB", LFA=("LF", "2025-01-01"))
+    register(world)
+    world.at(f"2027-01-05 {asked}")
+    confirm(world)
+    if asked < "09:00":
+        with pytest.raises(Refusal, match="not_allowed"):
+            confirm(world)
+
+    world.at("2027-01-05 10:59")
+    assert world.state("NB", NB) == ("awaiting_lfa", "2027-01-05 11:00")
+    confirm(world)
+
+    assert world.state("LFN", LF)[0] == "accepted"
+    assert world.got("LFA", "zuordnung-beendet-receiver")["ende"] == "2027-02-01"
 
 
 def test_an_old_supplier_that_cannot_be_reached_does_not_consent(new_world):

@@ -82,6 +82,12 @@ class _Strom(AtTheNB):
         super().asked(third)
         self.set_due(self._answer_due())
 
+    def is_left_to_the_erp(self) -> bool:
+        """From the Anmeldung's 09:00 on, the NB need not wait, though the LFA's own Frist may still run."""
+        if self.state.detail == self.awaiting and not self.facts.get("deferred"):
+            return self.context.at > antwortfrist(55010, self.received, self.context.calendar)
+        return super().is_left_to_the_erp()
+
     def _answer_due(self) -> datetime:
         return antwortfrist(55001, self.received, self.context.calendar)
 

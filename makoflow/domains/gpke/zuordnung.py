@@ -24,13 +24,13 @@ _GENERATING = ("ZW3", "ZW5")
 
 
 def _beendigung_due(play: Play) -> datetime:
-    """The LFA's 09:00 counts from the Anmeldung, provided that the 55010 was punctual itself."""
+    """The LFA's 09:00 counts from the Anmeldung, provided that the 55010 came before that time."""
     context, uet = play.context, first_day(play, "uet_anmeldung")
     due = antwortfrist(55010, context.at, context.calendar)
     if uet and context.settings.beendigung_counts_from == "anmeldung":
-        sent = berlin_time(uet)
-        if context.at <= sendefrist(55010, after=55001, at=sent, calendar=context.calendar):
-            return min(due, antwortfrist(55010, sent, context.calendar))
+        earlier = antwortfrist(55010, berlin_time(uet), context.calendar)
+        if context.at < earlier:
+            return min(due, earlier)
     return due
 
 

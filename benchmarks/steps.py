@@ -18,11 +18,12 @@ from makoflow.reports import Delivered
 from makoflow.runtime.cluster import connect, load_installation
 from makoflow.streams.broker import Record, batches_to_end
 from makoflow.streams.embedded import EmbeddedKafka
+from tests.domains.samples import melo_number
 from tests.processes import Site
-from tests.samples import CONFIRM, LF, NB
+from tests.samples import CONFIRM, LF, MELO, NB
 from tests.waiting import eventually
 
-PROCESSES = 10_000
+PROCESSES = 5000
 ROUNDS = 3
 
 
@@ -66,15 +67,18 @@ class Rig:
         processes = [
             ProcessId(NB, LF, "partner", "vorgang", f"{label}-{n}") for label in labels for n in range(100)
         ]
-        workflow, fields = (
+        workflow, text = (
             self.installation.catalogue.workflows["lieferbeginn-nb"],
-            msgspec.to_builtins(CONFIRM),
+            msgspec.json.encode(CONFIRM),
         )
         uploads = [
             self.submissions.stamped(self.submissions.interchange(switches(each, 100))) for each in labels
         ]
+        melos = (melo_number(number * PROCESSES + n).encode() for n in range(PROCESSES))
+        bodies = (msgspec.json.decode(text.replace(MELO.encode(), melo)) for melo in melos)
         calls = [
-            self.submissions.call(workflow, "confirm", str(each), fields, str(each))[0] for each in processes
+            self.submissions.call(workflow, "confirm", str(each), fields, str(each))[0]
+            for each, fields in zip(processes, bodies, strict=True)
         ]
         return (
             self.measure(uploads),

@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import backlog, billing, formats, shapes, steps, whole
+from benchmarks import backlog, billing, formats, kpis, shapes, steps, whole
 
 BENCHMARKS = {
-    each.__name__.split(".")[1]: each.run for each in (formats, shapes, steps, whole, billing, backlog)
+    each.__name__.split(".")[1]: each.run for each in (formats, shapes, steps, whole, billing, backlog, kpis)
 }
 
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")

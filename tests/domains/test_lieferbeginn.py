@@ -143,7 +143,8 @@ def test_an_earlier_end_that_the_old_supplier_gives_is_the_one_that_it_is_told(s
     [
         ("2027-01-05 06:59", "anmeldung", "2027-01-05 09:00"),
         ("2027-01-05 06:59", "receipt", "2027-01-07 09:00"),
-        ("2027-01-05 08:59", "anmeldung", "2027-01-07 09:00"),
+        ("2027-01-05 08:59", "anmeldung", "2027-01-05 09:00"),
+        ("2027-01-05 09:01", "anmeldung", "2027-01-07 09:00"),
     ],
 )
 def test_the_old_suppliers_frist_counts_from_the_anmeldung_unless_it_was_asked_late(
@@ -157,6 +158,37 @@ def test_the_old_suppliers_frist_counts_from_the_anmeldung_unless_it_was_asked_l
     confirm(world)
 
     assert [world.state("LFA", LFA)[1], world.state("NB", "beendigung-zuordnung-nb")[1]] == [due, due]
+
+
+def test_an_nb_that_asks_after_seven_still_answers_in_time(new_world):
+    world = new_world()
+    world.assign("NB", LFA=("LF", "2025-01-01"))
+    register(world)
+    world.at("2027-01-05 07:30")
+    confirm(world)
+
+    world.at("2027-01-05 09:01")
+
+    assert world.state("LFN", LF)[0] == "accepted"
+
+
+@pytest.mark.parametrize(("asked", "setting"), [("09:30", "anmeldung"), ("06:00", "receipt")])
+def test_after_nine_the_erp_may_stop_waiting_for_the_old_supplier(new_world, asked, setting):
+    world = new_world(gpke={"beendigung_counts_from": setting})
+    world.assign("NB", LFA=("LF", "2025-01-01"))
+    register(world)
+    world.at(f"2027-01-05 {asked}")
+    confirm(world)
+    if asked < "09:00":
+        with pytest.raises(Refusal, match="not_allowed"):
+            confirm(world)
+
+    world.at("2027-01-05 10:59")
+    assert world.state("NB", NB) == ("awaiting_lfa", "2027-01-05 11:00")
+    confirm(world)
+
+    assert world.state("LFN", LF)[0] == "accepted"
+    assert world.got("LFA", "zuordnung-beendet-receiver")["ende"] == "2027-02-01"
 
 
 def test_an_old_supplier_that_cannot_be_reached_does_not_consent(new_world):
@@ -186,6 +218,29 @@ def test_a_future_supplier_is_displaced_and_told(new_world):
         world.ids["LFN"],
     )
     assert (world.periods("NB"), world.periods("LFZ")) == ([("LFN", "2027-02-01", None)], [])
+
+
+@pytest.mark.parametrize("column", ["grundversorger", "bilanzkreis"])
+def test_an_import_with_one_more_column_does_not_revive_a_displaced_supplier(new_world, column):
+    world = new_world()
+    ids, erp = world.ids, world.erp("NB")
+    rows = [
+        "malo;von;bis;lf",
+        f"{MALO};01.01.2025;31.01.2027;{ids['LFA']}",
+        f"{MALO};01.04.2027;;{ids['LFZ']}",
+    ]
+    erp.import_locations("\n".join(rows).encode(), ids["NB"])
+    world.at("2027-01-04 11:00")
+    register(world)
+    confirm(world)
+
+    world.at("2027-01-05 11:00")
+    value = ids["EG"] if column == "grundversorger" else anmeldung(1)["bilanzkreis"]
+    wider = [f"{row};{cell}" for row, cell in zip(rows, (column, value, value), strict=True)]
+    erp.import_locations("\n".join(wider).encode(), ids["NB"])
+    world.market.settle()
+
+    assert world.periods("NB") == [("LFA", "2025-01-01", "2027-02-01"), ("LFN", "2027-02-01", None)]
 
 
 def test_of_two_anmeldungen_the_second_waits_its_turn(new_world):
@@ -227,6 +282,40 @@ def test_a_stornierung_while_the_old_supplier_is_asked_is_passed_on(switch):
 
     statuses = [world.state(*each)[0] for each in (("LFN", LF), ("NB", NB), ("LFA", LFA))]
     assert (statuses, world.periods("NB")) == (["cancelled"] * 3, [("LFA", "2025-01-01", None)])
+
+
+@pytest.mark.parametrize(
+    ("objects", "decision", "status"),
+    [
+        (False, "confirm-cancel", "cancelled"),
+        (False, "reject-cancel", "accepted"),
+        (True, "reject-cancel", "rejected"),
+    ],
+)
+def test_the_automatic_answer_waits_for_an_open_stornierung(switch, objects, decision, status):
+    world = switch()
+    world.call("LFN", LF, "cancel")
+    if objects:
+        world.call("LFA", LFA, "reject", code="A35")
+
+    world.at("2027-01-05 09:01")
+    assert (world.state("LFN", LF)[0], world.periods("NB")) == ("requested", [("LFA", "2025-01-01", None)])
+    world.call("NB", NB, decision, **{"code": "E14", "text": "Grund"} if "reject" in decision else {})
+
+    assert [world.state("LFN", LF), world.state("NB", NB)] == [(status, None)] * 2
+
+
+def test_so_does_the_question_to_the_old_supplier(new_world):
+    world = new_world()
+    world.assign("NB", LFA=("LF", "2025-01-01"))
+    register(world)
+    world.call("LFN", LF, "cancel")
+
+    confirm(world)
+    assert world.all("LFA") == []
+    world.call("NB", NB, "reject-cancel", code="E14", text="Grund")
+
+    assert world.state("LFA", LFA)[0] == "received"
 
 
 @pytest.mark.parametrize("first", ["stornierung", "answer"])

@@ -8,14 +8,15 @@ from msgspec import Struct
 
 from makoflow.domains.shapes.chart import ACCEPTED, ANSWERER, INITIATOR, Move, Row
 from makoflow.domains.shapes.effects import assigns, ends, links, notify, on
+from makoflow.domains.shapes.ersatzversorgung import Covers
 from makoflow.domains.shapes.fristen import first_day, lead, werktage
 from makoflow.domains.shapes.lieferbeginn import INFORM, AtTheNB, lieferbeginn
 from makoflow.domains.shapes.notices import SENT, notice
 from makoflow.domains.shapes.play import Play
-from makoflow.domains.shapes.records import MAIN, Clock, FristStarted, Outcome
+from makoflow.domains.shapes.records import MAIN, Clock, FristStarted, Outcome, Staged
 from makoflow.domains.shapes.requests import adjusted, request
 from makoflow.domains.shapes.stornierung import cancellable
-from makoflow.domains.shapes.third_party import announces
+from makoflow.domains.shapes.third_party import LATER, announces
 from makoflow.formats.messages import UTILMD_GAS as U
 from makoflow.formats.messages import UtilmdGas
 from makoflow.formats.messages.beteiligte import Person
@@ -57,6 +58,11 @@ def _after_the_end(play: Play, move: Move) -> None:
         )
 
 
+def _after_the_term(play: Play, move: Move) -> None:
+    if "ende_grund" in play.facts and "ende" in play.facts:
+        _after_the_end(play, move)
+
+
 def _request(name: str, between: str, pid: int, **more: Any) -> Row:
     return request(f"{name}-gas", between, U[pid], U[pid + 1], U[pid + 2], **more)
 
@@ -64,16 +70,33 @@ def _request(name: str, between: str, pid: int, **more: Any) -> Row:
 _ANFRAGE = cancellable(
     _request("abmeldeanfrage", "NB > LFA", 44010, lapse="consent", reports=True, stock="known")
 )
-_ENDS: Any = {"effects": (ends("LF", ANSWERER, SENT),), "stock": "known"}
-_ENDED = notice("zuordnung-beendet-gas", "NB > LFA", U[44037], **_ENDS)
-_VOIDED = notice("zuordnung-aufgehoben-gas", "NB > LFZ", U[44038], **_ENDS)
+_ENDS = ends("LF", ANSWERER, SENT)
+_ENDED = notice(
+    "zuordnung-beendet-gas",
+    "NB > LFA",
+    U[44037],
+    effects=(_ENDS, on(SENT, INITIATOR, _after_the_end)),
+    stock="known",
+)
+_VOIDED = notice("zuordnung-aufgehoben-gas", "NB > LFZ", U[44038], effects=(_ENDS,), stock="known")
+
+
+class _Covers(Covers):
+    ended = _ENDED
+    voided = _VOIDED
+
+    def letter(self, **fields: Any) -> UtilmdGas:
+        return UtilmdGas(meldepunkt=self.state.location, **fields)
+
+
 _ERSATZVERSORGUNG = cancellable(
     _request(
         "ersatzversorgung",
         "NB > E/G",
         44013,
         lapse="consent",
-        effects=(assigns("LF", ANSWERER), on(ACCEPTED, None, links)),
+        effects=(assigns("LF", ANSWERER, fills=True), on(ACCEPTED, None, links)),
+        plays=(_Covers, None),
     )
 )
 
@@ -98,11 +121,18 @@ class _Gas(AtTheNB):
         grund = self.facts["grund"].replace("E02", "E01")
         return self.letter(
             44010,
-            ende=first_day(self, "beginn"),
+            ende=self.day,
             grund=grund,
             personen=names,
             marktpartner=self.context.partner,
         )
+
+    def agreed(self) -> None:
+        """A later day changes the balancing dates of our yes too, and those are the ERP's."""
+        if self.third_ends and self.day and self.third_ends > self.day:
+            self.record(Staged(LATER))
+        else:
+            super().agreed()
 
     def notice_due(self) -> datetime:
         return sendefrist(44037, after=44002, at=self.context.at, calendar=self.context.calendar)
@@ -116,7 +146,13 @@ _lieferbeginn = _request(
     "LF > NB",
     44001,
     lead=lead("beginn", _unless_a_switch),
-    effects=(assigns("LF", INITIATOR), on(ACCEPTED, None, links), announces, _replace_frist),
+    effects=(
+        assigns("LF", INITIATOR),
+        on(ACCEPTED, None, links),
+        on(ACCEPTED, ANSWERER, _after_the_term),
+        announces,
+        _replace_frist,
+    ),
     plays=(None, _Gas),
 )
 

@@ -12,7 +12,7 @@ from makoflow.domains.gpke.messages import ABLEHNUNG, ANMELDUNG, BESTAETIGUNG, B
 from makoflow.domains.locations.records import Standing
 from makoflow.domains.shapes.chart import INITIATOR, REJECTED, Step, Wait
 from makoflow.domains.shapes.effects import location_for
-from makoflow.domains.shapes.fristen import first_day, lead
+from makoflow.domains.shapes.fristen import lead
 from makoflow.domains.shapes.lieferbeginn import AtTheNB, lieferbeginn
 from makoflow.domains.shapes.play import Play
 from makoflow.domains.shapes.records import Outcome
@@ -60,7 +60,7 @@ class _Strom(AtTheNB):
 
     def question(self) -> UtilmdStrom:
         fields: dict[str, Any] = {
-            "ende": first_day(self, "beginn"),
+            "ende": self.day,
             "uet_anmeldung": berlin_day(self.received),
             "grund": self.facts["grund"],
             "marktpartner": self.context.partner,
@@ -81,6 +81,12 @@ class _Strom(AtTheNB):
     def asked(self, third: str) -> None:
         super().asked(third)
         self.set_due(self._answer_due())
+
+    def is_left_to_the_erp(self) -> bool:
+        """From the Anmeldung's 09:00 on, the NB need not wait, though the LFA's own Frist may still run."""
+        if self.state.detail == self.awaiting and not self.facts.get("deferred"):
+            return self.context.at > antwortfrist(55010, self.received, self.context.calendar)
+        return super().is_left_to_the_erp()
 
     def _answer_due(self) -> datetime:
         return antwortfrist(55001, self.received, self.context.calendar)

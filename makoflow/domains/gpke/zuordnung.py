@@ -7,6 +7,7 @@ from makoflow.domains.gpke.follow_ups import after_assignment
 from makoflow.domains.shapes.bookkeeping import TIMER, wake
 from makoflow.domains.shapes.chart import ACCEPTED, ANSWERER, INITIATOR, REQUESTED, Frist, Move, Row
 from makoflow.domains.shapes.effects import assigns, ends, links, notify, on
+from makoflow.domains.shapes.ersatzversorgung import Covers
 from makoflow.domains.shapes.fristen import answer_frist, first_day, lead
 from makoflow.domains.shapes.notices import SENT, notice
 from makoflow.domains.shapes.play import Play
@@ -23,13 +24,13 @@ _GENERATING = ("ZW3", "ZW5")
 
 
 def _beendigung_due(play: Play) -> datetime:
-    """The LFA's 09:00 counts from the Anmeldung, provided that the 55010 was punctual itself."""
+    """The LFA's 09:00 counts from the Anmeldung, provided that the 55010 came before that time."""
     context, uet = play.context, first_day(play, "uet_anmeldung")
     due = antwortfrist(55010, context.at, context.calendar)
     if uet and context.settings.beendigung_counts_from == "anmeldung":
-        sent = berlin_time(uet)
-        if context.at <= sendefrist(55010, after=55001, at=sent, calendar=context.calendar):
-            return min(due, antwortfrist(55010, sent, context.calendar))
+        earlier = antwortfrist(55010, berlin_time(uet), context.calendar)
+        if context.at < earlier:
+            return min(due, earlier)
     return due
 
 
@@ -91,6 +92,11 @@ def _cover(play: Play, move: Move) -> None:
         )
 
 
+def _cover_after_the_term(play: Play, move: Move) -> None:
+    if "ende_grund" in play.facts and "ende" in play.facts:
+        _cover(play, move)
+
+
 def _displace(play: Play, move: Move) -> None:
     """The supplier that the new one replaces hears of it. This must precede the new assignment."""
     if beginn := first_day(play, "beginn"):
@@ -134,10 +140,11 @@ class _Neuanlage(Play):
         super().moved(move)
 
 
-def assigning(holder: Any) -> tuple[Any, ...]:
+def assigning(holder: Any, *, fills: bool = False) -> tuple[Any, ...]:
     """The effects of a process that assigns that side as the supplier."""
     nb = ANSWERER if holder == INITIATOR else INITIATOR
-    return assigns("LF", holder), on(ACCEPTED, None, links), on(ACCEPTED, nb, after_assignment)
+    follow_ups = on(ACCEPTED, nb, after_assignment, _cover_after_the_term)
+    return assigns("LF", holder, fills=fills), on(ACCEPTED, None, links), follow_ups
 
 
 def _request(name: str, between: str, pid: int, yes: int = 1, no: int = 2, **more: Any) -> Row:
@@ -154,7 +161,11 @@ BEENDIGUNG = _request(
     stock="known",
 )
 BEENDET = notice(
-    "zuordnung-beendet", "NB > LFA", U[55037], effects=(ends("LF", ANSWERER, SENT),), stock="known"
+    "zuordnung-beendet",
+    "NB > LFA",
+    U[55037],
+    effects=(ends("LF", ANSWERER, SENT), on(SENT, INITIATOR, _cover)),
+    stock="known",
 )
 AUFHEBUNG = notice(
     "zuordnung-aufgehoben", "NB > LFZ", U[55038], effects=(ends("LF", ANSWERER, SENT),), stock="known"
@@ -162,6 +173,16 @@ AUFHEBUNG = notice(
 MSB_ENDE = notice(
     "msb-zuordnung-beendet", "NB > MSB", U[55611], effects=(ends("MSB", ANSWERER, SENT),), stock="known"
 )
+
+
+class _Covers(Covers):
+    ended = BEENDET
+    voided = AUFHEBUNG
+
+    def letter(self, **fields: Any) -> UtilmdStrom:
+        return located(self, ergaenzung="ZW4", **fields)
+
+
 ERSATZVERSORGUNG = _request(
     "ersatzversorgung",
     "NB > E/G",
@@ -170,7 +191,8 @@ ERSATZVERSORGUNG = _request(
     imposed_as="Z89",
     frist=answer_frist(U[55013], _unless_future),
     lead=lead("beginn", _if_future),
-    effects=assigning(ANSWERER),
+    effects=assigning(ANSWERER, fills=True),
+    plays=(_Covers, None),
 )
 
 ROWS = [

@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from makoflow.formats.messages.mscons import Mscons
 
@@ -27,7 +28,8 @@ class Period(Struct, frozen=True, kw_only=True):
 class Change(Struct, frozen=True, kw_only=True):
     """What one process has settled. A later one from the same process, for the same role, replaces it."""
 
-    kind: Literal["assign", "end", "void"]
+    kind: Literal["assign", "end", "void", "fill"]
+    """To fill is to assign without displacing anybody."""
     role: str
     mp_id: str
     day: date
@@ -81,6 +83,8 @@ class AskLinks(Struct, frozen=True):
 
 
 class Announce(Struct, frozen=True):
+    """An unanswered Anmeldung. A further one from the same process changes its day, but not its turn."""
+
     process: str
     mp_id: str
     beginn: date
@@ -103,12 +107,59 @@ class Withdraw(Struct, frozen=True):
 
 class Standing(Struct, frozen=True):
     assigned: str | None
-    """The supplier on the day that the Anmeldung asks for."""
+    """The supplier on `beginn`, the day that was announced."""
     future: list[Period]
     """The suppliers that it would displace after that day."""
     pending: Announce | None
     """The unanswered Anmeldung that came before it."""
     received: datetime
+    beginn: date
+
+
+class Cover(Struct, frozen=True):
+    """An open Ersatzversorgung. It hears of its `Vacancy` whenever that changes."""
+
+    process: str
+    beginn: date
+
+
+class Vacancy(Struct, frozen=True):
+    """The days without a supplier. There are none if it ends as it begins."""
+
+    beginn: date
+    ende: date | None
+
+    def limit(self, message: M) -> M:
+        """A UTILMD that runs until the next supplier's start."""
+        return replace(message, ende=self.ende, ende_grund="E03" if self.ende else None)
+
+
+class Overlap(Struct, frozen=True):
+    """An Ersatzversorgung was agreed for more than this vacancy."""
+
+    vacancy: Vacancy
+
+
+class Successor(Struct, frozen=True):
+    """An MSB whose start is confirmed, and who has yet to report the change."""
+
+    process: str
+    beginn: date
+
+
+class Leaving(Struct, frozen=True):
+    """An MSB's confirmed end. It hears of its `Succession`, now and whenever that changes."""
+
+    process: str
+    mp_id: str
+    ende: date
+
+
+class Succession(Struct, frozen=True):
+    """The first days of the next MSB."""
+
+    expected: date | None
+    assigned: date | None
 
 
 class Notify(Struct, Generic[M], frozen=True, kw_only=True):
@@ -155,7 +206,6 @@ class Assignments(Struct, frozen=True):
 class Notified(Struct, frozen=True):
     workflow: str
     processes: list[str]
-    vacant_on: date | None = None
 
 
 class Location(Struct, frozen=True, kw_only=True):
@@ -165,8 +215,9 @@ class Location(Struct, frozen=True, kw_only=True):
     linked: list[str] = []
     known: bool = False
     pending: list[Announce] = []
-    cover: Notified | None = None
-    """The Ersatzversorgung that is owed."""
+    covers: list[Cover] = []
+    successors: list[Successor] = []
+    leaving: list[Leaving] = []
 
     @property
     def status(self) -> str:

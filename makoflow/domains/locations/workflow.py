@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Any, get_args
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from makoflow.domains.locations.periods import periods_of
+from makoflow.domains.locations.periods import periods_of, taken_from
 from makoflow.domains.locations.records import (
     Announce,
     AskLinks,
@@ -14,18 +15,24 @@ from makoflow.domains.locations.records import (
     Bilanzierung,
     Bilanzierungen,
     Change,
+    Cover,
     Engage,
+    Leaving,
     Link,
     Location,
     Notified,
     Notify,
+    Overlap,
     Revoke,
     Standing,
     Stock,
+    Succession,
+    Successor,
+    Vacancy,
     Values,
     Withdraw,
 )
-from makoflow.domains.shapes.records import Note, Owe, Waive
+from makoflow.domains.shapes.records import Note, Owe
 from makoflow.formats import Finding
 from makoflow.formats.identifiers import is_mp_id, kind_of
 from makoflow.formats.messages.iftsta import Iftsta
@@ -44,9 +51,9 @@ MAX_LINKED = 1000
 """An ID with more links is an ERP's placeholder, whose every step would cost as much as all before it."""
 
 _Notify = Notify[UtilmdStrom] | Notify[UtilmdGas] | Notify[Iftsta] | Notify[Orders]
-_Import = Stock | Bilanzierungen
-Command = Engage | AskLinks | Change | Revoke | _Import | Link | Announce | Withdraw | Values | _Notify
-Event = Engage | AskLinks | Assignments | Link | Announce | Withdraw | Values | Notified
+_Recorded = Engage | AskLinks | Link | Announce | Withdraw | Values | Cover | Successor | Leaving
+Command = _Recorded | Change | Revoke | Stock | Bilanzierungen | _Notify
+Event = _Recorded | Assignments | Notified
 
 
 class LocationStream(Workflow[Location, Command, Event]):
@@ -60,6 +67,9 @@ class LocationStream(Workflow[Location, Command, Event]):
             return _notify(state, command, context)
         if isinstance(command, AskLinks):
             return record(command).tell(ProcessId.parse(command.process), None, Link(state.linked))
+        if isinstance(command, Announce):
+            first = next((each for each in state.pending if each.process == command.process), command)
+            command = replace(first, beginn=command.beginn)
         decision, after = record(*(events := list(_events(state, command, context)))), state
         for event in events:
             after = LocationStream.apply(after, event)
@@ -75,9 +85,8 @@ class LocationStream(Workflow[Location, Command, Event]):
             # A message may name the MaLo, but an MSB is assigned to its MeLos.
             for melo in state.linked:
                 decision.tell(ProcessId.of_location(context.party, melo), LOCATION, command)
-        if state.cover and not after.cover:
-            for process in state.cover.processes:
-                decision.tell(ProcessId.parse(process), None, Waive("a supplier has been assigned"))
+        for process, news in _news(state, after, command):
+            decision.tell(ProcessId.parse(process), None, news)
         return decision
 
     @staticmethod
@@ -86,20 +95,26 @@ class LocationStream(Workflow[Location, Command, Event]):
             case Assignments(change=None, revoked=None, imported=None):
                 return replace(state, bilanzierung=event.bilanzierung)
             case Assignments(periods):
-                state = replace(state, changes=_changes(state, event), periods=periods, known=True)
-                day = state.cover and state.cover.vacant_on
-                return replace(state, cover=None) if day and _holders(state, "LF", day) else state
+                return replace(state, changes=_changes(state, event), periods=periods, known=True)
             case Link(locations):
                 return replace(state, linked=sorted({*state.linked, *locations}), known=True)
+            case Announce(process) if any(each.process == process for each in state.pending):
+                pending = [event if each.process == process else each for each in state.pending]
+                return replace(state, pending=pending)
             case Announce() if len(state.pending) < MAX_PENDING:
                 return replace(state, pending=_in_turn([*state.pending, event]))
             case Engage(process):
                 pending = [replace(each, engaged=each.process == process) for each in state.pending]
                 return replace(state, pending=_in_turn(pending))
             case Withdraw(process):
-                return replace(state, pending=[each for each in state.pending if each.process != process])
-            case Notified(vacant_on=date()):
-                return replace(state, cover=event)
+                lists = ("pending", "covers", "successors", "leaving")
+                return replace(state, **{name: _without(getattr(state, name), process) for name in lists})
+            case Successor():
+                return replace(state, successors=[*state.successors, event])
+            case Leaving():
+                return replace(state, leaving=[*state.leaving, event])
+            case Cover(process):
+                return replace(state, covers=[*_without(state.covers, process), event])
         return state
 
     @staticmethod
@@ -132,7 +147,9 @@ def _events(state: Location, command: Command, context: Context) -> Iterator[Eve
         case Revoke(source) if any(each.source == source for each in state.changes):
             yield _with_periods(state, Assignments([], revoked=source))
         case Stock(periods, linked):
-            # A row counts from its own start, so an old export undoes no switch that came after that.
+            # A row counts from its own start or its first import, so an old export undoes no later switch.
+            before = [each for each in state.changes if each.source == IMPORT]
+            first_at = {(each.role, each.mp_id, each.day): each.at for each in before}
             rows = [
                 Change(
                     kind="assign",
@@ -142,24 +159,56 @@ def _events(state: Location, command: Command, context: Context) -> Iterator[Eve
                     until=each.ende,
                     bilanzkreis=each.bilanzkreis,
                     source=IMPORT,
-                    at=min(context.at, berlin_time(each.beginn)),
+                    at=first_at.get((each.role, each.mp_id, each.beginn))
+                    or min(context.at, berlin_time(each.beginn)),
                 )
                 for each in sorted(periods, key=lambda each: each.beginn)
             ]
-            before = [replace(each, at=context.at) for each in state.changes if each.source == IMPORT]
-            if not state.known or before != [replace(each, at=context.at) for each in rows]:
+            if not state.known or before != rows:
                 yield _with_periods(state, Assignments([], imported=rows))
             yield from _events(state, Link(linked), context)
         case Bilanzierungen(rows) if (merged := _merged(state.bilanzierung, rows)) != state.bilanzierung:
             yield Assignments(state.periods, bilanzierung=merged)
-        case Link(locations) if len(state.linked) < MAX_LINKED and not set(state.linked).issuperset(
-            locations
-        ):
+        case Link(others) if len(state.linked) < MAX_LINKED and not set(state.linked).issuperset(others):
             yield command
-        case Withdraw(process) if any(each.process == process for each in state.pending):
+        case Withdraw() if LocationStream.apply(state, command) != state:
             yield command
-        case Announce() | Engage() | Values():
+        case Announce() | Engage() | Values() | Cover() | Successor() | Leaving():
             yield command
+
+
+def _without(entries: list[Any], process: str) -> list[Any]:
+    return [each for each in entries if each.process != process]
+
+
+def _news(before: Location, after: Location, command: Command) -> Iterator[tuple[str, Struct]]:
+    """What the command means to other processes."""
+    for cover in after.covers:
+        if (vacancy := _vacancy(after, cover.beginn)) != _vacancy(before, cover.beginn):
+            yield cover.process, vacancy
+    for each in after.leaving:
+        if (succession := _succession(after, each)) != _succession(before, each) or each is command:
+            yield each.process, succession
+    if isinstance(command, Change) and command.kind == "fill":
+        vacancy = _vacancy(before, command.day)
+        is_new = all(each.source != command.source for each in before.changes)
+        is_cut = vacancy.ende and vacancy.ende < (command.until or date.max)
+        if is_new and is_cut and command.mp_id not in _holders(before, "LF", command.day):
+            yield command.source, Overlap(vacancy)
+
+
+def _succession(state: Location, leaving: Leaving) -> Succession:
+    others = (each for each in state.periods if each.role == "MSB" and each.mp_id != leaving.mp_id)
+    return Succession(
+        expected=min((each.beginn for each in state.successors), default=None),
+        assigned=min(
+            (each.beginn for each in others if (each.ende or date.max) > leaving.ende), default=None
+        ),
+    )
+
+
+def _vacancy(state: Location, day: date) -> Vacancy:
+    return Vacancy(day, taken_from(state.periods, "LF", day))
 
 
 def _changes(state: Location, event: Assignments) -> list[Change]:
@@ -197,12 +246,16 @@ def _standing(state: Location, asker: Announce) -> Standing:
         future=[each for each in state.periods if each.role == "LF" and each.beginn > asker.beginn],
         pending=None if first.process == asker.process else first,
         received=asker.received,
+        beginn=asker.beginn,
     )
 
 
 def _notify(state: Location, notify: Notify[Any], context: Context) -> Decision[Event]:
-    if notify.vacancy and _holders(state, "LF", notify.day):
-        return record()
+    if notify.vacancy:
+        vacancy = _vacancy(state, notify.day)
+        if vacancy.ende == notify.day or any(each.beginn == notify.day for each in state.covers):
+            return record()
+        notify = replace(notify, message=vacancy.limit(notify.message))
     if notify.future:
         later = (each for each in state.periods if each.role == notify.role and each.beginn >= notify.day)
         letters = [(each.mp_id, replace(notify.message, beginn=each.beginn)) for each in later]
@@ -226,9 +279,8 @@ def _notify(state: Location, notify: Notify[Any], context: Context) -> Decision[
     }
     if not opened and (letters or notify.optional or notify.future):
         return record()
-    decision = record(
-        Notified(notify.workflow, list(map(str, opened)), notify.day if notify.vacancy else None)
-    )
+    covers = [Cover(str(process), notify.day) for process in opened if notify.vacancy]
+    decision = record(Notified(notify.workflow, list(map(str, opened))), *covers)
     for process, message in opened.items():
         decision.tell(process, notify.workflow, Owe(message, notify.parent, notify.send, notify.due))
     if not opened:

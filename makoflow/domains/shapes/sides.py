@@ -30,7 +30,7 @@ from makoflow.reports import Delivered, Refused
 from makoflow.routes import Route
 from makoflow.workflow import START, Context, Deadline, Decision, Family, Waiting, Workflow
 
-_COMMANDS = (Delivered, Refused, Lapse, records.Waive, records.Outcome, records.Note)
+_COMMANDS = (Delivered, Refused, Lapse, records.Outcome, records.Note)
 _EVENTS = (
     records.FristStarted, records.FristMissed, records.Moved, records.Lapsed, records.Failed, records.Staged,
     records.Note,
@@ -70,8 +70,8 @@ class RowWorkflow(Workflow[Progress, Any, Any]):
 
     @classmethod
     def waiting(cls, state: Progress) -> Waiting | None:
-        if not state.aside and state.detail and state.detail in cls.play.details:
-            return cls.play.details[state.detail]
+        if not state.aside and (waiting := cls.play.waits_for(state)):
+            return waiting
         clock = state.clocks.get(ASIDE if state.aside else MAIN)
         return _waiting(cls.row, cls.side, state.phase, state.aside, bool(clock and clock.reminder))
 

@@ -52,8 +52,10 @@ class Rig:
             self.worker.kill()
         self.load.grow(malos)
         (data := self.site.directory / str(malos)).mkdir()
-        self.engine = open_database(data / "mabis.sqlite")
         self.worker = psutil.Process(self.site.start("projections", "run", "mabis", data=data).pid)
+        # Only the worker creates it, so that it has the worker's settings.
+        eventually((data / "mabis.sqlite-wal").exists)
+        self.engine = open_database(data / "mabis.sqlite")
         eventually(lambda: standings(self.engine))
         before, began = cpu_seconds([self.worker]), perf_counter()
         seconds, wall = self.caught_up() - before, perf_counter() - began

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import URL, Engine, Insert, MetaData, StaticPool, Table, create_engine, event
@@ -20,7 +21,7 @@ def replacing(table: Table) -> Insert:
     return insert(table).prefix_with("OR REPLACE")
 
 
-def open_database(place: Path | str | None) -> Engine:
+def open_database(place: Path | str | None, page_bytes: int = 4096) -> Engine:
     """A SQLite file, or SQLAlchemy's URL of a server. Without either it lives in memory, for one thread."""
     if place is None:
         engine = create_engine("sqlite://", poolclass=StaticPool, hide_parameters=True)
@@ -34,14 +35,13 @@ def open_database(place: Path | str | None) -> Engine:
             text = f"--database needs a URL like postgresql+psycopg://HOST/NAME, and its driver ({error})"
             raise SetupError("database_unusable", text) from error
     if engine.name == "sqlite":
-        event.listen(engine, "connect", _configure)
+        event.listen(engine, "connect", partial(_configure, page_bytes))
     with usable(engine), engine.connect():
         return engine
 
 
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    # A month of meter values then spans one page and not three.
-    connection.execute("PRAGMA page_size=16384")
+def _configure(page_bytes: int, connection: sqlite3.Connection, _: object) -> None:
+    connection.execute(f"PRAGMA page_size={page_bytes}")
     # Losing the last commits to a power cut is harmless: their offsets go with them.
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA synchronous=NORMAL")

@@ -50,15 +50,12 @@ def load(name: str) -> Projection:
     return projection
 
 
-def file_of(name: str, data_dir: Path) -> Path:
-    return data_dir / f"{name}.sqlite"
-
-
 @contextmanager
 def database(name: str, data_dir: Path, url: str | None = None) -> Iterator[Engine]:
     if not url:
         make_directory(data_dir)
-    engine = open_database(url or file_of(name, data_dir))
+    # A month of meter values would span three small pages, and each costs its system calls.
+    engine = open_database(url or data_dir / f"{name}.sqlite", 2**16 if name == MABIS else 2**12)
     try:
         yield engine
     finally:

@@ -126,10 +126,10 @@ def test_a_cluster_that_does_not_answer_is_an_error_and_nothing_stands_in_for_it
 
 
 def test_no_child_outlives_a_killed_up(site):
-    children = psutil.Process(site.process.pid).children()
+    up = psutil.Process(site.process.pid)
+    children = eventually(lambda: len(found := up.children()) == 7 and found)
 
     site.process.kill()
 
-    assert len(children) == 5
     eventually(lambda: not any(map(is_alive, children)))
     assert "no `makoflow up` runs" in site.cli("keys", "list").stderr

@@ -46,7 +46,7 @@ class Part(NamedTuple):
     number: str
     partner: str
     data: bytes
-    """Wh or `MISSING`, as 32-bit integers if they all fit, else 64-bit."""
+    """Wh or `MISSING`, as little-endian integers that are no wider than they need be."""
 
     @property
     def rank(self) -> tuple[float, float, str, str, int]:
@@ -55,7 +55,7 @@ class Part(NamedTuple):
 
     @property
     def values(self) -> Numbers:
-        return np.frombuffer(self.data, "<i4" if len(self.data) == 4 * (self.end - self.first) else "<i8")
+        return np.frombuffer(self.data, f"<i{len(self.data) // (self.end - self.first)}")
 
 
 @lru_cache(maxsize=256)
@@ -84,7 +84,8 @@ def _regular(reihe: dict[str, Any], kind: int) -> tuple[int, Numbers]:
     # Read as unsigned, a negative value is a huge one.
     if (largest := int(values.view("<u8").max()) * factor) > MOST_WH:
         raise _out_of_range()
-    values = (values if factor == 1 else values * factor).astype("<i4" if largest < 2**31 else "<i8")
+    width = "<i2" if largest < 2**15 else "<i4" if largest < 2**31 else "<i8"
+    values = (values if factor == 1 else values * factor).astype(width)
     if kind != PROFILE and reihe["status"].translate(None, _BILLABLE_BYTES):
         values[~np.isin(np.frombuffer(reihe["status"], np.uint8), list(_BILLABLE_BYTES))] = MISSING
     return first, values

@@ -48,7 +48,7 @@ class Catalogue:
 
     @classmethod
     @cache
-    def installed(cls) -> "Catalogue":
+    def installed(cls) -> Catalogue:
         """The families of every installed package, ours among them."""
         families = []
         for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):

@@ -60,11 +60,11 @@ class ProcessId(NamedTuple):
         return str(self).encode()
 
     @classmethod
-    def of_location(cls, party: str, location: str) -> "ProcessId":
+    def of_location(cls, party: str, location: str) -> ProcessId:
         return cls(party, party, "own", LOCATION, location)
 
     @classmethod
-    def parse(cls, text: str) -> "ProcessId":
+    def parse(cls, text: str) -> ProcessId:
         if not (match := _ID.fullmatch(text)):
             raise ValueError(f"{text[:150]!r} is no process id; a reference has 1 to 512 characters")
         party, partner, issuer, kind, reference = match.groups()

@@ -44,7 +44,7 @@ class Route(Struct, frozen=True, kw_only=True):
     """Given the day of receipt. It applies once the party has imported its stock."""
 
     @classmethod
-    def of(cls, received: "Route | Declaration[Any]") -> "Route":
+    def of(cls, received: Route | Declaration[Any]) -> Route:
         if isinstance(received, Route):
             return received
         if found_by := received.found_by:

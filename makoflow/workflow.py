@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from types import UnionType
-from typing import Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar, Union, get_args, get_origin
+from typing import Any, ClassVar, Literal, Protocol, Self, Union, get_args, get_origin
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,10 +19,6 @@ from makoflow.reports import Report
 from makoflow.routes import Check, DocumentRoute, Role, Route
 
 START = "start"
-
-S = TypeVar("S")
-C = TypeVar("C")
-E = TypeVar("E")
 
 
 class Deadline(Struct, frozen=True):
@@ -88,7 +84,7 @@ class Waiting(Struct, frozen=True):
     """No Frist is known, so the due time is only an operational reminder."""
 
 
-class Decision(Struct, Generic[E]):
+class Decision[E](Struct):
     """Events and their effects, committed together. An effect without an event is refused."""
 
     events: Sequence[E] = ()
@@ -137,7 +133,7 @@ def record(*events: Any) -> Decision[Any]:
     return Decision(events)
 
 
-class Workflow(Generic[S, C, E]):
+class Workflow[S, C, E]:
     """One side of one process. The three type arguments are unions of msgspec structs."""
 
     name: ClassVar[str]
@@ -274,7 +270,7 @@ class Family(Struct, frozen=True, kw_only=True):
     """Those that its workflows send without any of them receiving them."""
     settings: type[Struct] | None = None
     """The type of `[family.NAME]` in the configuration."""
-    needs: "Sequence[Family]" = ()
+    needs: Sequence[Family] = ()
     """Families that are installed with it."""
 
 

@@ -59,7 +59,7 @@ def anmeldung(number="V1", malo=MALO, name="Muster", pid=55001):
 def anmeldungen(*numbers):
     """Each for a MaLo of its own, so that none has to wait for another's answer."""
     bases = (f"5{crc32(number.encode()) % 10**9:09}" for number in numbers)
-    return "".join(map(anmeldung, numbers, (base + check_digit(base) for base in bases)))
+    return "".join(map(anmeldung, numbers, (base + check_digit(base) for base in bases), strict=False))
 
 
 def bestaetigung(reference, request, number="A1", malo=MALO):

@@ -91,7 +91,7 @@ def profiles(
 
 
 def _run(
-    read: Callable[[bytes, "Party"], "Cargo"],
+    read: Callable[[bytes, Party], Cargo],
     file: Path,
     party: str | None,
     check: bool,

@@ -54,7 +54,7 @@ def _options(arguments: Sequence[str]) -> Namespace:
     return parser.parse_intermixed_args(arguments)
 
 
-def _report(file: str, options: Namespace, parties: "Parties | None") -> bool:
+def _report(file: str, options: Namespace, parties: Parties | None) -> bool:
     data, report = _inspected(file, options.on, parties)
     valid = report.valid and not (options.strict and report.warnings)
     if options.json or options.tree:
@@ -71,7 +71,7 @@ def _report(file: str, options: Namespace, parties: "Parties | None") -> bool:
     return valid
 
 
-def _inspected(file: str, on: date | None, parties: "Parties | None") -> tuple[bytes, "Report"]:
+def _inspected(file: str, on: date | None, parties: Parties | None) -> tuple[bytes, Report]:
     from makoflow import formats
     from makoflow.formats.reader import MAX_INTERCHANGE_BYTES
 
@@ -85,7 +85,7 @@ def _inspected(file: str, on: date | None, parties: "Parties | None") -> tuple[b
     return data, formats.inspect(data, on, parties)
 
 
-def _parties(path: Path) -> "Parties":
+def _parties(path: Path) -> Parties:
     from makoflow.config import load_parties
 
     return load_parties(path)

@@ -45,9 +45,9 @@ _SHOWN = 20
 
 
 class _Open(NamedTuple):
-    ledger: "Ledger"
-    installation: "Installation"
-    cluster: "Cluster"
+    ledger: Ledger
+    installation: Installation
+    cluster: Cluster
 
 
 @contextmanager
@@ -67,7 +67,7 @@ def _opened(month: str, party: str | None, url: str | None, config: Path, data_d
             yield _Open(Ledger(connection, owner.mp_id, named), installation, cluster)
 
 
-def _times(ledger: "Ledger") -> list[str]:
+def _times(ledger: Ledger) -> list[str]:
     from makoflow.projections.mabis.months import start_of
 
     return [
@@ -180,7 +180,7 @@ def file(
     raise typer.Exit(failed)
 
 
-def _file(opened: _Open, series: "Series", force: bool) -> str:
+def _file(opened: _Open, series: Series, force: bool) -> str:
     from makoflow.domains.mabis.filing import Builder
     from makoflow.runtime import calls
 
@@ -209,7 +209,7 @@ def trace(
         shares = ledger.shares(named, version, span)
         if as_json:
             ledger.values(named, version)
-            print(json.dumps({"posten": list(map(posten, shares))}, default=str))
+            print(json.dumps({"posten": [posten(each, named.zaehlpunkt) for each in shares]}, default=str))
             return
         rows = (
             (
@@ -225,7 +225,7 @@ def trace(
         print_csv(("malo", "lf", "bilanzkreis", "kwh", "missing", "messages"), rows)
 
 
-def _quarter_hour(text: str, ledger: "Ledger") -> tuple[int, int]:
+def _quarter_hour(text: str, ledger: Ledger) -> tuple[int, int]:
     from makoflow.fristen import BERLIN
     from makoflow.projections.mabis.months import SECONDS
 

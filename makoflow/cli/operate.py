@@ -26,7 +26,7 @@ Ids = Annotated[list[str], typer.Argument(metavar="ID...")]
 
 
 @contextmanager
-def _connected(config: Path, data_dir: Path) -> Iterator[tuple["Installation", "Cluster"]]:
+def _connected(config: Path, data_dir: Path) -> Iterator[tuple[Installation, Cluster]]:
     from makoflow.runtime.cluster import connect, load_installation
 
     installation = load_installation(config, partners=False)
@@ -34,7 +34,7 @@ def _connected(config: Path, data_dir: Path) -> Iterator[tuple["Installation", "
         yield installation, cluster
 
 
-def _letters(cluster: "Cluster", ids: Sequence[str] | None = None) -> list["DeadLetter"]:
+def _letters(cluster: Cluster, ids: Sequence[str] | None = None) -> list[DeadLetter]:
     from makoflow.streams.dead_letters import open_letters
 
     letters = {letter.id: letter for letter in open_letters(cluster.broker, cluster.codec, cluster.blobs)}
@@ -76,7 +76,7 @@ def show(
         )
 
 
-def _order(order: "Order", ids: Sequence[str], config: Path, data_dir: Path) -> None:
+def _order(order: Order, ids: Sequence[str], config: Path, data_dir: Path) -> None:
     with _connected(config, data_dir) as (_, cluster):
         for future in [cluster.broker.append(letter.order(order)) for letter in _letters(cluster, ids)]:
             future.result()
@@ -96,7 +96,7 @@ def discard(ids: Ids, config: ConfigFile = CONFIG_FILE, data_dir: DataDir = DATA
 
 
 @contextmanager
-def _keys(config: Path, data_dir: Path) -> Iterator[tuple["Installation", "ApiKeys"]]:
+def _keys(config: Path, data_dir: Path) -> Iterator[tuple[Installation, ApiKeys]]:
     from makoflow.gateway.api_keys import ApiKeys
 
     with _connected(config, data_dir) as (installation, cluster):

@@ -66,7 +66,7 @@ def rebuild(
     print(f"rebuilt {name}")
 
 
-def show_progress(name: str, lags: "Iterator[int]", *, always: bool = False) -> None:
+def show_progress(name: str, lags: Iterator[int], *, always: bool = False) -> None:
     """The bar goes to standard error."""
     from rich.console import Console
     from rich.progress import Progress

@@ -198,7 +198,7 @@ def _series(series: Series) -> str:
 def _instant(seconds: int) -> str:
     try:
         return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%MZ}"
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         return "a time outside the calendar"
 
 

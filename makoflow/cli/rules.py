@@ -100,13 +100,13 @@ def coverage(
     _print_table([headings, *((KINDS[kind], *row.values()) for kind, row in kinds.items())])
 
 
-def _gaps(rulebook: "Rulebook") -> list[tuple[str, date]]:
+def _gaps(rulebook: Rulebook) -> list[tuple[str, date]]:
     from makoflow.fristen.calendar import BERLIN
 
     return list(rulebook.gaps(datetime.now(BERLIN).date()))
 
 
-def _print_gaps(rulebook: "Rulebook") -> None:
+def _print_gaps(rulebook: Rulebook) -> None:
     formats: dict[date, list[str]] = {}
     for format, day in _gaps(rulebook):
         formats.setdefault(day, []).append(format)
@@ -124,4 +124,4 @@ def _print_table(rows: Sequence[Sequence[object]]) -> None:
     cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from time import monotonic, sleep
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 
@@ -12,7 +12,6 @@ from makoflow.errors import Fatal
 _WAIT_SECONDS = 60
 
 Json = dict[str, Any]
-T = TypeVar("T")
 
 
 class Erp:
@@ -55,7 +54,7 @@ def _is_at_rest(process: Json) -> bool:
     )
 
 
-def eventually(probe: Callable[[], T | None], failure: str) -> T:
+def eventually[T](probe: Callable[[], T | None], failure: str) -> T:
     give_up = monotonic() + _WAIT_SECONDS
     while not (result := probe()):
         if monotonic() > give_up:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
@@ -16,7 +16,6 @@ from makoflow.formats.values import BadValue, Text
 from makoflow.formats.writer import message_start, parties
 from makoflow.fristen import Sparte
 
-M = TypeVar("M", bound=Struct)
 _NUMBER = Text(35)
 
 
@@ -46,7 +45,7 @@ class Stamp(Struct, frozen=True):
     request: str | None = None
 
 
-class Declaration(Generic[M]):
+class Declaration[M: Struct]:
     """`head` stands before the NAD segments of sender and receiver, `body` after them.
 
     UNH, BGM, DTM+137, those NAD segments and a Vorgang's IDE are the machinery's and appear in

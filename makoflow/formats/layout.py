@@ -24,7 +24,7 @@ class Group:
     has taken. An `echo` repeats values that another group holds in full, and is only written.
     """
 
-    def __init__(self, *items: "str | Group", into: str | None = None, echo: bool = False) -> None:
+    def __init__(self, *items: str | Group, into: str | None = None, echo: bool = False) -> None:
         self.items = items
         self.into = into
         self.echo = echo

@@ -46,10 +46,10 @@ class Series(Struct, frozen=True, kw_only=True):
     """An array of 64-bit integers, or a list if a value needs more."""
     status: bytes
     """An index into STATUSES; OTHER for another qualifier; UNREADABLE where the value is no number."""
-    starts: "array[int]"
-    ends: "array[int]"
+    starts: array[int]
+    ends: array[int]
     """Seconds since 1970 UTC, or NO_TIME. A meter reading starts and ends at its instant."""
-    details: "dict[str, array[int]]"
+    details: dict[str, array[int]]
     """Which values have which STS, such as `Z32:Z92` for a substitute value by interpolation."""
 
     @property
@@ -187,7 +187,7 @@ def _scaled(numbers: list[str], scale: int, whole_digits: int) -> list[int]:
     return [int(whole + fraction.ljust(scale, "0")) for whole, _, fraction in parts]
 
 
-def _grid(columns: _Columns) -> "tuple[array[int], array[int]] | None":
+def _grid(columns: _Columns) -> tuple[array[int], array[int]] | None:
     """The times, if the values follow each other in equal steps of up to an hour, in one zone."""
     starts, ends, count = columns.starts, columns.ends, len(columns.starts)
     if count < 2 or not starts[0] or starts[1:] != ends[:-1]:
@@ -215,7 +215,7 @@ def _clock(step: int, zone: str) -> list[str]:
     return [f"{second // 3600:02}{second // 60 % 60:02}{zone}" for second in range(0, _DAY, step)]
 
 
-def _irregular(columns: _Columns, period: str) -> "tuple[array[int], array[int]]":
+def _irregular(columns: _Columns, period: str) -> tuple[array[int], array[int]]:
     """A value without times of its own is counted from its location's start and interval (DTM+672)."""
     starts, ends, of_location = array("q"), array("q"), _dates(period)
     first, minutes = _seconds(*of_location.get("163", ("", ""))), of_location.get("672", ("",))[0]
@@ -248,7 +248,7 @@ def _seconds(value: str, format: str) -> int:
     return NO_TIME
 
 
-def _details(rests: list[str]) -> "dict[str, array[int]]":
+def _details(rests: list[str]) -> dict[str, array[int]]:
     details: dict[str, array[int]] = {}
     names: dict[str, list[str]] = {}
     for index, rest in compress(enumerate(rests), rests):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cache, cached_property
-from typing import Generic, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -33,10 +32,7 @@ class Nachricht(Struct, frozen=True, kw_only=True):
     """DTM+137."""
 
 
-N = TypeVar("N", bound=Nachricht)
-
-
-class Vocabulary(Generic[N]):
+class Vocabulary[N: Nachricht]:
     """`layout` runs from BGM to the message's end, with one Vorgang. `vocabulary[pid]` declares a PID.
 
     Besides fields, it may name `{$number}`, our own number, and use `SENDER` and `RECEIVER`. `rules` yields
@@ -82,7 +78,7 @@ class Vocabulary(Generic[N]):
         return self.layout.write(message, job)
 
 
-class OnePid(Declaration[N]):
+class OnePid[N: Nachricht](Declaration[N]):
     def __init__(self, vocabulary: Vocabulary[N], pid: int) -> None:
         self.struct = vocabulary.struct
         self.pid = pid

@@ -26,7 +26,7 @@ class Follower:
             self._reader.assign(partition, offset)
 
     @contextmanager
-    def expecting(self, call: Call) -> Iterator["Future[Outcome]"]:
+    def expecting(self, call: Call) -> Iterator[Future[Outcome]]:
         future: Future[Outcome] = Future()
         future.set_running_or_notify_cancel()
         self._waiting[future] = call

@@ -145,7 +145,7 @@ def _instant(name: str, text: str | None) -> datetime | None:
         instant = datetime.fromisoformat(given) if "T" in given else berlin_time(date.fromisoformat(given))
         if instant.tzinfo and 1900 < instant.year < 3000:
             return instant
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise Refusal(
         "parameter_invalid", f"`{name}` must be a date or a time with its offset, such as 2027-01-04T10:00Z"

@@ -38,7 +38,7 @@ InHouse = Callable[[str, Sequence[Sealed]], Trip]
 
 
 class Courier(Protocol):
-    def deliver(self, partner: Partner, messages: Sequence[Sealed]) -> "Future[Trip]":
+    def deliver(self, partner: Partner, messages: Sequence[Sealed]) -> Future[Trip]:
         """Sends in order and stops at the first failure."""
 
 
@@ -53,7 +53,7 @@ class RestCourier:
         self._thread = Thread(target=self._loop.run_forever, name="courier", daemon=True)
         self._thread.start()
 
-    def deliver(self, partner: Partner, messages: Sequence[Sealed]) -> "Future[Trip]":
+    def deliver(self, partner: Partner, messages: Sequence[Sealed]) -> Future[Trip]:
         return asyncio.run_coroutine_threadsafe(self._trip(partner, messages), self._loop)
 
     async def _trip(self, partner: Partner, messages: Sequence[Sealed]) -> Trip:

@@ -76,7 +76,7 @@ class _Queue(Struct):
     """Its first message keeps causing a server error."""
     probing: bool = False
     not_before: datetime | None = None
-    trip: "Future[Trip] | None" = None
+    trip: Future[Trip] | None = None
     carried: list[tuple[bytes, Sealed]] = field(default_factory=list)
 
 
@@ -236,7 +236,7 @@ class Outbox(Handler):
             else:
                 del self._queues[key]
 
-    def _deliver(self, receiver: str, messages: list[Sealed]) -> "Future[Trip]":
+    def _deliver(self, receiver: str, messages: list[Sealed]) -> Future[Trip]:
         if partner := self._partners.get(receiver):
             return self._courier.deliver(partner, messages)
         trip: Future[Trip] = Future()

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def kpis(installation: Installation, cluster: Cluster, data_dir: Path) -> Iterator["Worker"]:
+def kpis(installation: Installation, cluster: Cluster, data_dir: Path) -> Iterator[Worker]:
     from makoflow.projections.kpis.worker import Worker
 
     kafka, directory = installation.config.kafka, data_dir / "kpis"

@@ -67,7 +67,7 @@ def gateway(
     data_dir: Path,
     listener: socket.socket,
     others_ready: Callable[[], bool] = lambda: True,
-) -> Iterator["Server"]:
+) -> Iterator[Server]:
     from makoflow.gateway.server import Server
     from makoflow.runtime.projections import read_model
 

@@ -78,7 +78,7 @@ def up(config: Path, data_dir: Path, http_addr: str) -> None:
             _watch(workers, aside, server, stop, url)
 
 
-def _watch(workers: "_Workers", aside: "list[_Aside]", server: roles.Role, stop: Event, url: str) -> None:
+def _watch(workers: _Workers, aside: list[_Aside], server: roles.Role, stop: Event, url: str) -> None:
     announced = False
     while not stop.wait(0.25 if announced else 0.05):
         workers.supervise()
@@ -106,7 +106,7 @@ def _set_first_key(keys: ApiKeys, installation: Installation, secret: str, *, cr
         print(f"API key, shown only this once: {secret}", flush=True)
 
 
-def _spawn(name: str, config: Path, data_dir: Path) -> "subprocess.Popen[bytes]":
+def _spawn(name: str, config: Path, data_dir: Path) -> subprocess.Popen[bytes]:
     roles.ready_file(data_dir, name).unlink(missing_ok=True)
     options = ["--config", str(config), "--data-dir", str(data_dir)]
     return child.spawn([sys.executable, "-P", "-m", "makoflow", "run", name, *options])

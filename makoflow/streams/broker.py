@@ -94,7 +94,7 @@ class Broker(Protocol):
     def create(self, topics: Mapping[str, Topic]) -> None:
         """Succeeds for a topic that exists."""
 
-    def append(self, record: Record, timestamp_ms: int = 0) -> "Future[Partition]":
+    def append(self, record: Record, timestamp_ms: int = 0) -> Future[Partition]:
         """Outside any transaction. The future completes once the record is durable."""
 
     def start_offsets(self, partitions: Sequence[Partition]) -> dict[Partition, int]: ...

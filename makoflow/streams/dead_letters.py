@@ -38,7 +38,7 @@ class DeadLetter(Struct, frozen=True, kw_only=True):
     headers: dict[str, bytes]
 
     @classmethod
-    def of(cls, record: Record, error: Exception, subject: str | None, at: datetime) -> "DeadLetter":
+    def of(cls, record: Record, error: Exception, subject: str | None, at: datetime) -> DeadLetter:
         headers = record.storable_headers()
         origin = msgspec.msgpack.encode(
             (record.topic, record.partition, record.key, record.value, sorted(headers.items()))

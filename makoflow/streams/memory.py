@@ -52,7 +52,7 @@ class MemoryBroker:
         self.changed.notify_all()
         return len(log)
 
-    def append(self, record: Record, timestamp_ms: int = 0) -> "Future[Partition]":
+    def append(self, record: Record, timestamp_ms: int = 0) -> Future[Partition]:
         future: Future[Partition] = Future()
         with self.changed:
             future.set_result(self.place(record))

@@ -69,7 +69,7 @@ class Processor(Struct, frozen=True, kw_only=True):
     """Co-partitioned topics. The later ones never delay the first by more than a batch."""
     tables: Sequence[str]
     """Their changelog topics. Keys that start with "!" in the first are taken."""
-    handler: Callable[["Task"], Handler]
+    handler: Callable[[Task], Handler]
     trims_input: bool = False
 
 
@@ -110,7 +110,7 @@ class Task:
         journal, writes, outputs = self._journal, len(self._journal), len(self.outputs)
         try:
             work(*arguments)
-        except (Unavailable, Fatal):
+        except Unavailable, Fatal:
             raise  # not the record's fault
         except Exception as error:
             del self.outputs[outputs:]

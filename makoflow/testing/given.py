@@ -35,7 +35,7 @@ def given(
     settings: Struct | None = None,
     calendar: Calendar | None = None,
     family: Family | None = None,
-) -> "Scenario":
+) -> Scenario:
     """A process that has these events behind it. `family` is needed only if the workflow is not installed."""
     catalogue = Catalogue([family]) if family else Catalogue.installed()
     workflow = catalogue.workflows[workflow] if isinstance(workflow, str) else workflow

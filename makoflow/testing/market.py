@@ -87,10 +87,10 @@ class Market:
             self._participants |= dict.fromkeys(group, Participant(self, installation, broker()))
         self.settle()
 
-    def __getitem__(self, mp_id: str) -> "Participant":
+    def __getitem__(self, mp_id: str) -> Participant:
         return self._participants[mp_id]
 
-    def deliver(self, partner: Partner, messages: Sequence[Sealed]) -> "Future[Trip]":
+    def deliver(self, partner: Partner, messages: Sequence[Sealed]) -> Future[Trip]:
         trip: Future[Trip] = Future()
         if partner.mp_id in self.down:
             trip.set_result(Trip(failure="ConnectError"))

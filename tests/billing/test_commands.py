@@ -5,7 +5,6 @@ from contextlib import nullcontext
 from datetime import date, timedelta
 from time import monotonic
 
-import msgspec
 import pytest
 
 from makoflow.runtime import calls, cluster, projections
@@ -137,9 +136,13 @@ def test_a_profile_malo_gives_its_share_of_the_profile_and_its_entry_fits_a_clea
     ]
     body = json.loads(world.lines("NB", "trace", "2026-12", PROFILE_ZP, "--json")[0])
     (entry,) = body["posten"]
-    assert (entry["malo"], entry["energie"], entry["jahresprognose"]) == (HOUSE, "296.856", "3500")
-    workflow = world.erp("LF").installation.catalogue.workflows["lf-clearingliste-receiver"]
-    assert msgspec.convert(body, workflow.calls["compare"]).posten[0].ende == date(2027, 1, 1)
+    assert (entry["malo"], entry["jahresprognose"]) == (HOUSE, "3500")
+    assert world.lines("NB", "trace", "2026-12", PROFILE_ZP)[1].split(";")[3] == "296,856000000000"
+    head = {"monat": "2026-12", "zaehlpunkt": PROFILE_ZP, "version": "2027-01-05T08:00:00Z"}
+    world.start("NB", "lf-clearingliste-sender", "LF", **head, **body, anfrage="ABO1")
+    world.call("LF", "lf-clearingliste-receiver", "compare", **body)
+    assert world.one("LF", "lf-clearingliste-receiver").status == "agreed"
+    assert b"CAV+H0" in b"".join(world.market.inbox[world.ids["LF"]])
 
 
 def test_a_bilanzkreis_is_priced_once_it_has_all_its_series_and_prices(world):

@@ -1,7 +1,7 @@
 """The workflow processor, driven by a family of the tests' own."""
 
 from datetime import timedelta
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 import pytest
 from msgspec import Struct
@@ -320,10 +320,7 @@ def test_a_new_version_folds_its_snapshots_again_from_upcast_events(new_market, 
     assert tally(market[NB]) == ["sum-22"]
 
 
-M = TypeVar("M")
-
-
-class Kept(Struct, Generic[M], frozen=True):
+class Kept[M](Struct, frozen=True):
     message: M
 
 

@@ -2,7 +2,7 @@ import json
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from io import BytesIO
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 import fastavro
 import pytest
@@ -42,10 +42,7 @@ class Box(Envelope):
     body: Any
 
 
-M = TypeVar("M")
-
-
-class Held(Struct, Generic[M]):
+class Held[M](Struct):
     message: M
 
 
@@ -118,7 +115,7 @@ def test_a_generic_body_is_a_record_type_with_each_declared_argument():
 
 
 def test_a_body_that_is_generic_in_another_field_is_named_at_start():
-    class Odd(Struct, Generic[M]):
+    class Odd[M](Struct):
         value: M
 
     with pytest.raises(SetupError, match=r"Odd.* may be generic only in a field named message"):

@@ -102,7 +102,7 @@ class Nominations(Struct, frozen=True):
         current = self.current
         return current.due if current and not (current.answer or current.missed) else None
 
-    def after(self, event: Event) -> "Nominations":
+    def after(self, event: Event) -> Nominations:
         current = self.current
         match event:
             case Nominated(message=message):
@@ -123,7 +123,7 @@ class Nominations(Struct, frozen=True):
                 return self._with(current, replace(current, missed=True))
         return self
 
-    def _with(self, old: Nomination, new: Nomination) -> "Nominations":
+    def _with(self, old: Nomination, new: Nomination) -> Nominations:
         return replace(self, items=tuple(new if each is old else each for each in self.items))
 
 

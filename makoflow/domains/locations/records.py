@@ -2,14 +2,12 @@
 
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from makoflow.formats.messages.mscons import Mscons
-
-M = TypeVar("M", bound=Struct)
 
 
 class Period(Struct, frozen=True, kw_only=True):
@@ -162,7 +160,7 @@ class Succession(Struct, frozen=True):
     assigned: date | None
 
 
-class Notify(Struct, Generic[M], frozen=True, kw_only=True):
+class Notify[M: Struct](Struct, frozen=True, kw_only=True):
     message: M
     role: str
     day: date

@@ -66,7 +66,7 @@ class Parts(Struct, frozen=True):
     seen: tuple[int, ...] = ()
     last: int | None = None
 
-    def after(self, message: Liste) -> "Parts":
+    def after(self, message: Liste) -> Parts:
         teil = message.teil or 1
         is_last = not message.liste or message.teil_art == "F"
         return Parts(tuple(sorted({*self.seen, teil})), teil if is_last else self.last)
@@ -101,7 +101,7 @@ class Listed(Struct, frozen=True, kw_only=True):
     version: datetime | None
 
     @classmethod
-    def of(cls, head: Liste, process: str) -> "Listed":
+    def of(cls, head: Liste, process: str) -> Listed:
         return cls(process=process, monat=head.monat, zaehlpunkt=head.zaehlpunkt, version=head.version)
 
 

@@ -150,7 +150,7 @@ class Month(Struct, frozen=True, kw_only=True):
             **fields,
         )
 
-    def after(self, event: Any) -> "Month":
+    def after(self, event: Any) -> Month:
         state = self
         if isinstance(event, SeriesAdded | SeriesRefused | SeriesStatusChanged):
             state = replace(state, zaehlpunkt=event.zaehlpunkt, monat=event.monat)

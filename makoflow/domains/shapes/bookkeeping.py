@@ -18,7 +18,7 @@ DEADLINES = (FRIST, FINAL, ASIDE_FRIST, TIMER)
 _LATEST = datetime(2999, 1, 1, tzinfo=UTC)
 
 
-def arm(play: "Play", before: Progress) -> None:
+def arm(play: Play, before: Progress) -> None:
     for track, deadlines in ((MAIN, (FRIST, FINAL)), (ASIDE, (ASIDE_FRIST,))):
         clock = play.state.clocks.get(track)
         if clock is not before.clocks.get(track):
@@ -28,12 +28,12 @@ def arm(play: "Play", before: Progress) -> None:
                 wake(play, deadlines[track == MAIN and _ends_silence(play)], clock.due)
 
 
-def wake(play: "Play", deadline: Deadline, due: datetime) -> None:
+def wake(play: Play, deadline: Deadline, due: datetime) -> None:
     """A partner's date may lie anywhere."""
     play.decision.wake(deadline, min(max(due, play.context.at + timedelta(microseconds=1)), _LATEST))
 
 
-def claim(play: "Play", before: Progress) -> None:
+def claim(play: Play, before: Progress) -> None:
     """Keeps the keys under which the partner's next message will look for its location."""
     if not play.row.has_keys:
         return
@@ -46,7 +46,7 @@ def claim(play: "Play", before: Progress) -> None:
             play.decision.claim(*key, seize=is_due)
 
 
-def _keys(play: "Play", state: Progress) -> dict[tuple[str, str], bool]:
+def _keys(play: Play, state: Progress) -> dict[tuple[str, str], bool]:
     location = next(
         (state.facts[name] for name in ("key", "melo", "meldepunkt") if name in state.facts),
         state.location,
@@ -58,7 +58,7 @@ def _keys(play: "Play", state: Progress) -> dict[tuple[str, str], bool]:
     }
 
 
-def _ends_silence(play: "Play") -> bool:
+def _ends_silence(play: Play) -> bool:
     """Whether this side acts when the main Frist lapses, or only escalates."""
     wait = play.wait()
     if not wait or wait.lapse == "escalate" or play.state.clocks[MAIN].reminder:

@@ -42,7 +42,7 @@ def roles_of(labels: str) -> tuple[Role, ...]:
 
 class Frist(Struct, frozen=True):
     text: str
-    due: Callable[["Play"], datetime | None]
+    due: Callable[[Play], datetime | None]
     """Counted from the context's time. None if no Frist is known."""
 
 
@@ -85,7 +85,7 @@ class Step(Struct, frozen=True, kw_only=True):
     after_frist: bool = False
     """The ERP may send it only once the Frist has lapsed."""
     takes: type[Struct] | None = None
-    builds: Callable[["Play", Any], Any] | None = None
+    builds: Callable[[Play, Any], Any] | None = None
     """Makes the message from the ERP's call, which is of the type `takes` or else of the message's."""
     between: tuple[str, str] | None = None
     """Senders and receivers, if they are fewer than the row's."""
@@ -133,7 +133,7 @@ class Row(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         default_factory=lambda: ({}, {REQUESTED: "received"})
     )
     """The status that each side shows for a phase, if it is not the phase's name."""
-    lead: Callable[["Play", Any, int], datetime | None] | None = None
+    lead: Callable[[Play, Any, int], datetime | None] | None = None
     """The last instant at which the opening message, of that PID, may be sent."""
     keeps: tuple[str, ...] = ()
     """Phases that end the exchange, but in which the facts are still needed."""
@@ -141,8 +141,8 @@ class Row(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     """A process that opened this one hears of each change of phase."""
     stock: Literal["known", "assigned"] | None = None
     """What the receiver's stock must say of the opening message's location."""
-    effects: tuple[Callable[["Play", Move], None], ...] = ()
-    plays: "tuple[type[Play] | None, type[Play] | None]" = (None, None)
+    effects: tuple[Callable[[Play, Move], None], ...] = ()
+    plays: tuple[type[Play] | None, type[Play] | None] = (None, None)
     """For a side that does more than the steps say."""
 
     @cached_property
@@ -170,7 +170,7 @@ class Row(Struct, frozen=True, kw_only=True, eq=False, dict=True):
             step.by == quoted.by and step.quotes and step.quotes[1] == quoted.name for step in self.steps
         )
 
-    def status(self, side: Side, state: "Progress") -> str:
+    def status(self, side: Side, state: Progress) -> str:
         return state.detail or self.labels[side].get(state.phase, state.phase)
 
     def workflow(self, side: Side) -> str:

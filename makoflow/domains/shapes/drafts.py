@@ -34,7 +34,7 @@ _GAS_TREES = ("G_", "E_1", "E_2", "E_3")
 _PLAIN_YES = "E15"
 
 
-def draft(play: "Play", step: Step, given: Any) -> Any:
+def draft(play: Play, step: Step, given: Any) -> Any:
     """Raises a `Refusal` for a code that the rules do not allow."""
     message = step.builds(play, given) if step.builds else given
     if not isinstance(declaration := step.message, OnePid):
@@ -59,7 +59,7 @@ def draft(play: "Play", step: Step, given: Any) -> Any:
     return _without_surplus(play, declaration, message, doubtful) if doubtful else message
 
 
-def _known(play: "Play", step: Step, allowed: Mapping[str, Slot]) -> Iterator[tuple[str, Any]]:
+def _known(play: Play, step: Step, allowed: Mapping[str, Slot]) -> Iterator[tuple[str, Any]]:
     """Later ones win."""
     for name in _FIXABLE:
         if (slot := allowed.get(name)) and slot.always and len(slot.codes) == 1:
@@ -78,7 +78,7 @@ def _known(play: "Play", step: Step, allowed: Mapping[str, Slot]) -> Iterator[tu
     yield from step.defaults.items()
 
 
-def _without_surplus(play: "Play", declaration: OnePid[Any], message: Any, doubtful: set[str]) -> Any:
+def _without_surplus(play: Play, declaration: OnePid[Any], message: Any, doubtful: set[str]) -> Any:
     """Whether an answer repeats a field may depend on its code."""
     faults = play.context.rules.faults(play.context.party, play.context.partner, message)
     places = " ".join(declaration.field_at(each.place) or "" for each in faults if each.code == SURPLUS)
@@ -97,13 +97,13 @@ def _cluster(tree: str | None, code: str | None) -> Verdict | None:
     return "no" if code in codes.no else "yes" if code in codes.yes or code in codes.other else None
 
 
-def trees_for(play: "Play", step: Step) -> Sequence[str]:
+def trees_for(play: Play, step: Step) -> Sequence[str]:
     if not (allowed := trees_of(step.message.pid or 0)):
         return ()
     return of_sparte(play, step.trees(play) if step.trees else allowed)
 
 
-def of_sparte(play: "Play", trees: Sequence[str]) -> Sequence[str]:
+def of_sparte(play: Play, trees: Sequence[str]) -> Sequence[str]:
     is_gas = play.context.sparte == "gas"
     return [tree for tree in trees if tree.startswith(_GAS_TREES) == is_gas] or trees
 
@@ -133,7 +133,7 @@ def tree_of(code: str | None, tree: str | None, trees: Sequence[str], verdict: V
     return fitting[0]
 
 
-def _coded(play: "Play", step: Step, message: Any) -> Struct:
+def _coded(play: Play, step: Step, message: Any) -> Struct:
     further = getattr(message, "weitere_codes", ())
     if not (trees := trees_for(play, step)) or not (step.verdict or message.code):
         return cast(Struct, message)

@@ -23,14 +23,14 @@ def day_of(value: str | date | None) -> date | None:
     return berlin_day(value) if isinstance(value, datetime) else value
 
 
-def first_day(play: "Play", *facts: str) -> date | None:
+def first_day(play: Play, *facts: str) -> date | None:
     """That of the first of these facts that the process has."""
     return next((day_of(play.facts[name]) for name in facts if name in play.facts), None)
 
 
 @cache
 def answer_frist(
-    message: Declaration[Any], case: str | Callable[["Play"], str | None] | None = None, day: str = ""
+    message: Declaration[Any], case: str | Callable[[Play], str | None] | None = None, day: str = ""
 ) -> Frist:
     """`day` names the fact that holds the business date, for a Frist that counts from one."""
     if not (rule := ANSWER_FRISTEN.get(pid := message.pid or 0)) or (
@@ -38,7 +38,7 @@ def answer_frist(
     ):
         return UNKNOWN
 
-    def due(play: "Play") -> datetime | None:
+    def due(play: Play) -> datetime | None:
         context, given = play.context, day_of(play.facts.get(day))
         chosen = case(play) if callable(case) else case
         with suppress(UnknownFrist):
@@ -51,7 +51,7 @@ def answer_frist(
 def werktage(count: int | str, after: str = "") -> Frist:
     """Until the end of that Werktag after receipt, or `after` a fact's date. A text names a setting."""
 
-    def due(play: "Play") -> datetime | None:
+    def due(play: Play) -> datetime | None:
         start = first_day(play, *after.split()) if after else berlin_day(play.context.at)
         steps = getattr(play.context.settings, count) if isinstance(count, str) else count
         return end_of_day(play.context.calendar.after(start, steps)) if start else None
@@ -60,17 +60,17 @@ def werktage(count: int | str, after: str = "") -> Frist:
     return Frist(f"end of Werktag {amount} after {f'`{after.split()[0]}`' if after else 'receipt'}", due)
 
 
-def reminder(play: "Play") -> datetime:
+def reminder(play: Play) -> datetime:
     context = play.context
     return end_of_day(context.calendar.after(berlin_day(context.at), context.settings.reminder_werktage))
 
 
 def lead(
-    field: str, case: Callable[["Play", Any], str | None] | None = None
-) -> Callable[["Play", Any, int], datetime | None]:
+    field: str, case: Callable[[Play, Any], str | None] | None = None
+) -> Callable[[Play, Any, int], datetime | None]:
     """Before the first date that these fields have. The case "none" is a message without a lead time."""
 
-    def latest(play: "Play", message: Any, pid: int) -> datetime | None:
+    def latest(play: Play, message: Any, pid: int) -> datetime | None:
         day, chosen = (
             day_of(next(filter(None, (getattr(message, name) for name in field.split())), None)),
             case and case(play, message),

@@ -28,7 +28,7 @@ def recorded(message: Any) -> Any:
     return replace(message, lokationen=rest)
 
 
-def keep_values(play: "Play", message: Any, *, sent: bool) -> None:
+def keep_values(play: Play, message: Any, *, sent: bool) -> None:
     context = play.context
     for each in message.lokationen if _is_metered(message) else ():
         if each.meldepunkt:

@@ -2,15 +2,13 @@
 
 from datetime import date, datetime
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from makoflow.domains.shapes.chart import FAILED, NEW, OWED
-
-M = TypeVar("M", bound=Struct)
 
 MAIN, ASIDE = "main", "aside"
 
@@ -65,7 +63,7 @@ class Remark(Struct, frozen=True):
     text: str | None = None
 
 
-class Act(Struct, Generic[M], frozen=True):
+class Act[M: Struct](Struct, frozen=True):
     """An ERP's call."""
 
     name: str
@@ -73,7 +71,7 @@ class Act(Struct, Generic[M], frozen=True):
     partner: str | None = None
 
 
-class Owe(Struct, Generic[M], frozen=True):
+class Owe[M: Struct](Struct, frozen=True):
     """Another process asks for a message. With `send` it leaves at once, else the ERP completes it."""
 
     message: M
@@ -102,7 +100,7 @@ class Lapse(Struct, frozen=True):
     deadline: str
 
 
-class Exchanged(Struct, Generic[M], frozen=True, kw_only=True):
+class Exchanged[M: Struct](Struct, frozen=True, kw_only=True):
     step: str
     message: M
     number: str | None = None
@@ -113,22 +111,22 @@ class Exchanged(Struct, Generic[M], frozen=True, kw_only=True):
     late: bool = False
 
 
-class Sent(Exchanged[M], frozen=True, kw_only=True):
+class Sent[M: Struct](Exchanged[M], frozen=True, kw_only=True):
     pass
 
 
-class Received(Exchanged[M], frozen=True, kw_only=True):
+class Received[M: Struct](Exchanged[M], frozen=True, kw_only=True):
     pass
 
 
-class Ignored(Struct, Generic[M], frozen=True):
+class Ignored[M: Struct](Struct, frozen=True):
     """A message that changes nothing, such as a second answer."""
 
     message: M
     reason: str
 
 
-class Owed(Struct, Generic[M], frozen=True):
+class Owed[M: Struct](Struct, frozen=True):
     message: M
     parent: str
     due: datetime | None = None

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from makoflow.domains.shapes.play import Play
 
 
-def _chosen(play: "Play", choices: Mapping[str, str | Trees], keys: Iterable[str | None]) -> Sequence[str]:
+def _chosen(play: Play, choices: Mapping[str, str | Trees], keys: Iterable[str | None]) -> Sequence[str]:
     """All choices if no key is among them."""
     picked = [choices[key] for key in keys if key and key in choices] or choices.values()
     trees = (tree for each in picked for tree in (each.split() if isinstance(each, str) else each(play)))

@@ -107,7 +107,7 @@ class Versions(Struct, frozen=True):
             return now
         return max(now, datetime.fromisoformat(self.items[-1].id) + timedelta(seconds=1))
 
-    def after(self, event: object) -> "Versions":
+    def after(self, event: object) -> Versions:
         match event:
             case Added(at=datetime() as at):
                 new = Version(id=event.version, status=event.status, at=at)
@@ -119,7 +119,7 @@ class Versions(Struct, frozen=True):
                 return self._changed(event.version, check=event.check)
         return self
 
-    def _changed(self, version: str, **changes: str | None) -> "Versions":
+    def _changed(self, version: str, **changes: str | None) -> Versions:
         items = (replace(each, **changes) if each.id == version else each for each in self.items)
         return replace(self, items=tuple(items))
 

@@ -32,11 +32,11 @@ class Term(Struct, frozen=True, eq=False):
 
 class Junction(Struct, frozen=True, eq=False):
     operator: str
-    parts: "tuple[Expression, ...]"
+    parts: tuple[Expression, ...]
 
 
 class Package(Junction, frozen=True, eq=False):
-    premise: "Expression" = Junction(AND, ())
+    premise: Expression = Junction(AND, ())
     fewest: int = 0
 
 
@@ -62,7 +62,7 @@ class Operand(Struct, frozen=True, eq=False):
     def is_conditional_format(self) -> bool:
         return any(isinstance(each, Term) and each.code for each in _conjuncts(self.expression))
 
-    def without_shapes(self) -> "tuple[list[Term], Operand]":
+    def without_shapes(self) -> tuple[list[Term], Operand]:
         """Takes out the patterns that must hold in any case. Beside a premise that can fail, none must."""
         if any(not each.code and each.bind is not unknown for each in self.terms()):
             return [], self

@@ -137,7 +137,7 @@ def read(given: str) -> Meaning | None:
 def _time_in_berlin(value: str) -> time | None:
     try:
         return datetime.fromisoformat(f"{value[:8]}T{value[8:]}").astimezone(BERLIN).time()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

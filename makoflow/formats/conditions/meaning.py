@@ -1,13 +1,12 @@
 """What a condition's wording means, and how it is tied to the line that cites it."""
 
 from collections.abc import Callable
-from typing import Literal, TypeVar
+from typing import Literal
 
 from msgspec import Struct
 
 from makoflow.formats.validation.tree import Node, Rule, Tree
 
-T = TypeVar("T")
 Truth = bool | None
 """None is unknown."""
 Test = Callable[[Tree, Node], Truth]
@@ -70,7 +69,7 @@ def on_value(holds: Callable[[str], object]) -> Binder:
     return bind
 
 
-def per_scope(levels: int, compute: Callable[[Node], T]) -> Callable[[Tree, Node], T]:
+def per_scope[T](levels: int, compute: Callable[[Node], T]) -> Callable[[Tree, Node], T]:
     """Computes once for the group `levels` above a node, so that many nodes in it cost no more."""
 
     def get(tree: Tree, node: Node) -> T:

@@ -27,7 +27,7 @@ class Mention(Struct, eq=False):
     """From the notation `STS+7++E01`: position and component from 1."""
     tests: list[tuple[str | None, Predicate]] = []
     """By data element. None is any."""
-    inner: "list[Mention]" = []
+    inner: list[Mention] = []
     """Those that lie in the group that it opens."""
     lines: dict[int, Tests] = {}
     """The MIG's lines that it can be, by number."""

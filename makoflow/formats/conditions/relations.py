@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from makoflow.formats.conditions import premises, values
 from makoflow.formats.conditions.meaning import (
@@ -23,7 +23,6 @@ from makoflow.formats.rules.model import Guide
 from makoflow.formats.validation.tree import Node, Tree
 from makoflow.fristen.calendar import Calendar
 
-T = TypeVar("T")
 Found = list[tuple[Node, str]]
 
 _DTM = r"((?:SG[0-9]+ )?DTM\+\w+)"
@@ -32,7 +31,7 @@ _CALENDAR = Calendar()
 _LIMIT = r"([<>≤≥]) ([0-9.]{10}) 00:00 Uhr gesetzlicher deutscher Zeit sein"
 
 
-def related(
+def related[T](
     guide: Guide,
     clause_text: str,
     element: str,

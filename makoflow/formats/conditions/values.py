@@ -95,7 +95,7 @@ def instant(value: str | None) -> str:
         return value[:12]
     try:
         return f"{datetime.fromisoformat(f'{value[:8]}T{value[8:]}').astimezone(UTC):%Y%m%d%H%M}"
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return ""
 
 

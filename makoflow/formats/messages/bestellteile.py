@@ -13,7 +13,7 @@ from makoflow.formats.layout import Group
 from makoflow.formats.messages.kontakt import KONTAKT
 from makoflow.formats.syntax import COMPONENT
 from makoflow.formats.values import INSTANT, Codes, Formatted, FreeText, Parts, Qualifier, Text, WithCode
-from makoflow.formats.vocabulary import N
+from makoflow.formats.vocabulary import Nachricht
 
 _ONCE = {"Z64", "Z65", "Z66", "Z67", "Z68"}
 """LIN's codes for the kinds of configuration. Each is a group of its own, whose number is 1."""
@@ -125,7 +125,7 @@ def malo_first(meldepunkt: str | None, marktlokationen: Sequence[str | None]) ->
     return next(filter(None, marktlokationen), meldepunkt)
 
 
-def numbered(message: N) -> N:
+def numbered[N: Nachricht](message: N) -> N:
     """With a `nummer` for each of its `positionen` that has none."""
     positionen: list[Any] = []
     for index, each in enumerate(getattr(message, "positionen"), 1):  # noqa: B009 (N does not declare it)

@@ -14,7 +14,7 @@ class ZonedInstant(Instant):
         try:
             if len(text) == 15 and text[12] in "+-":
                 return datetime.fromisoformat(f"{text[:8]}T{text[8:]}").astimezone(UTC)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             pass
         raise BadValue("is not a time in format 303 (CCYYMMDDHHMM+00)")
 

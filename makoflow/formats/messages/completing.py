@@ -1,14 +1,12 @@
 """Filling in what follows from a message's other fields, so that the ERP need not supply it."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-S = TypeVar("S", bound=Struct)
 
-
-def filled(part: S, **defaults: Any) -> S:
+def filled[S: Struct](part: S, **defaults: Any) -> S:
     """`part` with these values for those of its fields that are None."""
     missing = {name: value for name, value in defaults.items() if getattr(part, name) is None}
     return replace(part, **missing) if missing else part

@@ -43,7 +43,7 @@ class Statusmenge(Struct, frozen=True, kw_only=True):
         return "Z02" if self.art == _PRIVILEGED_QUANTITY else "Z01"
 
 
-def _gid(status: "Iftsta | WeitererStatus") -> str | None:
+def _gid(status: Iftsta | WeitererStatus) -> str | None:
     """The segment that has to precede a text."""
     return "1" if status.text else None
 

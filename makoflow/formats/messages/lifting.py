@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from makoflow.formats.layout import Group, Job, Layout
-from makoflow.formats.vocabulary import N, Vocabulary
+from makoflow.formats.vocabulary import Nachricht, Vocabulary
 
 
 class Lift:
@@ -27,12 +27,12 @@ class Lift:
             paths = re.sub(rf"{self._items}\.{inner}\b", name, paths)
         return paths
 
-    def up(self, message: N) -> N:
+    def up[N: Nachricht](self, message: N) -> N:
         if not (items := getattr(message, self._items)):
             return message
         return replace(message, **{name: getattr(items[0], inner) for name, inner in self.names.items()})
 
-    def down(self, message: N) -> N:
+    def down[N: Nachricht](self, message: N) -> N:
         values = ((inner, getattr(message, name)) for name, inner in self.names.items())
         if not (given := {inner: value for inner, value in values if value is not None}):
             return message
@@ -40,11 +40,11 @@ class Lift:
         return replace(message, **{self._items: [replace(first, **given), *others]})
 
 
-def _same(message: N) -> N:
+def _same[N: Nachricht](message: N) -> N:
     return message
 
 
-class Lifting(Vocabulary[N]):
+class Lifting[N: Nachricht](Vocabulary[N]):
     """`after_read` runs before the lifts and `before_write` after them. The layout may name `{$pid}`."""
 
     def __init__(

@@ -148,6 +148,6 @@ def _scaled(werte: list[Decimal]) -> tuple[bytes, int]:
                 unit = 10**scale
                 if not any(unit % each for each in denominators):
                     return as_bytes([top * unit // bottom for top, bottom in ratios]), scale
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise BadValue(f"has a value that is not a number of up to {_MOST_DIGITS} digits")

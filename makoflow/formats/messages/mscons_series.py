@@ -67,11 +67,11 @@ def as_bytes(numbers: Iterable[int], typecode: str = "q") -> bytes:
     return _little_endian(array(typecode, numbers)).tobytes()
 
 
-def integers(data: bytes, typecode: str = "q") -> "array[int]":
+def integers(data: bytes, typecode: str = "q") -> array[int]:
     return _little_endian(array(typecode, data))
 
 
-def _little_endian(numbers: "array[int]") -> "array[int]":
+def _little_endian(numbers: array[int]) -> array[int]:
     if sys.byteorder == "big":
         numbers.byteswap()
     return numbers
@@ -111,14 +111,14 @@ def _timing(register: str, count: int) -> str | None:
     return None
 
 
-def _gas_days(register: str) -> "tuple[array[int], array[int]]":
+def _gas_days(register: str) -> tuple[array[int], array[int]]:
     days = array(
         "q", [(date.fromisoformat(each) - _EPOCH.date()).days * _DAY for each in _GAS_DAYS(register)]
     )
     return days, days
 
 
-def _step(series: Series, timing: str, starts: "array[int]", ends: "array[int]") -> int | None:
+def _step(series: Series, timing: str, starts: array[int], ends: array[int]) -> int | None:
     first, count = starts[0], series.count
     step = ends[0] - first if timing == "period" else starts[min(1, count - 1)] - first
     if step <= 0 or first not in _TIMES or starts != array("q", range(first, first + step * count, step)):
@@ -186,7 +186,7 @@ def write_reihe(reihe: MessReihe) -> str:
     return "".join(parts)
 
 
-def _numbers(values: "array[int]", scale: int) -> list[str]:
+def _numbers(values: array[int], scale: int) -> list[str]:
     if max(max(values), -min(values)) >= _EXACT_IN_A_FLOAT:
         return [f"{Decimal(f'{each}E-{scale}'):f}" for each in values]
     divided = tuple(map((10**scale).__rtruediv__, values))
@@ -203,7 +203,7 @@ def _stamps(reihe: MessReihe) -> tuple[list[str], list[str]]:
 
 def _minutes(times: Sequence[int]) -> list[str]:
     days = map(_day, [each // _DAY for each in times])
-    return list(map(add, days, [_CLOCK[each % _DAY // 60] for each in times]))
+    return list(map(add, days, [_CLOCK[each % _DAY // 60] for each in times], strict=True))
 
 
 @lru_cache(maxsize=1024)

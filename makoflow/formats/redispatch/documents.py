@@ -29,7 +29,7 @@ def invalid(code: str, text: str) -> InvalidMessage:
     return InvalidMessage(code, [Finding(code, text, "")])
 
 
-def check_depth(elements: "Sequence[Element]") -> None:
+def check_depth(elements: Sequence[Element]) -> None:
     """Of a root's elements."""
     for _ in range(MAX_DEPTH - 1):
         elements = [child for each in elements for child in each.children]
@@ -48,7 +48,7 @@ class Element(Struct, frozen=True):
     name: str
     attributes: dict[str, str] = {}
     text: str = ""
-    children: "list[Element]" = []
+    children: list[Element] = []
 
     @property
     def value(self) -> str:

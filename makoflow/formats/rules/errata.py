@@ -116,6 +116,8 @@ def _correct_lines(guide: Guide, ahb: str) -> None:
             fallgruppe.allow("1131", "GABi-RLMmT", "GABi-RLMoT", "GABi-RLMNEV")
         case "UTILMD Strom":
             at("55073", "FTX+Z01").status("Muss [52]", "Soll [53]")
+            # Its condition asks for a segment that this group cannot have, so no profile could be given.
+            at("55065", "SEQ+Z21").status("Soll [166]")
             # The source takes a year in a code's name for a data element, and loses the codes after it.
             at("55611", "STS+7").allow("9013", "ZH1")
             if ahb == "2.1":

@@ -54,7 +54,7 @@ class Segment(Struct, array_like=True, eq=False):
     elements: list[Element]
     group: str = ""
     group_name: str = ""
-    children: "list[Segment]" = []
+    children: list[Segment] = []
 
     def needs(self, index: int) -> bool:
         """Whether the MIG requires that element, or a composite that has no other in use."""
@@ -62,7 +62,7 @@ class Segment(Struct, array_like=True, eq=False):
         used = [each for each in self.elements if each.position == element.position and not each.unused]
         return element.required or (element.composite_status in "MR" and used == [element])
 
-    def walk(self) -> "Iterator[Segment]":
+    def walk(self) -> Iterator[Segment]:
         yield self
         for child in self.children:
             yield from child.walk()

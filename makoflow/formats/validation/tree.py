@@ -17,7 +17,7 @@ _MAX_FINDINGS = 99
 class Rule:
     """A line of the MIG. `usage` is None if the Anwendungsfall does not list it."""
 
-    def __init__(self, guide: Guide, case: UseCase, mark: str, line: Segment, parent: "Rule | None") -> None:
+    def __init__(self, guide: Guide, case: UseCase, mark: str, line: Segment, parent: Rule | None) -> None:
         self.guide = guide
         self.case = case
         self.decimal_mark = mark
@@ -38,24 +38,24 @@ class Rule:
         self.routines: Any = None
 
     @cached_property
-    def children(self) -> "list[Rule]":
+    def children(self) -> list[Rule]:
         return [Rule(self.guide, self.case, self.decimal_mark, line, self) for line in self.line.children]
 
     @cached_property
-    def listed(self) -> "list[Rule]":
+    def listed(self) -> list[Rule]:
         return [child for child in self.children if child.usage]
 
     @cached_property
-    def lineage(self) -> "tuple[Rule, ...]":
+    def lineage(self) -> tuple[Rule, ...]:
         """Itself, then its groups up to the message."""
         return (self, *self.parent.lineage) if self.parent else (self,)
 
-    def walk(self) -> "Iterator[Rule]":
+    def walk(self) -> Iterator[Rule]:
         yield self
         for child in self.listed:
             yield from child.walk()
 
-    def path_to(self, inner: "Rule") -> "tuple[Rule, ...]":
+    def path_to(self, inner: Rule) -> tuple[Rule, ...]:
         return inner.lineage[: inner.depth - self.depth][::-1]
 
     def slot(self, element_id: str) -> int | None:
@@ -88,17 +88,17 @@ class Node(Struct, eq=False):
     rule: Rule
     values: Any
     """Indexed by the place in the line's `elements`, from 1. A missing value is empty or None."""
-    parent: "Node"
+    parent: Node
     index: int
-    kids: "dict[Rule, list[Node]]"
+    kids: dict[Rule, list[Node]]
 
-    def up(self, levels: int) -> "Node":
+    def up(self, levels: int) -> Node:
         node = self
         while levels:
             node, levels = node.parent, levels - 1
         return node
 
-    def below(self, path: Sequence[Rule]) -> "list[Node]":
+    def below(self, path: Sequence[Rule]) -> list[Node]:
         if len(path) == 1:
             return self.kids.get(path[0]) or []
         nodes = [self]

@@ -42,7 +42,7 @@ def refold(task: Task, catalogue: Catalogue) -> Iterator[None]:
                     state.put(
                         record.key, codec.encode(replace(stream, version=workflow.version, body=folded))
                     )
-                except (Unavailable, Fatal):
+                except Unavailable, Fatal:
                     raise
                 except Exception as error:
                     text = f"version {workflow.version} of {name} cannot fold its stored events"

@@ -97,7 +97,7 @@ class Worker:
         finally:
             await asyncio.wait([asyncio.ensure_future(self._leave(tasks[1]))], timeout=_STOP_SECONDS)
 
-    async def _leave(self, bookkeeping: "asyncio.Future[None]") -> None:
+    async def _leave(self, bookkeeping: asyncio.Future[None]) -> None:
         async with self._writing:
             bookkeeping.cancel()
             self._close()

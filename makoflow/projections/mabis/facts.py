@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -18,8 +17,6 @@ from makoflow.projections.mabis.members import Group
 from makoflow.projections.mabis.months import Month, quarter_of
 from makoflow.projections.mabis.tables import FACTS
 from makoflow.projections.projection import Stored
-
-T = TypeVar("T")
 
 _ZAEHLPUNKT, _VERSION, _STATUS, _PRICES = "zaehlpunkt", "version", "status", "prices"
 EVENTS = {
@@ -58,7 +55,7 @@ def keep(connection: Connection, events: Sequence[Stored]) -> None:
         connection.execute(insert(FACTS), rows)
 
 
-def _read(
+def _read[T](
     connection: Connection, party: str, kind: str, month: str, shape: type[T]
 ) -> Iterator[tuple[str, T]]:
     query = select(FACTS.c.process, FACTS.c.body).order_by(FACTS.c.process, FACTS.c.sequence)

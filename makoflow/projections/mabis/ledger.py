@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from decimal import ROUND_HALF_UP, Decimal
+from datetime import UTC, datetime
+from decimal import Decimal
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -30,23 +31,33 @@ class Series(NamedTuple):
     versions: list[Version]
 
 
-def posten(share: Share) -> dict[str, Any]:
-    """As an entry of a clearing list."""
+def posten(share: Share, point: Zaehlpunkt | None) -> dict[str, Any]:
+    """As an entry of a clearing list, which has a metered MaLo's energy and a profile MaLo's forecast."""
     member, group = share.member, share.group
-    entry = {
+    entry: dict[str, Any] = {
         "malo": share.location,
         "beginn": start_of(member.first).date(),
         "ende": start_of(member.end).date(),
-        "energie": share.kwh.quantize(Decimal("0.001"), ROUND_HALF_UP),
         "bilanzkreis": group.bilanzkreis,
         "bilanzierungsgebiet": group.bilanzierungsgebiet,
         "zeitreihentyp": group.zeitreihentyp,
+        "regelzone": point and point.beschreibung.regelzone,
     }
-    if member.profile and member.forecast is not None:
+    if not member.profile or member.forecast is None:
+        entry["energie"] = share.kwh
+    else:
         entry |= {
             "profil": member.profile.split(".", 2)[2],
             "jahresprognose": Decimal(member.forecast) / 1000,
         }
+        # A checker that has imported the profile does not know the builder's version, so none is compared.
+        if point and point.own:
+            version = datetime.fromtimestamp(max(each.version for each in share.parts), UTC)
+            entry |= {
+                "profil_version": f"{version:%Y%m%d%H%M%S}+00",
+                "profil_art": "Z04" if ZEITREIHENTYPEN[point.beschreibung.zeitreihentyp].feeds_in else "Z02",
+                "profil_verfahren": "E01",
+            }
     return entry
 
 

@@ -31,10 +31,10 @@ class Group(NamedTuple):
             return None
         return PROFILE if not typ.is_metered else FEED_IN if typ.feeds_in else WITHDRAWAL
 
-    def excludes(self, group: "Group") -> bool:
+    def excludes(self, group: Group) -> bool:
         return any(wanted and given and wanted != given for wanted, given in zip(self, group, strict=True))
 
-    def unknown_in(self, group: "Group") -> list[str]:
+    def unknown_in(self, group: Group) -> list[str]:
         return [
             name for name, want, given in zip(self._fields, self, group, strict=True) if want and not given
         ]

@@ -14,7 +14,7 @@ from typing import Any
 _PR_SET_PDEATHSIG = 1
 
 
-def spawn(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
+def spawn(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
     """Linux ties the child to the calling thread, so call this from one that lives as long as the child."""
     return subprocess.Popen(
         [sys.executable, "-I", "-S", __file__, str(os.getpid()), *command],
@@ -23,7 +23,7 @@ def spawn(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
     )
 
 
-def stop(processes: Sequence["subprocess.Popen[bytes]"], grace_seconds: float) -> None:
+def stop(processes: Sequence[subprocess.Popen[bytes]], grace_seconds: float) -> None:
     for process in processes:
         process.terminate()
     for process in processes:

@@ -118,7 +118,7 @@ class EmbeddedKafka:
         (self._directory / "server.properties").write_text("".join(lines), "latin-1")
         return "server.properties"
 
-    def _process(self, command: list[str], log: str = "kafka.log") -> "subprocess.Popen[bytes]":
+    def _process(self, command: list[str], log: str = "kafka.log") -> subprocess.Popen[bytes]:
         with (self._directory / log).open("ab") as output:
             # Under a locale that is not installed, Java cannot open a path with an umlaut.
             environment = os.environ | {"LC_ALL": "C.UTF-8"}

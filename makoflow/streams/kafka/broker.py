@@ -125,7 +125,7 @@ class KafkaBroker:
         while not self._closed.is_set():
             self._producer.poll(0.2)
 
-    def append(self, record: Record, timestamp_ms: int = 0) -> "Future[Partition]":
+    def append(self, record: Record, timestamp_ms: int = 0) -> Future[Partition]:
         with self._lock:
             producer = self._producer
             if self._reports.ident is None:
@@ -216,6 +216,6 @@ class KafkaBroker:
             self._producer.flush(APPEND_TIMEOUT_SECONDS)
 
 
-def _failed_with(future: "Future[Any]", code: int) -> bool:
+def _failed_with(future: Future[Any], code: int) -> bool:
     error = future.exception()
     return isinstance(error, KafkaException) and error.args[0].code() == code

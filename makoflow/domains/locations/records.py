@@ -127,7 +127,7 @@ class Vacancy(Struct, frozen=True):
     beginn: date
     ende: date | None
 
-    def limit(self, message: M) -> M:
+    def limit[M: Struct](self, message: M) -> M:
         """A UTILMD that runs until the next supplier's start."""
         return replace(message, ende=self.ende, ende_grund="E03" if self.ende else None)
 

@@ -58,7 +58,8 @@ def ensure_derived(broker: Broker, configs: Mapping[str, Mapping[str, str]], par
     """Topics that one role can fill again, so their loss stops nothing. It checks only how they are kept."""
     broker.create({name: Topic(partitions, config) for name, config in configs.items()})
     policies = {name: {"cleanup.policy": config["cleanup.policy"]} for name, config in configs.items()}
-    _await_topics(broker, {name: Topic(partitions, policy) for name, policy in policies.items()})
+    wanted = {name: Topic(partitions, policy) for name, policy in policies.items()}
+    _await_topics(broker, wanted, at_least=len(wanted))
 
 
 def _refuse(problems: Iterable[str]) -> None:

@@ -179,6 +179,23 @@ def test_a_new_version_rebuilds_and_the_old_one_stops(new_market):
         Runner(Counting(), nb.cluster, engine)
 
 
+@pytest.mark.parametrize(
+    ("members", "cause"),
+    [
+        ({"name": "other"}, "a table counts that is not other's"),
+        ({"events": ["Recieved"]}, "no event's type"),
+    ],
+)
+def test_a_projection_cannot_take_anothers_table_or_an_unknown_event(new_market, members, cause):
+    nb = new_market({NB: ["NB"]})[NB]
+    numbers, engine = twelve(nb), nb.project(Counting())
+
+    with pytest.raises(SetupError, match=cause):
+        Runner(type("Other", (Counting,), members)(), nb.cluster, engine)
+
+    assert counted(engine) == numbers
+
+
 def test_an_idle_runner_notices_a_rebuild(new_market):
     nb = new_market({NB: ["NB"]})[NB]
     numbers, engine = twelve(nb), nb.project(Counting())

@@ -164,7 +164,7 @@ def file(
     config: ConfigFile = CONFIG_FILE,
     data_dir: DataDir = DATA_DIR,
 ) -> None:
-    """Send a new version of each series that has changed. Exit 1 if one cannot be sent."""
+    """Send a new version of each series that has changed. Exit 1 if any MaLo stays unfiled."""
     failed = False
     with _opened(month, party, database, config, data_dir) as opened:
         ledger = opened.ledger
@@ -177,6 +177,13 @@ def file(
             except Refusal as refusal:
                 failed = True
                 print(*map(printable, f"{each.name}: {refusal}".splitlines()), sep="\n", file=sys.stderr)
+        roles = opened.installation.parties[ledger.party].roles
+        for each in () if series else ledger.series:
+            if not each.zaehlpunkt and each.selection and each.selection.aggregation in roles:
+                failed = True
+                print(printable(f"{each.name}: no active Zählpunkt takes these MaLos"), file=sys.stderr)
+        if count := sum(1 for _ in ledger.settlement.left_out()):
+            print(f"warning: `makoflow mabis show` lists {count:,} inputs that enter no sum", file=sys.stderr)
     raise typer.Exit(failed)
 
 

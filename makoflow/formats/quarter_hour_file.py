@@ -13,6 +13,7 @@ _MOST_FAULTS = 100
 _STEP = timedelta(minutes=15)
 _GERMAN = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4})(?: +(\d\d?):(\d\d)(?::00)?)?", re.ASCII)
 _NUMBER = re.compile(r"(-?[0-9]{1,9})(?:([.,])([0-9]{1,3})0*)?")
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 class QuarterHours(Struct, frozen=True):
@@ -30,6 +31,8 @@ def read_quarter_hours(data: bytes, *, signed: bool = False) -> QuarterHours:
     names = _names(next(rows))
     columns, faults, marks = [list[int]() for _ in names], list[Fault](), dict[str, int]()
     start = expected = None
+    # The mark that this kind of file would use for thousands, until a cell shows that it does not.
+    doubtful = "," if b"," in data[:200].lstrip().partition(b"\n")[0] else "."
     for row in rows:
         if isinstance(row, Fault):
             raise FaultyFile([*faults, row])
@@ -46,6 +49,8 @@ def read_quarter_hours(data: bytes, *, signed: bool = False) -> QuarterHours:
             if (match := _NUMBER.fullmatch(cell)) and (signed or cell[0] != "-"):
                 column.append(int(match[1] + (match[3] or "").ljust(3, "0")))
                 marks.setdefault(match[2], line)
+                if match[2] == doubtful and not _THOUSANDS.fullmatch(cell):
+                    doubtful = ""
             else:
                 kind = "a number" if signed else "a number from 0 up"
                 faults.append(Fault(line, f"{name} {shown(cell)} is not {kind} with up to three decimals"))
@@ -56,6 +61,11 @@ def read_quarter_hours(data: bytes, *, signed: bool = False) -> QuarterHours:
     if "." in marks and "," in marks:
         text = f"it has a point and line {marks[',']} a comma; save the file without thousands separators"
         faults.append(Fault(marks["."], text))
+    elif doubtful in marks:
+        text = (
+            f"its {doubtful!r} may separate thousands; save the file without, or with the other decimal mark"
+        )
+        faults.append(Fault(marks[doubtful], text))
     if faults or not start:
         raise FaultyFile(faults)
     return QuarterHours(start, dict(zip(names, columns, strict=True)))

@@ -16,6 +16,7 @@ from sqlalchemy import (
     Table,
     delete,
     insert,
+    inspect,
     select,
     update,
 )
@@ -45,6 +46,9 @@ _OFFSETS = Table(
     Column("version", Integer, nullable=False),
     Column("next", BigInteger, nullable=False),
     Column("failure", String),
+)
+_OWNERS = Table(
+    "makoflow_tables", _METADATA, Column("name", String, primary_key=True), Column("projection", String)
 )
 
 
@@ -112,6 +116,12 @@ class Checkpoints:
 
     def _empty(self, connection: Connection) -> None:
         name, tables = self._projection.name, list(self._projection.tables)
+        owners = {row.name: row.projection for row in connection.execute(select(_OWNERS))}
+        for table in (each for each in tables if owners.get(each.fullname) != name):
+            if table.fullname in owners or inspect(connection).has_table(table.name, table.schema):
+                text = f"the database has a table {table.fullname} that is not {name}'s; choose another name"
+                raise SetupError("projection_invalid", text)
+            connection.execute(insert(_OWNERS).values(name=table.fullname, projection=name))
         connection.execute(delete(_OFFSETS).where(_OFFSETS.c.projection == name))
         _METADATA.drop_all(connection, tables)
         _METADATA.create_all(connection, tables)

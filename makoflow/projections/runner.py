@@ -11,7 +11,7 @@ import structlog
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 
-from makoflow.errors import Unavailable
+from makoflow.errors import SetupError, Unavailable
 from makoflow.process_ids import ProcessId
 from makoflow.processors.records import EVENTS, Event
 from makoflow.projections.checkpoints import Checkpoints
@@ -26,6 +26,11 @@ _REVIEW_SECONDS = 1
 
 
 def checkpoints_of(projection: Projection, cluster: Cluster, engine: Engine) -> Checkpoints:
+    known = {each for name in cluster.codec.record_names if ".event." in name for each in _spellings(name)}
+    if unknown := sorted(set(projection.events or ()) - known):
+        raise SetupError(
+            "projection_invalid", f"{projection.name} takes {unknown[0]}, which is no event's type"
+        )
     return Checkpoints(projection, engine, cluster.broker.topics([EVENTS])[EVENTS].id, cluster.partitions)
 
 

@@ -10,13 +10,12 @@ from pathlib import Path
 from time import monotonic, sleep
 
 from sqlalchemy import Engine
-from sqlalchemy.schema import CreateTable
 
 from makoflow.errors import Refusal, SetupError
 from makoflow.processors.records import EVENTS
 from makoflow.projections import Projection
 from makoflow.projections.checkpoints import Standing, standings
-from makoflow.projections.database import open_database, usable
+from makoflow.projections.database import open_database
 from makoflow.projections.runner import RETRY_SECONDS, Runner, checkpoints_of
 from makoflow.runtime.cluster import connect, load_installation
 from makoflow.runtime.host import collect_rarely, make_directory, stop_on
@@ -37,7 +36,7 @@ def load(name: str) -> Projection:
     try:
         projection = pkgutil.resolve_name(BUILT_IN.get(name, name))()
     except Exception as error:
-        text = f"cannot load {name} ({error!r}); name {', '.join(BUILT_IN)} or module:Class"
+        text = f"cannot load {name} ({error!r}); name {', '.join(BUILT_IN)}, or yours as module:Class"
         raise SetupError("projection_invalid", text) from error
     if not isinstance(projection, Projection) or not hasattr(projection, "tables"):
         raise SetupError("projection_invalid", f"{name} must derive from Projection and list its `tables`")
@@ -73,12 +72,10 @@ def runner(name: str, cluster: Cluster, data_dir: Path, url: str | None = None) 
 
 
 @contextmanager
-def read_model(data_dir: Path) -> Iterator[Engine]:
+def read_model(cluster: Cluster, data_dir: Path) -> Iterator[Engine]:
     """For queries, which need its tables even if the role `projections` has yet to start."""
     with database(READ_MODEL, data_dir) as engine:
-        with usable(engine), engine.begin() as connection:
-            for table in load(READ_MODEL).tables:
-                connection.execute(CreateTable(table, if_not_exists=True))
+        checkpoints_of(load(READ_MODEL), cluster, engine)
         yield engine
 
 

@@ -72,7 +72,7 @@ def gateway(
     from makoflow.runtime.projections import read_model
 
     with (
-        read_model(data_dir) as engine,
+        read_model(cluster, data_dir) as engine,
         closing(Server(installation, cluster, engine, listener, others_ready)) as server,
     ):
         yield server

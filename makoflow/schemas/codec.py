@@ -84,6 +84,10 @@ class Codec:
         fields, schema, _ = self._read(data)
         return msgspec.convert(fields, envelope, builtin_types=_NATIVE), schema["name"].rpartition(".")[2]
 
+    @property
+    def record_names(self) -> Iterable[str]:
+        return self._types.keys()
+
     def record_name(self, data: bytes | None) -> str:
         """Without decoding the record."""
         name: str = self._writer_of(data)[0]["name"]

@@ -27,12 +27,12 @@ def table(name, cell):
 
 
 class World(Cast):
-    def __init__(self, directory, monkeypatch):
+    def __init__(self, directory, monkeypatch, points=((ZP, "LGS"), (PROFILE_ZP, "SLS"))):
         super().__init__("NB MSB BIKO BKV LF", now="2026-11-16 10:00")
         self.directory, self.monkeypatch = directory, monkeypatch
         monkeypatch.setattr(projections, "_PATIENCE_SECONDS", 0)
         monkeypatch.setattr(calls, "monotonic", lambda: self.market.settle() or monotonic())
-        for zaehlpunkt, typ in ((ZP, "LGS"), (PROFILE_ZP, "SLS")):
+        for zaehlpunkt, typ in points:
             keys = {
                 "bilanzierungsgebiet": BG,
                 "bilanzkreis": BK,
@@ -182,6 +182,24 @@ def test_a_bilanzkreis_is_priced_once_it_has_all_its_series_and_prices(world):
         "2026-12-01T00:15+01:00;-0,350;81,5;-0,0285250",
     ]
     assert (code, err.splitlines()[-1]) == (0, "-1,041.600 kWh, -84.79 EUR; above zero, the BIKO pays")
+
+
+def test_no_malo_is_filed_twice_or_forgotten(tmp_path, monkeypatch):
+    world = World(tmp_path, monkeypatch, [(ZP, "SLS"), (PROFILE_ZP, "SLS")])
+
+    code, out, err = world.run("NB", "mabis", "file", "2026-12")
+
+    assert (code, out, err.count("stands for the same MaLos")) == (1, "", 2)
+    assert f"LGS/{BG}/{BK}/NB: no active Zählpunkt takes these MaLos" in err
+
+
+def test_an_export_of_todays_suppliers_leaves_a_past_month_alone(world):
+    before = world.lines("NB", "export", "2026-12", PROFILE_ZP)
+    for _ in range(2):
+        data = f"malo;von;lf\n{HOUSE};01.01.2027;{world.ids['MSB']}\n"
+        world.erp("NB").import_locations(data.encode(), world.ids["NB"])
+
+    assert world.lines("NB", "export", "2026-12", PROFILE_ZP) == before
 
 
 @pytest.mark.parametrize(

@@ -93,6 +93,27 @@ def test_a_faulty_profile_is_refused(old, new, cause):
 
 
 @pytest.mark.parametrize(
+    ("delimiter", "cells", "wh"),
+    [
+        (";", ["1.500", "950"], None),
+        (",", ['"1,500"', "950"], None),
+        (";", ["1,500", "950"], [1500, 950_000]),
+        (",", ["1.500", "950"], [1500, 950_000]),
+        (";", ["1.500", "0.950"], [1500, 950]),
+    ],
+)
+def test_a_mark_that_may_separate_thousands_is_refused(delimiter, cells, wh):
+    rows = zip(["beginn", "01.12.2026 00:00", "01.12.2026 00:15"], ["kauf", *cells], strict=True)
+    data = "\n".join(map(delimiter.join, rows)).encode()
+
+    if wh:
+        assert read_quarter_hours(data).wh == {"kauf": wh}
+    else:
+        with pytest.raises(FaultyFile, match=r"line 2: .* may separate thousands"):
+            read_quarter_hours(data)
+
+
+@pytest.mark.parametrize(
     ("value", "text"),
     [("=1+1", "'=1+1"), (" @A1", "' @A1"), ("-2+3", "'-2+3"), ("\t=1", "\\t=1"), (Decimal("-1.50"), "-1,50")],
 )

@@ -109,6 +109,12 @@ def correction(beginn=FIRST, wert="9", **more):
     return values(MALO, "M2", FIRST, beginn, [Decimal(wert)] * 4, **more)
 
 
+def twice(obis):
+    first, second = (correction(obis=each).message.lokationen[0] for each in ("1-1:1.29.0", obis))
+    lokation = replace(first, register=first.register + second.register)
+    return Values(replace(correction().message, lokationen=[lokation]), "", MSB, False)
+
+
 @pytest.mark.parametrize(
     ("message", "cause"),
     [
@@ -118,6 +124,9 @@ def correction(beginn=FIRST, wert="9", **more):
         (correction(wert="-1"), "negative or above"),
         (correction(wert="1000000001"), "negative or above"),
         (correction(wert="0.0001"), "more than three decimals"),
+        (correction(obis="1-1:1.9.0"), "it is no load curve"),
+        (twice("1-1:1.29.0"), "two registers of one direction overlap"),
+        (twice("1-2:1.29.0"), "two registers of one direction overlap"),
         (single((0, 1), (0, 1)), "its intervals overlap"),
         (single((0, 2), (1, 2)), "has 30 minutes and not 15"),
         (month_of("9", "M2", day=-1), "it is stale"),
@@ -149,10 +158,10 @@ def test_values_of_an_unassigned_malo_are_listed_until_it_is_assigned(after):
 @pytest.mark.parametrize(
     ("known", "cause"),
     [
-        ([SUPPLIED], "its zeitreihentyp is unknown"),
+        ([SUPPLIED], "its zeitreihentyp is unknown; import it"),
         (
             [Stock([replace(SUPPLIED.periods[0], bilanzkreis=None)]), Bilanzierungen([METERED])],
-            "its bilanzkreis is unknown",
+            "its bilanzkreis is unknown; import it",
         ),
         (
             [SUPPLIED, Bilanzierungen([METERED]), month_of("1", "M9", 5, status=["Z18"])],
@@ -173,6 +182,16 @@ def test_a_profile_that_is_lacking_is_named(after):
 
     assert settlement.run(series).kwh is None
     assert [each.cause for each in settlement.gaps(series)] == [f"no value of the profile G0 of {NB}"]
+
+
+def test_a_profile_malo_is_listed_for_the_days_without_a_supplier(after):
+    row = replace(METERED, zeitreihentyp="SLS", profil="G0", prognose=Decimal(1))
+    settlement = after(Bilanzierungen([row]), Stock([replace(SUPPLIED.periods[0], ende=date(2026, 12, 15))]))
+
+    assert list(settlement.left_out()) == [
+        (MALO, "its profile from 2026-12-15 to 2026-12-31, while it has no supplier")
+    ]
+    assert [each.zeitreihentyp for each in settlement.groups] == ["SLS"]
 
 
 def test_a_settlement_keeps_to_its_cut_while_the_projection_goes_on(new_market):

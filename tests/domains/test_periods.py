@@ -5,8 +5,9 @@ from datetime import UTC, date, datetime, timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from makoflow.domains.locations.imported import imported
 from makoflow.domains.locations.periods import periods_of
-from makoflow.domains.locations.records import Change
+from makoflow.domains.locations.records import Change, Period, Stock
 
 DAYS = [date(2027, 1, 1) + timedelta(each) for each in range(12)]
 
@@ -66,3 +67,16 @@ def test_an_end_and_a_void_touch_only_their_own_supplier():
 
     changes += [change(5, "end", "A", 4), change(6, "void", "B", 8)]
     assert [(each.mp_id, each.beginn, each.ende) for each in periods_of(changes)] == [("A", DAYS[0], DAYS[4])]
+
+
+def test_an_old_export_with_a_new_bilanzkreis_undoes_no_switch():
+    def at(day):
+        return datetime(2027, 1, day, tzinfo=UTC)
+
+    first = Period(role="LF", mp_id="A", beginn=date(2025, 1, 1), ende=date(2027, 2, 1), bilanzkreis="1")
+    second = Period(role="LF", mp_id="A", beginn=date(2027, 2, 1), bilanzkreis="2")
+    switch = Change(kind="assign", role="LF", mp_id="B", day=date(2027, 1, 15), source="switch", at=at(5))
+
+    periods = periods_of([switch, *imported([], Stock([first, second]), at(7))])
+
+    assert [(each.mp_id, each.ende) for each in periods] == [("A", date(2027, 1, 15)), ("B", None)]

@@ -92,7 +92,7 @@ DISAGREEMENTS = {
         **dict.fromkeys(["[67]", "[125]", "[191]", "[198]", "[238]", "[300]", "[304]", "[375]"], MISREADS),
         **dict.fromkeys(["[376]", "[396]", "[402]", "[403]", "[404]", "[2286]"], MISREADS),
         **dict.fromkeys(["[80]", "[81]", "[489]", "PIA-7143"], UNKNOWN),
-        **dict.fromkeys(["[52]", "[479]", "Zugeordnete Zählzeitdefinition"], ERRATUM),
+        **dict.fromkeys(["[52]", "[107]", "[479]", "Zugeordnete Zählzeitdefinition"], ERRATUM),
     },
     "UTILTS": {"[2002]": UNKNOWN, "[2005]": UNKNOWN},
 }

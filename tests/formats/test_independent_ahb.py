@@ -147,6 +147,7 @@ LINES: Reasons = {
         3,
         at("ORDRSP", "AJT+E_0441 DE1082 E_0443", "AJT+E_0441 DE1082 E_3004"),
     ),
+    "a 55065's profile depends on a condition that cannot hold in its group": (2, at(STROM, "SEQ+Z21")),
     "the codes of E_0286 are valid too": (4, at("IFTSTA", "STS+Z15 DE9013")),
 }
 

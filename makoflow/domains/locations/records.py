@@ -46,6 +46,8 @@ class Stock(Struct, frozen=True):
 
     periods: list[Period]
     linked: list[str] = []
+    since: dict[str, date] = {}
+    """For a role that the rows date, the first day of which they speak. Earlier days stay as imported."""
 
 
 class Bilanzierung(Struct, frozen=True, kw_only=True):

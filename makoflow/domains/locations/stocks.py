@@ -75,7 +75,8 @@ def _stock(location: str, rows: list[Row], dated: str, faults: set[Fault]) -> St
         for role, named in sorted(by_role.items())
         for period in (_bounded if role == dated else _successive)(role, named, faults)
     ]
-    return Stock([each for each in periods if each.mp_id != NOBODY], linked)
+    since = {dated: first} if (first := min(row.beginn for row in rows)) > ALWAYS else {}
+    return Stock([each for each in periods if each.mp_id != NOBODY], linked, since)
 
 
 def _period(role: str, row: Row, beginn: date, ende: date | None) -> Period:

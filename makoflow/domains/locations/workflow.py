@@ -7,6 +7,7 @@ from typing import Any, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
+from makoflow.domains.locations.imported import IMPORT, imported
 from makoflow.domains.locations.periods import periods_of, taken_from
 from makoflow.domains.locations.records import (
     Announce,
@@ -39,12 +40,10 @@ from makoflow.formats.messages.iftsta import Iftsta
 from makoflow.formats.messages.orders import Orders
 from makoflow.formats.messages.utilmd_gas import UtilmdGas
 from makoflow.formats.messages.utilmd_strom import UtilmdStrom
-from makoflow.fristen import berlin_time
 from makoflow.process_ids import LOCATION, VORGANG, ProcessId, own_number
 from makoflow.routes import Check, Role
 from makoflow.workflow import Context, Decision, Family, Workflow, record
 
-IMPORT = "import"
 MAX_PENDING = 20
 """A further Anmeldung hears that one came first, and is not told again."""
 MAX_LINKED = 1000
@@ -146,27 +145,11 @@ def _events(state: Location, command: Command, context: Context) -> Iterator[Eve
             yield _with_periods(state, Assignments([], change=command))
         case Revoke(source) if any(each.source == source for each in state.changes):
             yield _with_periods(state, Assignments([], revoked=source))
-        case Stock(periods, linked):
-            # A row counts from its own start or its first import, so an old export undoes no later switch.
+        case Stock():
             before = [each for each in state.changes if each.source == IMPORT]
-            first_at = {(each.role, each.mp_id, each.day): each.at for each in before}
-            rows = [
-                Change(
-                    kind="assign",
-                    role=each.role,
-                    mp_id=each.mp_id,
-                    day=each.beginn,
-                    until=each.ende,
-                    bilanzkreis=each.bilanzkreis,
-                    source=IMPORT,
-                    at=first_at.get((each.role, each.mp_id, each.beginn))
-                    or min(context.at, berlin_time(each.beginn)),
-                )
-                for each in sorted(periods, key=lambda each: each.beginn)
-            ]
-            if not state.known or before != rows:
+            if (rows := imported(before, command, context.at)) != before or not state.known:
                 yield _with_periods(state, Assignments([], imported=rows))
-            yield from _events(state, Link(linked), context)
+            yield from _events(state, Link(command.linked), context)
         case Bilanzierungen(rows) if (merged := _merged(state.bilanzierung, rows)) != state.bilanzierung:
             yield Assignments(state.periods, bilanzierung=merged)
         case Link(others) if len(state.linked) < MAX_LINKED and not set(state.linked).issuperset(others):

@@ -15,12 +15,12 @@ from makoflow.projections.mabis import facts
 from makoflow.projections.mabis.inputs import cancellations, parts_of, present_members
 from makoflow.projections.mabis.members import PROFILE, Member, members_of, profile_stream
 from makoflow.projections.mabis.months import EARLIEST, LATEST, SECONDS, by_month, month_at
-from makoflow.projections.mabis.parts import Part, Unusable, register_of, runs, uncancelled
+from makoflow.projections.mabis.parts import Part, Unusable, is_active_energy, register_of, runs, uncancelled
 from makoflow.projections.mabis.sums import Changes
 from makoflow.projections.mabis.tables import CANCELLED, MEMBERS, METADATA, PARTS, RANKS, REFUSED
 from makoflow.projections.projection import Projection, Stored
 
-_STORNO, _PROFILE = 13006, 13010
+_STORNO, _PROFILE, _LOAD_CURVE = 13006, 13010, 13025
 _YEAR = 366 * 96
 
 
@@ -65,7 +65,8 @@ class _Batch:
             version = datetime.fromisoformat(body["version"])
             for register in body["register"]:
                 try:
-                    self._keep(stream, register, PROFILE, (version.timestamp(), 0, body["version"], owner))
+                    origin = version.timestamp(), 0, body["version"], owner
+                    self._keep(self._parts_of(stream, register, PROFILE, origin))
                 except Unusable as cause:
                     start = berlin_time(body["gueltig_ab"]) if body["gueltig_ab"] else version
                     self._leave_out(stream, body["version"], str(cause), start, None)
@@ -79,26 +80,40 @@ class _Batch:
         for lokation in message["lokationen"]:
             version = lokation["version"] or message["version"] or date
             origin = version.timestamp(), date.timestamp(), number, partner
+            found: defaultdict[int, list[Part]] = defaultdict(list)
+            causes = []
             for register in lokation["register"]:
                 try:
-                    if kind := register_of(register["obis"]):
-                        self._parts[stream] += self._keep(stream, register, kind, origin)
+                    if kind := register_of(obis := register["obis"]):
+                        found[kind] += self._parts_of(stream, register, kind, origin)
+                    elif message["pid"] == _LOAD_CURVE and is_active_energy(obis):
+                        raise Unusable("it is no load curve")
                 except Unusable as cause:
-                    text = f"{register['obis']}: {cause}"
-                    self._leave_out(stream, number, text, lokation["beginn"] or date, lokation["ende"])
+                    causes.append(f"{obis}: {cause}")
+            for parts in found.values():
+                if any(
+                    new[0] < old[1] for old, new in pairwise(sorted((each.first, each.end) for each in parts))
+                ):
+                    causes.append("two registers of one direction overlap")
+                else:
+                    self._parts[stream] += parts
+                    self._keep(parts)
+            for text in causes:
+                self._leave_out(stream, number, text, lokation["beginn"] or date, lokation["ende"])
 
     def _input(self, stream: str, rank: int) -> dict[str, Any]:
         return {"stream": stream, "partition": self._partition, "since": rank}
 
-    def _keep(
+    def _parts_of(
         self, stream: str, register: Any, kind: int, origin: tuple[float, float, str, str]
     ) -> list[Part]:
-        parts = [
+        return [
             Part(stream, self._partition, self._rank, kind, first, end, *origin, data)
             for first, end, data in runs(register, kind)
         ]
+
+    def _keep(self, parts: list[Part]) -> None:
         self._rows[PARTS] += [each._asdict() for each in parts]
-        return parts
 
     def _leave_out(self, stream: str, number: str, cause: str, start: datetime, end: datetime | None) -> None:
         first = min(max(int(start.timestamp()) // SECONDS, EARLIEST), LATEST - _YEAR)

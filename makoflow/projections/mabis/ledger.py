@@ -160,6 +160,9 @@ class Ledger:
 
     def summary(self, series: Series) -> dict[str, Any]:
         point, run = series.zaehlpunkt, self.settlement.run(series.selection) if series.selection else None
+        if run and not run.malos and point and not point.own:
+            # A checker without a stock has nothing to set against it.
+            run = None
         return {
             "name": series.name,
             "art": point and point.beschreibung.art,
@@ -181,6 +184,12 @@ class Ledger:
         """The call that files the series as it stands. None if its last version has the same values."""
         if not (point := series.zaehlpunkt) or not point.own:
             raise Refusal("series_not_ours", f"{series.name} is no Zählpunkt that {self.party} has activated")
+        for other in self.series:
+            twin = other.zaehlpunkt
+            if twin and twin.own and twin.id != point.id and other.selection == self.selection(series):
+                raise Refusal(
+                    "series_twice", f"{twin.id} stands for the same MaLos; deactivate one of the two"
+                )
         values, said = self.values(series), point.beschreibung
         last = next((each for each in reversed(series.versions) if each.counts), None)
         if not force and last and kwh(last.reihe) == values:

@@ -1,8 +1,10 @@
 """To which sum a MaLo belongs when."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -45,6 +47,10 @@ def group_named(name: str) -> Group:
     return msgspec.json.decode(name, type=Group)
 
 
+VACANT = msgspec.json.encode(Group("-")).decode()
+"""The group of a profile MaLo on days without a supplier. No selection takes it."""
+
+
 class Member(NamedTuple):
     first: int
     end: int
@@ -64,14 +70,27 @@ def members_of(party: str, assignments: dict[str, Any]) -> list[Member]:
     """Where an LF's period meets one of the Bilanzierung."""
     periods, data = assignments["periods"], assignments.get("bilanzierung") or [{}]
     nb = next((each["mp_id"] for each in periods if each["role"] == "NB"), party)
-    starts = [EARLIEST, *(quarter_of(each["beginn"]) for each in data[1:]), LATEST]
-    return [
+    starts = [
+        EARLIEST,
+        *(min(max(quarter_of(each["beginn"]), EARLIEST), LATEST) for each in data[1:]),
+        LATEST,
+    ]
+    members = [
         member
         for period in periods
         if period["role"] == "LF"
         for each, first, end in zip(data, starts, starts[1:], strict=False)
         for member in _member(party, nb, period, each, first, end)
     ]
+    # A metered MaLo's values show such days. Nothing else would show a profile MaLo's.
+    bounds = sorted({*starts, *(bound for each in members for bound in each[:2])})
+    supplied = {each.first for each in members}
+    vacant = [
+        Member(first, end, VACANT, None, None)
+        for first, end in pairwise(bounds)
+        if first not in supplied and data[bisect_right(starts, first) - 1].get("profil")
+    ]
+    return sorted(members + vacant, key=lambda each: each.first)
 
 
 def _member(

@@ -65,6 +65,10 @@ def register_of(obis: str | None) -> int | None:
     return int(match[1]) if match else None
 
 
+def is_active_energy(obis: str | None) -> bool:
+    return bool(re.match(r"1-[0-9]+:[12]\.", obis or ""))
+
+
 def runs(register: dict[str, Any], kind: int) -> list[tuple[int, int, bytes]]:
     """Each run's bounds and data. Raises `Unusable`."""
     reihe = register["reihe"]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import Connection, func, select
 
-from makoflow.projections.mabis.members import FEED_IN, PROFILE, Group, group_named
-from makoflow.projections.mabis.months import Month
+from makoflow.projections.mabis.members import FEED_IN, PROFILE, VACANT, Group, group_named
+from makoflow.projections.mabis.months import Month, start_of
 from makoflow.projections.mabis.parts import Numbers, in_force
 from makoflow.projections.mabis.shares import NORM_WH, Inputs
 from makoflow.projections.mabis.sums import unpacked
@@ -63,7 +63,7 @@ class Settlement:
 
     @property
     def groups(self) -> list[Group]:
-        return list(map(group_named, self._members))
+        return [group_named(name) for name in self._members if name != VACANT]
 
     def run(self, selection: Group) -> Run:
         """The selection names one Zeitreihentyp, so feed-in and withdrawal never meet."""
@@ -93,7 +93,7 @@ class Settlement:
         for each in self.inputs.shares(selection):
             member = each.member
             if unknown := selection.unknown_in(each.group):
-                yield Gap(each.location, member.first, member.end, f"its {unknown[0]} is unknown")
+                yield Gap(each.location, member.first, member.end, f"its {unknown[0]} is unknown; import it")
                 continue
             cause = "no true or substitute value"
             if each.group.register == PROFILE:
@@ -108,6 +108,13 @@ class Settlement:
         refused = select(REFUSED.c.location, REFUSED.c.number, REFUSED.c.cause).filter_by(**key)
         for location, number, cause in sorted(map(tuple, connection.execute(refused).all())):
             yield location, f"message {number}: {cause}"
+        month, vacant = self.month, (MEMBERS.c.group == VACANT) & self.inputs.of_the_month
+        spans = select(MEMBERS.c.stream, MEMBERS.c.first, MEMBERS.c.end).where(vacant)
+        for stream, first, end in sorted(map(tuple, connection.execute(spans).all())):
+            since, until = (
+                start_of(each).date() for each in (max(first, month.first), min(end, month.end) - 1)
+            )
+            yield stream.partition(".")[2], f"its profile from {since} to {until}, while it has no supplier"
         keys, total = (STRAYS.c.location, STRAYS.c.register), func.sum(STRAYS.c.change)
         strays = select(*keys, total).filter_by(**key).group_by(*keys).having(total > 0).order_by(*keys)
         for location, register, count in connection.execute(strays).all():

@@ -353,3 +353,23 @@ def test_exactly_the_changes_that_were_made_are_found(seed):
     found = differences(theirs, ours, (), date(2026, 12, 1))
 
     assert Counter(((each.theirs or each.ours).malo, each.cause) for each in found) == made
+
+
+def send_part(world, number, teil, **changes):
+    """Of a list in two parts."""
+    head = HEAD | {"monat": "2026-12-01", "anfrage": "BEFORE", "liste": "L1"}
+    part = {"teil": teil, "teil_art": "CF"[teil - 1], "posten": [entry(teil)]}
+    world.inject("LF", LISTE[55065], number, head | part | changes)
+    world.wait()
+
+
+def test_the_parts_of_a_list_may_share_its_number(balancing):
+    world = balancing(NOW, letters=["reference_reused"])
+    for teil in (1, 2, 2):
+        send_part(world, "N1", teil)
+    assert world.state("LF", f"{LF_LIST}-receiver")[0] == "received"
+    assert [b"BGM+312" in each for each in world.sent_out("APERAK")] == [True] * 3
+
+    send_part(world, "N1", 2, posten=[entry(3)])
+
+    assert b"ERC+Z21" in world.sent_out("APERAK")[-1]

@@ -373,3 +373,25 @@ def test_the_parts_of_a_list_may_share_its_number(balancing):
     send_part(world, "N1", 2, posten=[entry(3)])
 
     assert b"ERC+Z21" in world.sent_out("APERAK")[-1]
+
+
+@pytest.mark.parametrize(
+    "other", [{"zaehlpunkt": melo_number(8)}, {"monat": "2026-11-01"}, {"version": "2027-01-05T09:00:00Z"}]
+)
+def test_two_lists_under_one_reference_stay_apart(balancing, other):
+    world = balancing(NOW)
+    for teil in (1, 2):
+        send_part(world, f"A{teil}", teil)
+        send_part(world, f"B{teil}", teil, **other)
+
+    assert [each.status for each in world.all("LF", f"{LF_LIST}-receiver")] == ["received"] * 2
+
+
+def test_a_part_for_a_complete_list_is_a_dead_letter_that_holds_nothing_up(balancing):
+    world, receiver = balancing(NOW, letters=["message_invalid"]), f"{LF_LIST}-receiver"
+    for number, teil in (("A1", 1), ("A2", 2), ("B1", 1)):
+        send_part(world, number, teil)
+
+    world.call("LF", receiver, "compare", posten=[entry(1), entry(2)], tree="E_0047")
+
+    assert world.state("LF", receiver)[0] == "agreed"

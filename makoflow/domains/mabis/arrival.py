@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from makoflow.domains.mabis.checking import Checker, is_for_checker, month_key
 from makoflow.domains.mabis.filing import QUARTER_HOUR, bounds, datenstatus, quarter_hours
-from makoflow.domains.mabis.listen import KINDS_OF_LIST, LIST
+from makoflow.domains.mabis.listen import KINDS_OF_LIST, LIST, list_reference
 from makoflow.domains.mabis.series import MONTH, identity
 from makoflow.domains.mabis.zaehlpunkte import Arrived, ZaehlpunktStream, stream_of
 from makoflow.domains.shapes.chart import roles_of
@@ -72,7 +72,7 @@ class Arrival(Described, Workflow[PassedOn, Mscons | Zeitreihenstatus | Liste, P
     ) -> Decision[Any]:
         told: Struct = command
         if isinstance(command, Liste):
-            target = ProcessId(context.party, context.partner, "partner", LIST, command.liste or "")
+            target = ProcessId(context.party, context.partner, "partner", LIST, list_reference(command))
             workflow = KINDS_OF_LIST[command.pid or 0].receiver
         elif isinstance(command, Zeitreihenstatus):
             datenstatus(command)

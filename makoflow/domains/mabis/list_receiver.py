@@ -25,6 +25,7 @@ from makoflow.domains.mabis.listen import (
 from makoflow.domains.shapes.chart import NEW, roles_of
 from makoflow.domains.shapes.described import Described
 from makoflow.errors import Refusal
+from makoflow.formats import Finding, InvalidMessage
 from makoflow.formats.messages import LISTE, Liste
 from makoflow.formats.messages.listen import Posten
 from makoflow.process_ids import VORGANG, ProcessId
@@ -120,8 +121,12 @@ class ListReceiver(Described, Workflow[Incoming, _Command, _Event]):
 
     @classmethod
     def _take(cls, state: Incoming, part: Liste, context: Context) -> Decision[Any]:
-        if state.status not in (NEW, RECEIVING) or part.pid != cls.kind.pid:
-            raise NotAllowed("a further part", state)
+        if part.pid != cls.kind.pid:
+            raise NotAllowed(str(part.pid), state)
+        if state.status not in (NEW, RECEIVING):
+            # The part has had its APERAK on arrival, so only a dead letter keeps it in sight.
+            text = f"part {part.teil or 1} belongs to a list that is already complete"
+            raise InvalidMessage(str(part.pid), [Finding("Z21", text, "UNH")])
         decision = record(ListReceived(part))
         if part.anfrage and state.parts.after(part).are_complete:
             request = ProcessId(context.party, context.partner, "own", VORGANG, part.anfrage)

@@ -6,6 +6,7 @@ from datetime import date, datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
+from makoflow.domains.shapes.versions import version_at
 from makoflow.errors import Refusal
 from makoflow.formats.messages import Liste
 
@@ -74,6 +75,13 @@ class Parts(Struct, frozen=True):
     @property
     def are_complete(self) -> bool:
         return bool(self.last) and self.seen == tuple(range(1, (self.last or 0) + 1))
+
+
+def list_reference(part: Liste) -> str:
+    """Of the stream in which it meets the others. A sender may use one UNH 0068 for several lists."""
+    version = version_at(part.version) if part.version else None
+    key = part.pid, part.zaehlpunkt, f"{part.monat:%Y-%m}" if part.monat else None, version, part.liste
+    return "_".join(str(each) for each in key if each)
 
 
 def as_part(message: Liste, liste: str, teil: int, *, more: bool) -> Liste:

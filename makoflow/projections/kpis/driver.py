@@ -112,14 +112,6 @@ class Consumer(_stock.Consumer):  # type: ignore[misc]
             feeds[partition].fetched_until = end
         return records
 
-    async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
-        """Faust passes the record after the gap as its end, and then commits one transaction at a time."""
-        await super()._add_gap(tp, offset_from, offset_to - 1)
-
-    def _should_commit(self, tp: TP, offset: int) -> bool:
-        """Faust notes no gap behind offset 0, so a commit just before that gap would be its last."""
-        return offset > 1 and bool(super()._should_commit(tp, offset))
-
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust takes a partition that is paused, or that ends in a marker, for a stuck one."""
 

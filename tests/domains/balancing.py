@@ -33,9 +33,13 @@ def description(art, **changes):
 
 class Balancing(Cast):
     def __init__(self, now="2026-11-16 10:00", **settings):
-        roles = {"UENB": "ÜNB", "NB2": "NB"}
+        roles = {"UENB": "ÜNB", "NB2": "NB", "BKV2": "BKV"}
         super().__init__(
-            "NB NB2 UENB BIKO BKV LF BTR", now=now, roles=roles, families=[MABIS, REDISPATCH], mabis=settings
+            "NB NB2 UENB BIKO BKV LF BTR BKV2",
+            now=now,
+            roles=roles,
+            families=[MABIS, REDISPATCH],
+            mabis=settings,
         )
 
     def activate(self, art="BK-SZR-A", by="NB", at="BIKO", pruefer="BKV", **changes):

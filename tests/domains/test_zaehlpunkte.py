@@ -130,3 +130,24 @@ def test_a_negative_aperak_takes_back_an_activation_that_needed_no_answer(balanc
         "zaehlpunkt_restored",
         [],
     )
+
+
+def test_each_month_and_deactivation_goes_to_the_checker_of_its_own_activation(balancing):
+    world = balancing()
+
+    def deactivate(ende):
+        world.start("NB", "zp-deaktivierung-sender", "BIKO", zaehlpunkt=ZP, ende=ende)
+        (asked,) = (each for each in world.all("BIKO", "zp-deaktivierung-receiver") if each.waiting)
+        world.erp("BIKO").call(asked.id, "confirm", {})
+
+    world.activate()
+    deactivate("2027-01-01")
+    world.activate(beginn="2027-01-01", pruefer="BKV2", bilanzkreis="11XANDERER-BK--1")
+    deactivate("2027-02-01")
+    world.at("2027-02-03 10:00")
+    for monat in ("2026-12", "2027-01"):
+        world.file(monat=monat)
+
+    for checker, monat in (("BKV", "2026-12"), ("BKV2", "2027-01")):
+        assert world.one(checker, "summenzeitreihe-checker").reference == f"{ZP}_{monat}"
+        assert len(world.wire(checker, 55063)) == 1

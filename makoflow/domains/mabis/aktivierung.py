@@ -218,9 +218,14 @@ class Entering(Described, Workflow[Entered, Bestand, Entered]):
             )
         given = Aktivierung(**{name: getattr(command, name) for name in Aktivierung.__struct_fields__})
         asked = Requested(
-            process=context.process, partner=context.partner, own=own, day=given.beginn, beschreibung=given
+            process=context.process,
+            partner=context.partner,
+            own=own,
+            day=given.beginn,
+            beschreibung=given,
+            pruefer=command.pruefer,
         )
-        known = Known(request=asked, pruefer=command.pruefer)
+        known = Known(request=asked)
         return record(Entered(given.zaehlpunkt)).tell(
             stream_of(context, given.zaehlpunkt), ZaehlpunktStream.name, known
         )

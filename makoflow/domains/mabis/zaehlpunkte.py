@@ -15,7 +15,7 @@ from makoflow.domains.shapes.described import Described
 from makoflow.domains.shapes.records import Act
 from makoflow.formats.messages import Mscons
 from makoflow.fristen import berlin_day
-from makoflow.fristen.calendar import add_months
+from makoflow.fristen.calendar import DAY, add_months
 from makoflow.process_ids import VORGANG, ProcessId, own_number
 from makoflow.workflow import START, Context, Decision, Workflow, record
 
@@ -35,6 +35,8 @@ class Requested(Struct, frozen=True, kw_only=True):
     """The workflow in which a BIKO tells the checker."""
     at: datetime | None = None
     """When it took effect. None for one that was activated before makoflow knew it."""
+    pruefer: str | None = None
+    """To whom a BIKO forwards the series of this activation."""
 
 
 class Standing(Struct, frozen=True, kw_only=True):
@@ -56,7 +58,6 @@ class Decided(Struct, frozen=True, kw_only=True):
 
 class Known(Struct, frozen=True, kw_only=True):
     request: Requested
-    pruefer: str | None
 
 
 class Arrived(Struct, frozen=True):
@@ -85,7 +86,6 @@ class ZaehlpunktChanged(Struct, frozen=True, kw_only=True):
     """That of its latest activation. None if only a deactivation is known."""
     zeitraeume: list[Zeitraum]
     change: Requested
-    pruefer: str | None = None
 
 
 class ZaehlpunktActivated(ZaehlpunktChanged, frozen=True, kw_only=True):
@@ -105,7 +105,6 @@ class Zaehlpunkt(Struct, frozen=True):
     pending: tuple[Requested, ...] = ()
     changes: tuple[Requested, ...] = ()
     """In the order of their days."""
-    pruefer: str | None = None
     months: dict[str, str] = {}
     """By partner, the last month of which a series has come."""
 
@@ -168,7 +167,7 @@ class ZaehlpunktStream(Described, Workflow[Zaehlpunkt, _Command, _Event]):
             case Requested():
                 return record(command).tell(ProcessId.parse(command.process), None, _standing(state, command))
             case Known(request=request):
-                return record(_changed(ZaehlpunktActivated, state, request, command.pruefer, context))
+                return record(_changed(ZaehlpunktActivated, state, request, context))
             case Decided():
                 return _decide(state, command, context)
         return _pass_on(state, command, context)
@@ -187,7 +186,7 @@ class ZaehlpunktStream(Described, Workflow[Zaehlpunkt, _Command, _Event]):
                 )
             case ZaehlpunktChanged():
                 state = _with(state, type(event), event.change)
-                return replace(state, id=event.zaehlpunkt, pruefer=event.pruefer or state.pruefer)
+                return replace(state, id=event.zaehlpunkt)
         return state
 
     @staticmethod
@@ -206,7 +205,7 @@ def _with(state: Zaehlpunkt, kind: type[ZaehlpunktChanged], change: Requested) -
 
 
 def _changed(
-    kind: type[ZaehlpunktChanged], state: Zaehlpunkt, change: Requested, pruefer: str | None, context: Context
+    kind: type[ZaehlpunktChanged], state: Zaehlpunkt, change: Requested, context: Context
 ) -> ZaehlpunktChanged:
     after = _with(state, kind, change)
     return kind(
@@ -216,7 +215,6 @@ def _changed(
         beschreibung=(after.activation(change.partner) or change).beschreibung,
         zeitraeume=after.zeitraeume(change.partner),
         change=change,
-        pruefer=pruefer,
     )
 
 
@@ -239,17 +237,15 @@ def _decide(state: Zaehlpunkt, decided: Decided, context: Context) -> Decision[A
     if not request:
         done = next((each for each in state.changes if each.process == decided.process), None)
         is_undone = done and not decided.accepted
-        return (
-            record(_changed(ZaehlpunktRestored, state, done, None, context))
-            if done and is_undone
-            else record()
-        )
+        return record(_changed(ZaehlpunktRestored, state, done, context)) if done and is_undone else record()
     if not decided.accepted:
         return record(decided)
     kind = ZaehlpunktActivated if request.beschreibung else ZaehlpunktDeactivated
-    changed = _changed(kind, state, replace(request, at=context.at), decided.pruefer, context)
-    decision = record(changed)
-    if request.forward_as and (pruefer := decided.pruefer or state.pruefer):
+    request = replace(request, at=context.at, pruefer=decided.pruefer)
+    decision = record(changed := _changed(kind, state, request, context))
+    # A deactivation goes to the checker of the activation that it ends.
+    activation = request if request.beschreibung else state.activation(request.partner, request.day + DAY)
+    if request.forward_as and activation and (pruefer := activation.pruefer):
         number = own_number(pruefer, context.process, context.sequence)
         body = request.beschreibung or Deaktivierung(zaehlpunkt=changed.zaehlpunkt, ende=request.day)
         process = ProcessId(context.party, pruefer, "own", VORGANG, number)
@@ -266,7 +262,7 @@ def _pass_on(state: Zaehlpunkt, arrived: Arrived, context: Context) -> Decision[
         art=_art(activation),
         active=state.is_active(partner, start, end),
         activated=berlin_day(activation.at) if activation and activation.at else None,
-        pruefer=state.pruefer,
+        pruefer=activation.pruefer if activation else None,
     )
     workflow = Biko.name if "BIKO" in context.roles else Checker.name
     # A series for a month in which it is inactive is refused, and so stands in no deactivation's way.

@@ -56,6 +56,8 @@ class Refused(Report, frozen=True):
 
     message: str
     reason: str
+    number: str | None = None
+    """The `context.number` that the message was sent with, or an XML document's `number`."""
 
 
 class Duplicated(Report, frozen=True):

@@ -56,9 +56,9 @@ class Cast(World):
         """The interchanges of that message type which the stranger has got."""
         return [each for each in self.market.inbox[self.ids[STRANGER]] if f"+{kind}:".encode() in each]
 
-    def refuse(self, receiver, kind):
-        """The stranger answers the last message of that type with a negative APERAK."""
-        data = self.sent_out(kind)[-1]
+    def refuse(self, receiver, kind, index=-1):
+        """The stranger answers a message of that type, by default the last, with a negative APERAK."""
+        data = self.sent_out(kind)[index]
         header, number = read_header(data), data.partition(b"'BGM+")[2].split(b"'")[0].split(b"+")[1]
         error = {"code": "Z31", "message": "1", "document": number.decode()}
         fields = {"interchange": header.reference, "prepared": header.prepared, "errors": [error]}

@@ -213,7 +213,18 @@ def test_a_pruefmitteilung_that_arrives_after_the_last_window_changes_nothing(ba
         world.call("BKV", CHECKER, "confirm", version=version)
 
 
-def test_a_negative_aperak_fails_the_last_version(balancing):
+def test_a_negative_aperak_fails_only_the_version_that_it_quotes(balancing):
+    world = balancing("2027-01-06 10:00")
+    for _ in range(3):
+        world.file(at=STRANGER)
+
+    world.refuse("NB", "MSCONS", 1)
+    assert world.versions("NB", "builder") == ["sent", "failed", "sent"]
+    world.refuse("NB", "MSCONS", 0)
+    assert world.versions("NB", "builder") == ["failed", "failed", "sent"]
+
+
+def test_a_failed_version_is_followed_by_a_higher_one(balancing):
     world = balancing("2027-01-06 10:00")
     world.file(at=STRANGER)
     world.refuse("NB", "MSCONS")

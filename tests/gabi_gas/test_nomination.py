@@ -206,6 +206,24 @@ def test_a_refused_confirmation_is_owed_again(gas):
     assert states(market) == [("nominated", DUE)]
 
 
+@pytest.mark.parametrize("renominated", [False, True])
+def test_a_refusal_takes_back_only_the_confirmation_that_it_quotes(gas, renominated):
+    market = gas(NB)
+    market[NB].receive(nomint())
+    call(market, NB, "confirm", mengen=mengen(1))
+    market.at("2027-01-07 10:40")
+    if renominated:
+        head = "RFF+AGO:N1'DTM+9:202701070900:203'"
+        market[NB].receive(nomint(nominated("Z03:5:KW1"), number="N2", at="202701070930", head=head))
+    call(market, NB, "confirm")
+    first, second = market.got(TK, "BGM+08G")
+
+    market.refuse(first, TK, NB)
+    assert states(market) == [("confirmed", None)]
+    market.refuse(second, TK, NB)
+    assert states(market) == [("nominated", DUE)]
+
+
 def test_a_repeat_changes_nothing_and_a_reused_number_is_refused(gas):
     market = gas(NB, letters=["reference_reused"])
     for data in (nomint(), nomint(), nomint(nominated("Z03:5:KW1"))):

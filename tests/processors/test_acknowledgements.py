@@ -62,7 +62,8 @@ def test_a_negative_contrl_fails_the_suppliers_process_even_after_a_restart(new_
 
     refused, failed = market[LF].timeline(process)[-2:]
     reason = "CONTRL 23: the receiver does not know the sender (UNB)"
-    assert (refused.received, refused.data) == ("CONTRL", {"message": "55001", "reason": reason})
+    data = {"message": "55001", "reason": reason, "number": market[LF].process(process).reference}
+    assert (refused.received, refused.data) == ("CONTRL", data)
     assert (failed.status, len(market.inbox[NB]), market[LF].dead_letters()) == ("failed", 1, [])
 
 

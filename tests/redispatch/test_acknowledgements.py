@@ -197,7 +197,11 @@ def test_a_refusal_ends_the_wait_and_only_that_of_the_version_in_force(play):
     assert [(each.status, each.due) for each in market[NB].processes(unacknowledged=False)] == [
         ("refused", None)
     ]
-    assert market[NB].timeline(process)[-2].data == {"message": "A96/A/2", "reason": "A02; Z16"}
+    assert market[NB].timeline(process)[-2].data == {
+        "message": "A96/A/2",
+        "reason": "A02; Z16",
+        "number": "A96/A/2",
+    }
 
 
 def test_a_refused_file_that_is_run_again_is_not_refused_twice_and_may_yet_be_taken(play):

@@ -52,7 +52,8 @@ class NominationRefused(Struct, frozen=True):
     nummer: str
 
 
-class AnswerRefused(Struct, frozen=True): ...
+class AnswerRefused(Struct, frozen=True):
+    nummer: str
 
 
 Event = Nominated | Matched | Answered | Outdated | NomresMissed | NominationRefused | AnswerRefused
@@ -61,15 +62,22 @@ Event = Nominated | Matched | Answered | Outdated | NomresMissed | NominationRef
 class Answer(Struct, frozen=True):
     status: str
     datum: datetime | None
+    nummer: str | None
 
 
 class Nomination(Struct, frozen=True):
     message: Dvgw
     due: datetime | None
-    answer: Answer | None = None
-    previous: Answer | None = None
-    """It holds again if the partner refuses `answer`."""
+    answers: tuple[Answer, ...] = ()
+    """In their order, without those that the partner has refused."""
     missed: bool = False
+
+    @property
+    def answer(self) -> Answer | None:
+        return self.answers[-1] if self.answers else None
+
+    def without(self, nummer: str) -> Nomination:
+        return replace(self, answers=tuple(each for each in self.answers if each.nummer != nummer))
 
 
 class Nominations(Struct, frozen=True):
@@ -115,10 +123,10 @@ class Nominations(Struct, frozen=True):
                     self, items=tuple(each for each in self.items if each.message.nummer != nummer)
                 )
             case Answered() if current:
-                answer = Answer(event.status, event.message.datum)
-                return self._with(current, replace(current, answer=answer, previous=current.answer))
-            case AnswerRefused() if current:
-                return self._with(current, replace(current, answer=current.previous, previous=None))
+                answers = *current.answers, Answer(event.status, event.message.datum, event.message.nummer)
+                return self._with(current, replace(current, answers=answers[-MOST_KEPT:]))
+            case AnswerRefused(nummer):
+                return replace(self, items=tuple(each.without(nummer) for each in self.items))
             case NomresMissed() if current:
                 return self._with(current, replace(current, missed=True))
         return self

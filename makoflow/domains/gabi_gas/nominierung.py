@@ -140,9 +140,9 @@ def _decide(state: Nominations, command: Any, context: Context) -> Decision[Even
             return record(NominationRefused(nummer))
         case NomresMissed(), _:
             return record(command) if state.due else record()
-        case Refused(message), current:
-            is_undone = current and current.answer and message in map(str, _CONFIRMATION.values())
-            return record(AnswerRefused()) if is_undone else record()
+        case Refused(number=number), _:
+            is_answer = any(answer.nummer == number for each in state.items for answer in each.answers)
+            return record(AnswerRefused(number)) if number and is_answer else record()
         case Renominate(), Nomination() as current:
             return _renominate(state, current.message, command, context)
         case Confirm(), Nomination() as current:

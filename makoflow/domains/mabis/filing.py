@@ -117,10 +117,11 @@ class Builder(
             return _file(state, command, context)
         if isinstance(command, Zeitreihenstatus):
             return record(_status(state, command))
-        # An APERAK names no version, so it is taken for the last one if nothing else was heard of that.
-        last = state.versions.latest
-        is_open = last and last.status == SENT and not last.check and command.message.startswith("13")
-        return record(state.changed(last.id, status=FAILED)) if last and is_open else record()
+        known = state.versions.find(state.filed.get(command.number or "", ""))
+        # If the partner has answered the version, it has refused only a copy.
+        if known and known.status == SENT and not known.check:
+            return record(state.changed(known.id, status=FAILED))
+        return record()
 
     @staticmethod
     def apply(state: Month, event: Any) -> Month:
@@ -171,6 +172,7 @@ def _file(state: Month, filing: Filing, context: Context) -> Decision[Any]:
         reihe=first.reihe,
         weitere=others,
         digest=filing.digest,
+        nummer=context.number(0),
     )
     return record(filed).send(message)
 

@@ -55,6 +55,8 @@ class SeriesAdded(Added, frozen=True, kw_only=True):
 
 class SeriesFiled(SeriesAdded, frozen=True, kw_only=True):
     digest: str
+    nummer: str | None = None
+    """Of its message."""
 
 
 class SeriesReceived(SeriesAdded, frozen=True, kw_only=True):
@@ -114,6 +116,8 @@ class Month(Struct, frozen=True, kw_only=True):
     versions: Versions = Versions()
     ahead: dict[str, str] = {}
     """The Datenstatus of each version that has not yet arrived."""
+    filed: dict[str, str] = {}
+    """At the builder, each version by the number of its message."""
     forwarding: str | None = None
     """The BIKO's stream with the checker."""
     runs: tuple[str, ...] = ()
@@ -154,6 +158,9 @@ class Month(Struct, frozen=True, kw_only=True):
         state = self
         if isinstance(event, SeriesAdded | SeriesRefused | SeriesStatusChanged):
             state = replace(state, zaehlpunkt=event.zaehlpunkt, monat=event.monat)
+        if isinstance(event, SeriesFiled) and event.nummer:
+            kept = {number: each for number, each in state.filed.items() if state.versions.find(each)}
+            state = replace(state, filed=kept | {event.nummer: event.version})
         match event:
             case SeriesAdded(version=version):
                 ahead = {each: status for each, status in state.ahead.items() if each != version}

@@ -67,6 +67,8 @@ class Stepper:
             deadline = workflow.deadline(body.label)
             self.set_deadline(key, stream, deadline, None)
             body = workflow.on_deadline(stream.body, deadline)
+        elif type(body) is Refused:
+            body = replace(body, number=command.about)
         context = self._context(name, process, workflow, stream, command)
         decision = Decision[Any]() if body is None else workflow.decide(stream.body, body, context)
         for deadline, due in decision.deadlines:

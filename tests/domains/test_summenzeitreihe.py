@@ -330,3 +330,22 @@ def test_the_bikos_own_series_is_recorded_and_not_checked(balancing):
     assert (world.versions("BKV", "checker"), world.one("BKV", CHECKER).waiting) == (["received"], None)
     with pytest.raises(Refusal, match="not_allowed"):
         world.call("BKV", CHECKER, "confirm", version=version)
+
+
+@pytest.mark.parametrize(
+    ("art", "pid", "tree", "duplicate", "other"),
+    [
+        ("LF-SZR-A", 21000, "E_0041", "A03", "A04"),
+        ("NZR", 21001, "E_0040", "A03", "A04"),
+        ("NZR", 21002, "E_0008", "A03", "A04"),
+        ("BK-SZR-A", 21002, "E_0038", "A04", "A03"),
+    ],
+)
+def test_a_refusal_as_a_duplicate_leaves_the_version_standing(balancing, art, pid, tree, duplicate, other):
+    world = balancing("2027-01-06 10:00")
+    version = world.file(art, at=STRANGER)
+    about = {"zaehlpunkt": ZP, "monat": "2026-12-01", "version": version, "vergeben": version}
+
+    for code, status in ((duplicate, "sent"), (other, "refused")):
+        world.inject("NB", ZEITREIHENSTATUS[pid], code, about | {"abweisung": code, "abweisung_tree": tree})
+        assert world.versions("NB", "builder") == [status]

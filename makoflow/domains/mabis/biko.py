@@ -28,6 +28,7 @@ from makoflow.domains.mabis.series import (
     identity,
     month_stream,
     received,
+    refusal_codes,
 )
 from makoflow.domains.mabis.windows import Windows
 from makoflow.domains.shapes.described import Described
@@ -43,8 +44,6 @@ from makoflow.workflow import Context, Deadline, Decision, NotAllowed, Workflow,
 RUNS = {"BKA": Deadline("bka"), "KBKA": Deadline("kbka")}
 
 _CODES = {status: code for code, status in DATENSTATUS.items()}
-_REFUSALS = {"late": "A01", "inactive": "A02", "early": "A03", "repeated": "A04", "lower": "A05"}
-_REFUSALS_OF_AN_NZR = _REFUSALS | {"early": "A05", "repeated": "A03", "lower": "A04"}
 _TOO_LATE = "A01"
 
 
@@ -190,7 +189,7 @@ class _Clearing:
 
     def refuse(self, version: str, fault: str) -> Decision[Any]:
         state, tree = self.state, self.trees.series
-        code = (_REFUSALS if self.kind.is_forwarded else _REFUSALS_OF_AN_NZR)[fault]
+        code = refusal_codes(21002, self.kind)[fault]
         self._record(
             SeriesRefused(
                 zaehlpunkt=state.zaehlpunkt,

@@ -24,6 +24,7 @@ from makoflow.domains.mabis.series import (
     month_of,
     month_reference,
     received,
+    refusal_codes,
     verdict_codes,
 )
 from makoflow.domains.mabis.windows import Windows
@@ -36,8 +37,6 @@ from makoflow.workflow import Context, Deadline, Decision, NotAllowed, Waiting, 
 
 CLOSING = Deadline("last-window")
 
-_REFUSALS = {"late": "A01", "inactive": "A02", "repeated": "A03", "lower": "A04"}
-"""Of a series that comes straight from its builder."""
 _FORWARDED_TWICE, _LIST_MISSING = "A01", "A02"
 
 
@@ -137,7 +136,7 @@ def _take(state: Month, offered: Offered, context: Context) -> Decision[Any]:
     fault: str | None = state.versions.fault(version, context.at)
     if kind and kind.check and not kind.is_forwarded:
         fault = "late" if closing and context.at > closing else fault if offered.active else "inactive"
-        code = fault and _REFUSALS[fault]
+        code = fault and refusal_codes(_pid(kind), kind)[fault]
     else:
         # The BIKO has admitted it, so a lower version has only been overtaken on its way here.
         fault, code = None if fault == "lower" else fault, _FORWARDED_TWICE

@@ -19,6 +19,7 @@ from makoflow.domains.mabis.series import (
     first_of,
     month_given,
     month_of,
+    refusal_codes,
 )
 from makoflow.domains.mabis.windows import Windows
 from makoflow.domains.shapes.chart import FAILED
@@ -208,8 +209,10 @@ def _status(state: Month, message: Zeitreihenstatus) -> SeriesStatusChanged:
     if not known:
         raise InvalidMessage(str(message.pid), [unknown_version(version)])
     if message.abweisung:
-        # A refusal as a duplicate leaves standing what was said of the first copy.
-        status = None if known.check else REFUSED
+        assert state.art
+        is_repeat = message.abweisung == refusal_codes(message.pid or 0, KINDS[state.art])["repeated"]
+        # Then the partner has refused only a second copy, and the first one stands.
+        status = None if is_repeat or known.check else REFUSED
         return state.changed(version, status=status, code=message.abweisung, tree=message.abweisung_tree)
     if verdict := VERDICTS.get(message.pruefstatus or ""):
         return state.changed(

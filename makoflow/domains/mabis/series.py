@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from makoflow.domains.answer_codes import TREES
-from makoflow.domains.mabis.kinds import Art
+from makoflow.domains.mabis.kinds import Art, Kind
 from makoflow.domains.shapes.versions import Added, Checked, StatusChanged, Versions, version_at
 from makoflow.errors import Refusal
 from makoflow.formats.messages import Mscons, Zeitreihenstatus
@@ -38,6 +38,9 @@ VERDICTS = {"Z07": CONFIRMED, "Z08": DISPUTED}
 MONTH = "zeitreihe"
 """The kind of stream in which a month's versions arrive, or are forwarded."""
 
+_REFUSALS_OF_A_CHECKER = {"late": "A01", "inactive": "A02", "repeated": "A03", "lower": "A04"}
+_REFUSALS_OF_THE_BIKO = _REFUSALS_OF_A_CHECKER | {"early": "A03", "repeated": "A04", "lower": "A05"}
+_REFUSALS_OF_AN_NZR = _REFUSALS_OF_A_CHECKER | {"early": "A05"}
 _RANKS = {status: rank for rank, status in enumerate(DATENSTATUS.values(), 1)}
 
 
@@ -230,6 +233,13 @@ def received(offered: Offered, status: str, at: datetime) -> SeriesReceived:
         reihe=first.reihe,
         weitere=others,
     )
+
+
+def refusal_codes(pid: int, kind: Kind) -> dict[str, str]:
+    """By the fault, the code with which that PID refuses a series that comes straight from its builder."""
+    if pid != 21002:
+        return _REFUSALS_OF_A_CHECKER
+    return _REFUSALS_OF_THE_BIKO if kind.is_forwarded else _REFUSALS_OF_AN_NZR
 
 
 def verdict_codes(tree: str) -> dict[str, str]:

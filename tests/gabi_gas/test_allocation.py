@@ -147,6 +147,26 @@ def test_the_erp_can_expect_an_allocation_and_waive_it(gas, party, partner, pid,
     assert states(market, process.reference) == [("waived", None)]
 
 
+@pytest.mark.parametrize(("came", "lacking"), [(70006, 70007), (70007, 70006)])
+@pytest.mark.parametrize("expected_first", [True, False])
+def test_one_corrected_allocation_does_not_stand_in_for_the_other(gas, came, lacking, expected_first):
+    market = gas(NB, MGV)
+    if not expected_first:
+        allocate(market, came)
+    for pid in (70005, 70006, 70007):
+        body = {"pid": pid, "gastag": "2027-01-08", "zeitreihentyp": "14G", **OF_NB}
+        market[MGV].start("allokation-erwartung", NB, body)
+    if expected_first:
+        allocate(market, came)
+
+    market.at("2027-03-01 10:00")
+
+    process = market.keyed(MGV, KEY)
+    assert (process.status, process.waiting.expects) == ("overdue", [str(lacking)])
+    allocate(market, lacking)
+    assert market.state(MGV, KEY) == ("corrected", None)
+
+
 def test_old_days_that_are_sent_afterwards_set_off_no_alert(gas):
     market = gas(NB, MGV, now="2027-01-20 10:00")
     allocate(market, 70005)

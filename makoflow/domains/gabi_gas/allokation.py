@@ -65,10 +65,13 @@ class Allocation(Struct, frozen=True):
     """Those that were met stay, since the partner may yet refuse what met them."""
     location: str | None = None
 
+    def meets(self, pid: int) -> bool:
+        """A higher stage stands in for it. Another PID of its own stage, as X6G is to X7G, does not."""
+        return versions.stage_reached(self.versions) > _stage(pid) or versions.has_pid(self.versions, pid)
+
     @property
     def lacking(self) -> list[Expected]:
-        stage = versions.stage_reached(self.versions)
-        return sorted((each for each in self.expected if _stage(each.pid) > stage), key=lambda each: each.due)
+        return sorted((each for each in self.expected if not self.meets(each.pid)), key=lambda each: each.due)
 
     @property
     def due(self) -> datetime | None:
@@ -171,8 +174,7 @@ def _enter(state: Allocation, message: Dvgw, context: Context) -> Decision[Event
     if final := _FINAL_AFTER_INTRADAY.get(pid):
         return record(event, *_if_news(state, expected(final, message.gastag)))
     decision = record(event)
-    is_first = versions.stage_reached(state.versions) < _stage(pid)
-    if pid in _EVERY_DAY and is_first and context.settings.expect_next_day:
+    if pid in _EVERY_DAY and not state.meets(pid) and context.settings.expect_next_day:
         following = expected(pid, day := message.gastag + DAY)
         # Whoever sends old days afterwards sets off no alert for each.
         if following.due > context.at:
@@ -182,5 +184,5 @@ def _enter(state: Allocation, message: Dvgw, context: Context) -> Decision[Event
 
 
 def _if_news(state: Allocation, expected: Expected) -> list[Expected]:
-    is_met = versions.stage_reached(state.versions) >= _stage(expected.pid)
-    return [] if is_met or any(each.pid == expected.pid for each in state.expected) else [expected]
+    is_known = any(each.pid == expected.pid for each in state.expected)
+    return [] if is_known or state.meets(expected.pid) else [expected]

@@ -27,8 +27,9 @@ class VersionRefused(Struct, frozen=True):
 def added(versions: Versions, message: Dvgw, stage: int, status: str, context: Context) -> VersionAdded:
     """The stage decides, then the message's date, and within one minute the order of arrival."""
     position = message.positionen[0]
+    rank = f"{stage} {version_at(message.datum or context.at)} {context.sequence:06}"
     event = VersionAdded(
-        version=f"{stage} {version_at(message.datum or context.at)} {context.sequence:06} {message.nummer}",
+        version=f"{rank} {message.pid} {message.nummer}",
         status=status,
         location=position.bilanzkreis or position.netzkonto or position.nachgelagert,
         at=context.at,
@@ -53,9 +54,13 @@ def stage_reached(versions: Versions) -> int:
     return int(versions.latest.id[0]) if versions.latest else 0
 
 
+def has_pid(versions: Versions, pid: int) -> bool:
+    return any(each.status != FAILED and each.id.split(" ")[3] == str(pid) for each in versions.items)
+
+
 def _counting(versions: Versions) -> str | None:
     return _number(versions.latest.id) if versions.latest else None
 
 
 def _number(version: str) -> str:
-    return version.split(" ", 3)[3]
+    return version.split(" ", 4)[4]

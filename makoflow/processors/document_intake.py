@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from makoflow.errors import Refusal
 from makoflow.formats import InvalidMessage
@@ -70,22 +71,33 @@ class DocumentIntake:
             digest=content,
             key=record.key,
             partition=record.partition,
-            refused=self._table.get(_REFUSED + content) is not None,
+            refused=self._was_refused(content),
         )
         if error := self._task.attempt(self._route, record, file, received):
             if isinstance(error, InvalidMessage):
                 self._sender.refuse(file, received, error.findings)
-                self._note_refusal(file)
+                self._note_refusal(content)
             self._task.dead_letter(record, error)
 
     def release(self, record: Record) -> None:
         """The file's process has refused it."""
         file: File = self._codec.decode(record.value)
-        self._table.put(_row(file.heading), None)
-        self._note_refusal(file)
+        # By now a corrected file may hold the ID.
+        if self._holder(file.heading) == file.content:
+            self._table.put(_row(file.heading), None)
+        self._note_refusal(file.digest)
+        self._note_refusal(file.content)
 
-    def _note_refusal(self, file: File) -> None:
-        self._table.put(_REFUSED + file.digest, self._codec.encode(Seen(file.digest)))
+    def _note_refusal(self, content: bytes) -> None:
+        self._table.put(_REFUSED + content, self._codec.encode(Seen(content)))
+
+    def _was_refused(self, content: bytes) -> bool:
+        return self._table.get(_REFUSED + content) is not None
+
+    def _holder(self, heading: Heading) -> bytes | None:
+        """The content that has used this ID and version."""
+        stored = self._table.get(_row(heading))
+        return self._codec.decode(stored).digest if stored else None
 
     def _route(self, record: Record, file: File, received: datetime) -> None:
         document, installation = (
@@ -93,7 +105,8 @@ class DocumentIntake:
             self._installation,
         )
         assert isinstance(document, Document)
-        if not self._is_new(file.heading, document):
+        file = replace(file, content=_content(document))
+        if not self._is_new(file.heading, document, file.content):
             return
         if document.type not in installation.catalogue.documents:
             raise invalid(NOT_AS_REQUIRED, f"no workflow takes the type {document.type}")
@@ -124,7 +137,7 @@ class DocumentIntake:
         if not answer.document_id or answer.document_type not in BY_TYPE:
             text = f"{answer.id} names no document by its ID and type; it says {_reasons(answer)}"
             raise Refusal("acknowledgement_unmatched", text)
-        if self._is_new(heading, answer):
+        if self._is_new(heading, answer, _content(answer)):
             number = number_of(answer.document_type, answer.document_id, answer.document_version or 1)
             report = Acknowledged(number, "ACK") if answer.accepts else Refused(number, _reasons(answer))
             target = _process(heading, "own", answer.document_type, answer.document_id)
@@ -132,24 +145,29 @@ class DocumentIntake:
             if error := self._task.attempt(read_document, data, self._installation.xml):
                 self._task.dead_letter(record, error)
 
-    def _is_new(self, heading: Heading, document: Document | Acknowledgement) -> bool:
+    def _is_new(self, heading: Heading, document: Document | Acknowledgement, content: bytes) -> bool:
         # The gateway has admitted and keyed the file by its heading.
         told = heading.sender, heading.receiver, heading.id
         if told != (document.sender, document.receiver, document.id) or (
             isinstance(document, Document) and number_of(*_identity(heading)) != document.number
         ):
             raise invalid(SYNTAX, "its ID, version, type and parties must stand first, and only once")
-        row, content = _row(heading), digest(msgspec.json.encode(document, order="deterministic"))
-        if not (stored := self._table.get(row)):
-            self._table.put(row, self._codec.encode(Seen(content)))
-        elif self._codec.decode(stored).digest != content:
+        if (holder := self._holder(heading)) == content:
+            return False
+        # The resend of a refused file may still be on its way to being refused again, so its process decides.
+        if holder and not self._was_refused(holder):
             raise invalid(NOT_UNIQUE, f"this version of {document.id} has already come with other content")
-        return not stored
+        self._table.put(_row(heading), self._codec.encode(Seen(content)))
+        return True
 
     def _send(self, record: Record, target: ProcessId, id: str, **fields: Any) -> None:
         traceparent = (record.header(TRACEPARENT) or b"").decode("latin-1") or None
         command = Command(cause=f"document {id}", traceparent=traceparent, **fields)
         self._task.send(COMMANDS_URGENT, target.key, self._codec.encode(command))
+
+
+def _content(document: Document | Acknowledgement) -> bytes:
+    return digest(msgspec.json.encode(document, order="deterministic"))
 
 
 def _identity(heading: Heading) -> tuple[str, str, int]:

@@ -52,10 +52,9 @@ class DocumentSender:
 
     def take_back(self, file: File, received: datetime, findings: Sequence[Finding]) -> None:
         """Refuses a file that intake has passed on. Intake hears of that before the sender can."""
-        if not file.refused:
-            self.refuse(file, received, findings)
-            value = self._task.cluster.codec.encode(file)
-            self._task.send(INBOUND, file.key, value, file.partition, {RELEASED: b"1"})
+        self.refuse(file, received, findings)
+        value = self._task.cluster.codec.encode(file)
+        self._task.send(INBOUND, file.key, value, file.partition, {RELEASED: b"1"})
 
     def _acknowledge(
         self,

@@ -74,6 +74,8 @@ class File(Struct, frozen=True, kw_only=True):
     """Both are those of its record in `inbound`."""
     refused: bool = False
     """Its sender has had a negative acknowledgement for it, and gets no second one."""
+    content: bytes = b""
+    """The digest of what it says, however it is laid out. Set once intake passes it on."""
 
 
 class Origin(Struct, frozen=True):

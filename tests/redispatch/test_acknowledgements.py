@@ -102,6 +102,22 @@ def test_a_reused_id_is_refused_and_a_refused_file_uses_up_none(play):
     assert codes(market.inbox[NB]) == ["A02 Z16", "A02 Z18", "A01", "A02 Z14"]
 
 
+@pytest.mark.parametrize("way", ["receive", "store"])
+def test_a_refused_file_that_comes_again_leaves_its_id_to_the_corrected_one(play, way):
+    market, past = play(EIV), activation(period="2027-01-02T23:00Z/2027-01-03T23:00Z")
+    market[EIV].receive(past)
+
+    for data in (past, activation()):
+        getattr(market[EIV], way)(data)
+    market.settle()
+    assert codes(market.inbox[NB]) == ["A02 Z18", "A01"]
+
+    market[EIV].order(market[EIV].dead_letters()[0], "rerun")
+    market[EIV].receive(activation())
+    market[EIV].receive(OTHER)
+    assert codes(market.inbox[NB]) == ["A02 Z18", "A01", "A02 Z14"]
+
+
 def test_a_responses_id_is_unique_across_orders(play):
     market = play(NB)
     for id in "AB":

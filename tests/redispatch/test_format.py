@@ -96,6 +96,16 @@ def test_a_file_as_tools_save_it_reads_the_same(data):
         (b'<ProcessType v="A41"/>', b"", "Z12 ActivationDocument needs one ProcessType and has 0"),
         (b"08:59:30Z", b"08:59:30", "Z12 CreationDateTime must be a time"),
         (b'"1.500"', b'"1,5"', "Z12 Qty at Pos 41 of the series S1 must be a number"),
+        *((b'"1.500"', each, "Z12 Qty at Pos 41") for each in (b'"-5"', b'"0.1234"', b'"1000000"', b'"."')),
+        (b"EON------1", b"ANDERE---1", "Z16 ConnectingArea must be one of"),
+        (RESOURCE.encode(), b"C" * 17, "Z12 ResourceObject may have 16"),
+        (
+            b"</Period>",
+            b'</Period><Reason><ReasonCode v="A44"/></Reason>',
+            "Z16 the ReasonCode of the series",
+        ),
+        (b"</Interval>", b'<Reason><ReasonCode v="A96"/></Reason></Interval>', "Z16 the ReasonCode of an"),
+        (b"</Interval>", b'<Reason><ReasonCode v="A44"/></Reason>' * 3 + b"</Interval>", "Z12 Pos 1 of"),
         (b"<Period>", b"<Period><Extra/>", "Z12 Period may not hold Extra"),
         (b"<Period>", b"<Period>text", "Z12 there is text between elements"),
         (b"<Period>", b"<a>" * 20 + b"</a>" * 20 + b"<Period>", "Z12 a in line 23 lies more than 16"),
@@ -138,6 +148,33 @@ def test_a_dtd_is_refused_and_its_entities_reach_no_heading(tmp_path, encoding):
 
     assert fault(read_document, data) == "Z12 a DTD is not allowed"
     assert (read_heading(data).sender, read_heading(data).id) == (EIV, "X")
+
+
+@pytest.mark.parametrize(
+    ("unit", "given", "written"),
+    [("MAW", ".5", "0.5"), ("MAW", "1.50000", "1.500"), ("P1", "30", "30.000"), ("P1", "1E+2", "100.000")],
+)
+def test_a_quantity_is_written_in_the_form_of_its_unit(unit, given, written):
+    order = read_document(activation(quantities=[".5"] * 96))
+    series = replace(order.series[0], unit=unit, quantities=[Decimal(given)] * 96)
+
+    assert f'<Qty v="{written}"/>'.encode() in write_document(replace(order, series=[series]))
+
+
+def test_an_activation_has_one_or_two_series_for_one_resource_and_no_more_than_100_percent():
+    order = read_document(ORDER)
+    (down,) = order.series
+    up = replace(down, id="S2", direction="A01")
+
+    assert len(read_document(write_document(replace(order, series=[down, up]))).series) == 2
+    for series, expected in (
+        ([], "Z12 there must be one or two"),
+        ([down, up, replace(up, id="S3")], "Z12 there must be one or two"),
+        ([down, replace(up, resource="C9876543210")], "Z16 all series must be for one"),
+        ([replace(down, unit="P1", quantities=[Decimal("100.001")] * 96)], "Z16 Qty at Pos 1"),
+        ([replace(down, quantities=[Decimal("0.0004")] * 96)], "Z12 Qty at Pos 1"),
+    ):
+        assert fault(write_document, replace(order, series=series)).startswith(expected)
 
 
 def test_the_limits_are_stated():

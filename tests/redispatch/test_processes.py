@@ -71,6 +71,40 @@ def test_an_order_is_acknowledged_and_answered(play, call, body, status, total):
     assert market[NB].dead_letters() == market[EIV].dead_letters() == []
 
 
+@pytest.mark.parametrize(
+    ("kind", "ordered", "offered", "unmet", "status"),
+    [
+        ("A46", CALLED, [*CALLED[:46], "1", "1", *CALLED[48:]], [47, 48], "partial"),
+        ("A46", CALLED, None, list(range(41, 49)), "rejected"),
+        ("A85", ["0", "30", *["100"] * 94], None, [1, 2], "rejected"),
+        ("A85", ["0", "30", *["100"] * 94], ["0", *["100"] * 95], [2], "partial"),
+    ],
+)
+def test_each_quarter_hour_that_is_not_met_gets_a44(play, kind, ordered, offered, unmet, status):
+    market, body = play(NB, EIV), order(ordered)
+    body["series"][0] |= {"business_type": kind, "unit": "P1" if kind == "A85" else "MAW"}
+    process = market[NB].start(ORDERING, EIV, body)
+
+    call = ("confirm-part", {"quantities": {"S1": offered}}) if offered else ("reject", {})
+    market[EIV].call(only(market[EIV]).id, call[0], {"version": 1, **call[1]})
+
+    (series,) = documents(market.inbox[NB])[0].series
+    assert [each.position for each in series.reasons if each.code == "A44"] == unmet
+    assert series.quantities == list(map(int if kind == "A85" else float, offered or [ordered[-1]] * 96))
+    assert (series.status, market[NB].process(process).status) == ("A06", status)
+
+
+def test_a_response_with_a44_is_not_accepted_in_full_whatever_its_quantities(play):
+    market = play(NB)
+    process = market[NB].start(ORDERING, EIV, order(id="A", receiver_role="A27"))
+
+    market[NB].receive(
+        response("A").replace(b'"1.500"/>', b'"1.500"/><Reason><ReasonCode v="A44"/></Reason>')
+    )
+
+    assert market[NB].process(process).status == "partial"
+
+
 def test_two_parties_of_one_installation_exchange_them_in_house(new_market):
     market = new_market({NB: ["NB"], EIV: ["EIV"]}, together=[[NB, EIV]], families=[FAMILY])
 

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from makoflow.domains.redispatch.exchange import ACCEPTED, PARTIAL, REJECTED, Confirm, ConfirmPart, Reject
 from makoflow.errors import Refusal
 from makoflow.formats.redispatch import ActivationSeries, Document, Original, Reason
-from makoflow.formats.redispatch.documents import BAD_PERIOD, ORDER, RESPONSE, UNASSIGNED, invalid
+from makoflow.formats.redispatch.documents import BAD_PERIOD, ORDER, RESPONSE, SET_POINT, UNASSIGNED, invalid
 from makoflow.process_ids import own_number
 from makoflow.workflow import Context
 
-_OBJECTIONS = ("A57", "A96")
+_DECREASED, _AVAILABLE = "A44", "A06"
+_OBJECTIONS = (_DECREASED, "A57", "A96")
 
 
 def response_due(document: Document, context: Context) -> datetime | None:
@@ -31,7 +32,13 @@ def verdict(order: Document, response: Document) -> str:
     objects = any(reason.code in _OBJECTIONS for each in response.series for reason in each.reasons)
     if not objects and _calls(order) == _calls(response):
         return ACCEPTED
-    return PARTIAL if any(any(each.quantities) for each in response.series) else REJECTED
+    offers = any(quantity != _idle(each) for each in response.series for quantity in each.quantities)
+    return PARTIAL if offers else REJECTED
+
+
+def _idle(series: ActivationSeries) -> Decimal:
+    """The quantity of a quarter hour without a call. A set point of 0 would shut the resource down."""
+    return Decimal(100 if series.business_type == SET_POINT else 0)
 
 
 def _calls(document: Document) -> list[tuple[str, str, str, list[Decimal]]]:
@@ -45,23 +52,31 @@ def answered(
         raise Refusal(
             "version_replaced", f"the order in force is version {order.version}, not {call.version}"
         )
-    series = [
-        replace(each, status=context.settings.response_status, reasons=[], original=None)
-        for each in order.series
-    ]
-    if isinstance(call, Confirm):
-        return series
+    if isinstance(call, ConfirmPart):
+        if unknown := sorted(call.quantities.keys() - {each.id for each in order.series}):
+            raise Refusal("body_invalid", f"the order has no series {unknown[0][:35]}")
+        if not all(quantity.is_finite() for each in call.quantities.values() for quantity in each):
+            raise Refusal("body_invalid", "each quantity must be a number")
+    return [_answer(each, call, context.settings.response_status) for each in order.series]
+
+
+def _answer(ordered: ActivationSeries, call: Confirm | ConfirmPart | Reject, status: str) -> ActivationSeries:
+    """`status` is that of a series which is met in full."""
+    confirmed = replace(ordered, status=status, reasons=[], original=None)
     if isinstance(call, Reject):
-        changed = {each.id: [Decimal(0)] * len(each.quantities) for each in series}
-    elif unknown := sorted((changed := call.quantities).keys() - {each.id for each in series}):
-        raise Refusal("body_invalid", f"the order has no series {unknown[0][:35]}")
-    elif not all(quantity.is_finite() for each in changed.values() for quantity in each):
-        raise Refusal("body_invalid", "each quantity must be a number")
-    reasons = [Reason(call.code, call.text)]
-    return [
-        replace(each, quantities=changed[each.id], reasons=reasons) if each.id in changed else each
-        for each in series
-    ]
+        quantities = [_idle(ordered)] * len(ordered.quantities)
+        # With a reason, such as a fixation, even the idle quantity is a call.
+        unmet = {each.position for each in ordered.reasons if each.position}
+    elif isinstance(call, ConfirmPart) and ordered.id in call.quantities:
+        quantities, unmet = call.quantities[ordered.id], set()
+    else:
+        return confirmed
+    pairs = enumerate(zip(ordered.quantities, quantities, strict=False), 1)
+    unmet |= {position for position, (asked, offered) in pairs if asked != offered}
+    reasons = [*(Reason(_DECREASED, position=each) for each in sorted(unmet)), Reason(call.code, call.text)]
+    if unmet or call.code in _OBJECTIONS:
+        status = _AVAILABLE
+    return replace(confirmed, status=status, quantities=quantities, reasons=reasons)
 
 
 def response(order: Document, series: Sequence[ActivationSeries], version: int, context: Context) -> Document:

@@ -11,10 +11,14 @@ from makoflow.formats.redispatch import forms
 from makoflow.formats.redispatch.documents import (
     ACCEPTED,
     BAD_PERIOD,
+    DELTA,
+    GERMANY,
     MAX_DEPTH,
     NOT_AS_REQUIRED,
+    PERCENT,
     REFUSED,
     RESPONSE,
+    SET_POINT,
     SYNTAX,
     Acknowledgement,
     ActivationSeries,
@@ -30,13 +34,20 @@ from makoflow.formats.redispatch.profile import BUILT_IN, Profile
 from makoflow.fristen.calendar import DAY, berlin_day, berlin_time
 
 _HEADING = ("id", "type", "sender", "sender_role", "receiver", "receiver_role", "created")
-_QUANTITY = re.compile(r"[+-]?[0-9]{1,17}(?:\.[0-9]{1,17})?")
+_QUANTITY = re.compile(r"[0-9]{1,6}|[0-9]{0,6}\.[0-9]{1,3}")
+_MOST_SERIES, _MOST_REASONS_OF_AN_INTERVAL, _MAX_RESOURCE_CHARACTERS = 2, 2, 16
+_REASONS_OF_A_SERIES, _REASONS_OF_AN_INTERVAL = ("A57", "A95", "A96"), ("A44", "A95", "Z05", "Z09", "Z10")
 _CODES = {
-    "business_type": ("A46", "A85"),
-    "unit": ("MAW", "P1"),
+    "business_type": (DELTA, SET_POINT),
+    "acquiring_area": (GERMANY,),
+    "connecting_area": (
+        "10YDE-ENBW-----N", "10YDE-EON------1", "10YDE-RWENET---I", "10YDE-VE-------2", "10YFLENSBURG---3",
+        "11YRBAHNSTROM--P",
+    ),
+    "unit": ("MAW", PERCENT),
     "direction": ("A01", "A02"),
     "status": ("A10", "A07", "A06"),
-}
+}  # fmt: skip
 
 
 def read_document(data: bytes, profile: Profile | None = BUILT_IN) -> Document | Acknowledgement:
@@ -139,10 +150,11 @@ def _activation(fields: Mapping[str, Any], parts: _Parts) -> list[ActivationSeri
     if period != Period(berlin_time(day), berlin_time(day + DAY)):
         raise invalid(BAD_PERIOD, "ActivationTimeInterval must be one day, from midnight in Berlin")
     series = [_series(_Parts(each), period) for each in parts.all("ActivationTimeSeries")]
-    if fields["type"] != RESPONSE:
-        if not series:
-            raise invalid(NOT_AS_REQUIRED, "there is no ActivationTimeSeries")
-    elif not (fields.get("order_id") and fields.get("order_version")):
+    if not 0 < len(series) <= _MOST_SERIES:
+        raise invalid(SYNTAX, f"there must be one or two ActivationTimeSeries, and there are {len(series)}")
+    if len({each.resource for each in series}) > 1:
+        raise invalid(NOT_AS_REQUIRED, "all series must be for one ResourceObject")
+    if fields["type"] == RESPONSE and not (fields.get("order_id") and fields.get("order_version")):
         raise invalid(NOT_AS_REQUIRED, "a response needs OrderIdentification and OrderIdentificationVersion")
     if len({each.id for each in series}) < len(series):
         raise invalid(NOT_AS_REQUIRED, "two series have one AllocationIdentification")
@@ -153,6 +165,8 @@ def _series(parts: _Parts, period: Period) -> ActivationSeries:
     fields = parts.fields(forms.SERIES, forms.SERIES.keys() - {"provider"})
     for field, allowed in _CODES.items():
         _check_code(forms.SERIES[field], fields[field], allowed)
+    if len(fields["resource"]) > _MAX_RESOURCE_CHARACTERS:
+        raise invalid(SYNTAX, f"ResourceObject may have {_MAX_RESOURCE_CHARACTERS} characters")
     if parts.has_any(forms.ORIGINAL):
         fields["original"] = Original(**parts.fields(forms.ORIGINAL, ("sender", "id", "version")))
     inner, name = _Parts(parts.one("Period")), f"the series {fields['id']}"
@@ -165,18 +179,31 @@ def _series(parts: _Parts, period: Period) -> ActivationSeries:
     if len(intervals) != len(positions):
         raise invalid(BAD_PERIOD, f"{name} has {len(intervals)} quarter hours, and its day {len(positions)}")
     for interval in map(_Parts, intervals):
-        position, quantity = interval.one("Pos").value.lstrip("0"), interval.one("Qty").value
+        position = interval.one("Pos").value.lstrip("0")
         if position in quantities or position not in positions:
             raise invalid(NOT_AS_REQUIRED, f"{name} must have each Pos from 1 to {len(positions)} once")
-        if not _QUANTITY.fullmatch(quantity):
-            raise invalid(SYNTAX, f"Qty at Pos {position} of {name} must be a number such as 1.5")
-        quantities[position] = Decimal(quantity)
-        reasons += interval.reasons(int(position))
+        place = f"Pos {position} of {name}"
+        quantities[position] = _quantity(interval.one("Qty").value, fields["unit"], place)
+        if len(given := interval.reasons(int(position))) > _MOST_REASONS_OF_AN_INTERVAL:
+            raise invalid(SYNTAX, f"{place} has more than two Reason elements")
+        reasons += given
         interval.end()
     inner.end()
+    reasons += parts.reasons()
+    for each in reasons:
+        allowed = _REASONS_OF_AN_INTERVAL if each.position else _REASONS_OF_A_SERIES
+        _check_code(f"the ReasonCode of {'an Interval' if each.position else name}", each.code, allowed)
     return ActivationSeries(
         **fields,
         quantities=[quantities[each] for each in positions],
-        reasons=reasons + parts.reasons(),
+        reasons=reasons,
         content=parts.rest(),
     )
+
+
+def _quantity(text: str, unit: str, place: str) -> Decimal:
+    if not _QUANTITY.fullmatch(text):
+        raise invalid(SYNTAX, f"Qty at {place} must be a number from 0 to 999999.999 with up to 3 decimals")
+    if unit == PERCENT and Decimal(text) > 100:
+        raise invalid(NOT_AS_REQUIRED, f"Qty at {place} is above 100 percent")
+    return Decimal(text)

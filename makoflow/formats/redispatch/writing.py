@@ -11,6 +11,7 @@ from makoflow.formats.identifiers import nad_agency
 from makoflow.formats.redispatch import forms
 from makoflow.formats.redispatch.documents import (
     NOT_AS_REQUIRED,
+    PERCENT,
     SYNTAX,
     Acknowledgement,
     ActivationSeries,
@@ -124,9 +125,18 @@ def _reason(reason: Reason) -> Element:
     return Element("Reason", children=list(_fields(forms.REASON, reason)))
 
 
+def _quantity(quantity: Decimal, unit: str) -> Decimal:
+    """A percentage has exactly three decimals, and any other at most. No value is rounded."""
+    if not quantity.is_finite() or quantity.adjusted() > 6 or (exact := round(quantity, 3)) != quantity:
+        return quantity
+    return exact if unit == PERCENT or int(quantity.as_tuple().exponent) < -3 else quantity
+
+
 def _series(series: ActivationSeries, period: Period) -> Element:
     intervals = {
-        position: Element("Interval", children=[_plain("Pos", position), _plain("Qty", quantity)])
+        position: Element(
+            "Interval", children=[_plain("Pos", position), _plain("Qty", _quantity(quantity, series.unit))]
+        )
         for position, quantity in enumerate(series.quantities, 1)
     }
     inner = [_plain("TimeInterval", period), _plain("Resolution", forms.RESOLUTION), *intervals.values()]

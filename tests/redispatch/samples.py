@@ -79,7 +79,7 @@ def stammdaten(gueltig_ab, id="SD-1", *, type="Z02", sender=(EIV, "A27"), receiv
 
 def acknowledgement(id, version=1, codes=("A01",), *, own="ACK-1", type="A96", sender=EIV, receiver=NB):
     reasons = "".join(f'<Reason><ReasonCode v="{code}"/></Reason>' for code in codes)
-    return f"""<AcknowledgementDocument DtdBDEWNachrichtenVersion="1.0g">
+    return f"""<AcknowledgementDocument DtdVersion="5" DtdRelease="1" DtdBDEWNachrichtenVersion="1.0g">
   <DocumentIdentification v="{own}"/><DocumentDateTime v="2027-01-04T09:00:10Z"/>
   <SenderIdentification v="{sender}" codingScheme="NDE"/><SenderRole v="A27"/>
   <ReceiverIdentification v="{receiver}" codingScheme="NDE"/><ReceiverRole v="A18"/>
@@ -117,8 +117,8 @@ def codes(inbox):
 def xsd(version="1.0d", cost="xs:decimal"):
     """A Kostenblatt of our own, whose period stands before its parties."""
     names = (
-        "DocumentIdentification DocumentVersion DocumentType TimePeriodCovered SenderIdentification "
-        "SenderRole ReceiverIdentification ReceiverRole DocumentDateTime"
+        "DocumentIdentification DocumentVersion DocumentType ProcessType TimePeriodCovered "
+        "SenderIdentification SenderRole ReceiverIdentification ReceiverRole DocumentDateTime"
     )
     return f"""<xs:schema xmlns:xs="http://www.w3.org/2001/XMLSchema">
   <xs:element name="Kostenblatt"><xs:complexType>

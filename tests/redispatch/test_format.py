@@ -32,7 +32,14 @@ NOW = datetime(2027, 1, 4, 9, tzinfo=UTC)
 JANUARY_5 = Period(berlin_time(date(2027, 1, 5)), berlin_time(date(2027, 1, 6)))
 ORDER, STAMMDATEN = activation(), stammdaten("2027-01-31T23:00:00Z")
 HEAD = {"sender": NB, "sender_role": "A18", "receiver": DP, "receiver_role": "A39", "created": NOW}
-COSTS = Document(type="Z05", id="K1", **HEAD, period=JANUARY_5, content=[Element("CostTimeSeries", text="7")])
+COSTS = Document(
+    type="Z05",
+    id="K1",
+    process_type="A14",
+    **HEAD,
+    period=JANUARY_5,
+    content=[Element("CostTimeSeries", text="7")],
+)
 
 
 def fault(work, *arguments):
@@ -210,7 +217,8 @@ def test_every_type_survives_writing_and_reading_whatever_its_text(code, version
     typed = {
         "period": JANUARY_5,
         "gueltig_ab": NOW,
-        "process_type": "A41",
+        "process_type": next(iter(BY_TYPE[code].process_types), None),
+        "version": version,
         "order_id": "O",
         "order_version": 3,
     }
@@ -218,11 +226,41 @@ def test_every_type_survives_writing_and_reading_whatever_its_text(code, version
     if "order_id" in names:
         reasons = [Reason("Z05", None, 41), Reason("A95", f"[{text}]")]
         fields["series"] = [replace(read_document(ORDER).series[0], reasons=reasons)]
-    document = Document(type=code, id="<ä&'>", version=version, **HEAD, **fields, content=content)
+    document = Document(type=code, id="<ä&'>", **HEAD, **fields, content=content)
     data = write_document(document)
 
     assert read_document(data) == document
     assert (read_heading(data).id, read_heading(data).type) == (document.id, code)
+
+
+def layout(document):
+    root = etree.fromstring(write_document(document))
+    return [etree.QName(each).localname for each in root], dict(root.attrib)
+
+
+def test_untyped_elements_stand_where_the_heading_has_its_place_for_them():
+    status = Element("status", children=[Element("value", text="A10")])
+    kaskade = Document(type="Z16", id="K1", **HEAD, content=[Element("TimeSeries"), status])
+    master = read_document(STAMMDATEN)
+    master = replace(master, content=[*master.content, Element("OriginalDokumentID", {"v": "X"})])
+
+    assert layout(kaskade)[0] == [
+        "createdDateTime", "mRID", "revisionNumber", "status", "type", "sender_MarketParticipant.mRID",
+        "sender_MarketParticipant.marketRole.type", "receiver_MarketParticipant.mRID",
+        "receiver_MarketParticipant.marketRole.type", "TimeSeries",
+    ]  # fmt: skip
+    assert layout(master)[0][-4:] == ["Empfaengerrolle", "OriginalDokumentID", "Gueltig_ab", "SR_Objekt"]
+
+
+@pytest.mark.parametrize(("code", "version"), [("A14", "1.0f"), ("B15", "1.1b")])
+def test_a_schedule_has_the_attributes_that_its_root_needs(code, version):
+    attributes = {"DtdVersion": "4", "DtdRelease": "1", "DtdBDEWNachrichtenVersion": version}
+
+    assert layout(replace(COSTS, type=code))[1] == attributes
+
+
+def test_a_file_may_leave_its_format_version_out():
+    assert read_document(ORDER.replace(b' DtdBDEWNachrichtenVersion="1.1f"', b"")) == read_document(ORDER)
 
 
 def test_the_writer_drops_nothing_silently():

@@ -288,6 +288,7 @@ def test_stammdaten_need_their_lead_time(play):
 
 def test_every_type_is_sent_replaced_and_forwarded(play):
     types = sorted(BY_TYPE.keys() - {"A41"})
+    single = ("Z02", "Z03", "Z04", "Z14", "A60", "Z15")
     market = play(NB, DP, forward=[{"types": types, "party": DP, "to": LF, "role": "Z01"}])
     senders = {code: each.name for each in FAMILY.workflows for code in getattr(each, "codes", ())}
 
@@ -296,13 +297,16 @@ def test_every_type_is_sent_replaced_and_forwarded(play):
         body = {name: value for name, value in typed.items() if name in BY_TYPE[code].names}
         body |= order() if code in ("A96", "A42") else {"content": [{"name": "Rest", "text": code}]}
         process = market[NB].start(senders[code], DP, body | {"type": code, "id": "SAME"})
-        market[NB].call(process, "replace", body)
+        if code in single:
+            with pytest.raises(Refusal, match="has no versions; send a new document"):
+                market[NB].call(process, "replace", body)
+        else:
+            market[NB].call(process, "replace", body)
 
-    assert [(each.type, each.version) for each in documents(market.inbox[LF])] == [
-        (code, version) for code in types for version in (1, 2)
-    ]
+    sent = [(code, version) for code in types for version in (1, 2) if version == 1 or code not in single]
+    assert [(each.type, each.version) for each in documents(market.inbox[LF])] == sent
     assert [each.status for each in market[NB].processes()] == ["acknowledged"] * len(types)
-    assert codes(market.inbox[NB]) == ["A01"] * 2 * len(types)
+    assert codes(market.inbox[NB]) == ["A01"] * len(sent)
 
 
 @pytest.mark.parametrize(("day", "late"), [("2027-02-15 23:59", False), ("2027-02-16 00:00", True)])

@@ -30,14 +30,13 @@ from makoflow.domains.redispatch.timing import check_dates, is_late
 from makoflow.errors import Refusal
 from makoflow.formats.redispatch import Content, Document
 from makoflow.formats.redispatch.documents import ORDER, RESPONSE, ROLES, UNASSIGNED, invalid
-from makoflow.formats.redispatch.forms import ACKNOWLEDGEMENT, ACTIVATION
+from makoflow.formats.redispatch.forms import ACKNOWLEDGEMENT, BY_TYPE
 from makoflow.process_ids import ProcessId
 from makoflow.reports import Acknowledged, Delivered, Refused, Report, Unacknowledged
 from makoflow.workflow import Context, Deadline, Decision, NotAllowed, Waiting, record
 
 FRIST = Deadline("frist", by_clock=True)
 
-_REDISPATCH = "A41"
 _UNANSWERED = (SENT, ACKNOWLEDGED, ACK_OVERDUE)
 
 
@@ -86,8 +85,7 @@ def _role(field: str, given: str | None, mp_id: str, has: Collection[str], may: 
 
 def _document(content: Content, type: str, version: int, roles: Sequence[str], context: Context) -> Document:
     fields: dict[str, Any] = {k: v for k, v in asdict(content).items() if k in Content.__struct_fields__}
-    if type in ACTIVATION.types:
-        fields["process_type"] = content.process_type or _REDISPATCH
+    fields["process_type"] = content.process_type or next(iter(BY_TYPE[type].process_types), None)
     document = Document(
         type=type,
         id=ProcessId.parse(context.process).reference,

@@ -20,11 +20,20 @@ class Form(Struct, frozen=True):
     version: str
     types: tuple[str, ...]
     namespace: str | None
-    """None also where it is not known, so any is read."""
+    """With None, any is read."""
     style: Style
     names: Mapping[str, str]
-    needs: tuple[str, ...] = ()
-    """The fields that it needs beside the heading."""
+    process_types: tuple[str, ...] = ()
+    """The first is that of a call which names none."""
+    attributes: Mapping[str, str] = {}
+    """Those that the root must have beside the format version."""
+    before: Mapping[str, tuple[str, ...]] = {}
+    """The elements without a typed field that stand just before a field's."""
+
+    @property
+    def order(self) -> list[str]:
+        """Of the root's elements. All others follow them."""
+        return [each for field, name in self.names.items() for each in (*self.before.get(field, ()), name)]
 
 
 _PARTIES = {
@@ -60,7 +69,6 @@ _ACKNOWLEDGEMENT = {
 }
 _STAMMDATEN = {
     "id": "DocumentIdentification",
-    "version": "DocumentVersion",
     "type": "DocumentType",
     "created": "Erstellungszeitpunkt",
     "sender": "Sender",
@@ -69,42 +77,66 @@ _STAMMDATEN = {
     "receiver_role": "Empfaengerrolle",
     "gueltig_ab": "Gueltig_ab",
 }
-_IEC_START = {"id": "mRID", "version": "revisionNumber", "type": "type"}
 _IEC_PARTIES = {
     "sender": "sender_MarketParticipant.mRID",
     "sender_role": "sender_MarketParticipant.marketRole.type",
     "receiver": "receiver_MarketParticipant.mRID",
     "receiver_role": "receiver_MarketParticipant.marketRole.type",
 }
-_KASKADE = {**_IEC_START, "process_type": "process.processType", "created": "createdDateTime", **_IEC_PARTIES}
-_OUTAGE = {**_KASKADE, "period": "unavailability_Time_Period.timeInterval"}
-_STATUS = {**_IEC_START, **_IEC_PARTIES, "created": "createdDateTime"}
+_KASKADE = {
+    "created": "createdDateTime",
+    "id": "mRID",
+    "version": "revisionNumber",
+    "type": "type",
+    **_IEC_PARTIES,
+}
+_OUTAGE = {
+    "id": "mRID",
+    "version": "revisionNumber",
+    "type": "type",
+    "process_type": "process.processType",
+    "created": "createdDateTime",
+    **_IEC_PARTIES,
+    "period": "unavailability_Time_Period.timeInterval",
+}
+_STATUS = {"id": "mRID", "type": "type", **_IEC_PARTIES, "created": "createdDateTime"}
 _OUTAGES = "urn:iec62325.351:tc57wg16:451-6:outagedocument:3:0"
+_DTD_4_1 = {"DtdVersion": "4", "DtdRelease": "1"}
+_FORECAST = "A14"
 
-ACKNOWLEDGEMENT = Form("AcknowledgementDocument", "1.0g", (), None, "attribute", _ACKNOWLEDGEMENT)
+ACKNOWLEDGEMENT = Form(
+    "AcknowledgementDocument", "1.0g", (), None, "attribute", _ACKNOWLEDGEMENT,
+    attributes={"DtdVersion": "5", "DtdRelease": "1"},
+)  # fmt: skip
 ACTIVATION = Form(
     "ActivationDocument", "1.1f", (ORDER, RESPONSE, "A42"),
-    "urn:entsoe.eu:wgedi:errp:activationdocument:5:0", "attribute", _ACTIVATION,
-    ("version", "process_type", "period"),
+    "urn:entsoe.eu:wgedi:errp:activationdocument:5:0", "attribute", _ACTIVATION, ("A41", "Z01"),
 )  # fmt: skip
 STAMMDATEN = Form(
     "Stammdaten", "1.4b", ("Z02", "Z03", "Z04", "Z14"), "urn:kwep_stammdaten:1:0", "stammdaten", _STAMMDATEN,
-    ("gueltig_ab",),
+    before={
+        "gueltig_ab": (
+            "RefDokumentID", "OriginalSender", "OriginalDokumentID", "OriginalErstellungszeitpunkt",
+        ),
+    },
 )  # fmt: skip
 SCHEDULE = Form(
     "PlannedResourceScheduleDocument", "1.0f", ("A14", "Z08", "Z09", "Z11", "Z12"), None, "attribute",
-    _SCHEDULE, ("version", "period"),
+    _SCHEDULE, (_FORECAST,), _DTD_4_1,
 )  # fmt: skip
 UNAVAILABILITY = Form(
-    "Unavailability_MarketDocument", "1.1b", ("A67", "A76", "A80"), _OUTAGES, "text", _OUTAGE, ("version",)
+    "Unavailability_MarketDocument", "1.1b", ("A67", "A76", "A80"), _OUTAGES, "text", _OUTAGE,
+    ("A26", _FORECAST),
+)  # fmt: skip
+CONSTRAINT = Form(
+    "NetworkConstraintDocument", "1.1b", ("B15",), None, "attribute", _SCHEDULE, (_FORECAST,), _DTD_4_1
 )
-CONSTRAINT = Form("NetworkConstraintDocument", "1.1b", ("B15",), None, "attribute", _SCHEDULE, ("version",))
-KOSTENBLATT = Form("Kostenblatt", "1.0d", ("Z05",), None, "attribute", _SCHEDULE, ("version",))
+KOSTENBLATT = Form("Kostenblatt", "1.0d", ("Z05",), None, "attribute", _SCHEDULE, (_FORECAST,))
 STATUS_REQUEST = Form(
     "StatusRequest_MarketDocument", "1.1", ("A60", "Z15"),
     "urn:iec62325.351:tc57wg16:451-5:statusrequestdocument:4:1", "text", _STATUS,
 )  # fmt: skip
-KASKADE = Form("Kaskade", "1.0", ("Z16", "Z17"), _OUTAGES, "text", _KASKADE, ("version",))
+KASKADE = Form("Kaskade", "1.0", ("Z16", "Z17"), _OUTAGES, "text", _KASKADE, before={"type": ("status",)})
 
 BY_ROOT = {
     form.root: form

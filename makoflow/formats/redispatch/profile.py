@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from makoflow.errors import SetupError
 from makoflow.formats.redispatch.documents import SYNTAX, WRONG_VERSION, invalid
-from makoflow.formats.redispatch.forms import ACKNOWLEDGEMENT, ACTIVATION, BY_ROOT, VERSION_ATTRIBUTE, Form
+from makoflow.formats.redispatch.forms import BY_ROOT, VERSION_ATTRIBUTE, Form
 from makoflow.formats.redispatch.parsing import Node, parser
 
 _XS = {"xs": "http://www.w3.org/2001/XMLSchema"}
@@ -52,8 +52,8 @@ class Profile:
 
     def check(self, form: Form, root: Node) -> None:
         versions = self.versions[form.root]
-        # Only these two are known to carry their version.
-        version = root.get(VERSION_ATTRIBUTE, "" if form in (ACTIVATION, ACKNOWLEDGEMENT) else versions[0])
+        # Most XSDs let a file leave its version out.
+        version = root.get(VERSION_ATTRIBUTE, versions[0])
         if version not in versions:
             raise invalid(WRONG_VERSION, f"{VERSION_ATTRIBUTE} must be {' or '.join(versions)}")
         xsd = self.xsd(form, version)

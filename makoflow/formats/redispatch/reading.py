@@ -33,7 +33,10 @@ from makoflow.formats.redispatch.parsing import Node, name_of, parse
 from makoflow.formats.redispatch.profile import BUILT_IN, Profile
 from makoflow.fristen.calendar import DAY, berlin_day, berlin_time
 
-_HEADING = ("id", "type", "sender", "sender_role", "receiver", "receiver_role", "created")
+_OPTIONAL = (
+    "order_id", "order_version", "document_id", "document_version", "document_type", "document_time",
+    "payload_name",
+)  # fmt: skip
 _QUANTITY = re.compile(r"[0-9]{1,6}|[0-9]{0,6}\.[0-9]{1,3}")
 _MOST_SERIES, _MOST_REASONS_OF_AN_INTERVAL, _MAX_RESOURCE_CHARACTERS = 2, 2, 16
 _REASONS_OF_A_SERIES, _REASONS_OF_AN_INTERVAL = ("A57", "A95", "A96"), ("A44", "A95", "Z05", "Z09", "Z10")
@@ -58,13 +61,15 @@ def read_document(data: bytes, profile: Profile | None = BUILT_IN) -> Document |
     if profile:
         profile.check(form, root)
     parts = _Parts(_element(root, str(root.tag).removesuffix(form.root), MAX_DEPTH))
-    fields = parts.fields(form.names, (*_HEADING, *form.needs))
+    fields = parts.fields(form.names, form.names.keys() - _OPTIONAL)
     if form is forms.ACKNOWLEDGEMENT:
         reasons = parts.reasons()
         if not any(each.code in (ACCEPTED, REFUSED) for each in reasons):
             raise invalid(NOT_AS_REQUIRED, f"no Reason is {ACCEPTED} or {REFUSED}")
         return Acknowledgement(**fields, reasons=reasons, content=parts.rest())
     _check_code(form.names["type"], fields["type"], form.types)
+    if form.process_types:
+        _check_code(form.names["process_type"], fields["process_type"], form.process_types)
     if (period := fields.get("period")) and period.end <= period.start:
         raise invalid(BAD_PERIOD, f"{form.names['period']} must end after its start")
     if form is forms.ACTIVATION:
@@ -129,7 +134,7 @@ def _value(field: str, element: Element, *, needed: bool = True) -> Any:
     # An interval may be two elements, its start and its end.
     text = "/".join(each.value for each in element.children) or element.value
     if not text and not needed:
-        return None if field != "version" else 1
+        return None
     read, form = forms.VALUES.get(field, (str, "given"))
     try:
         if text:
@@ -145,7 +150,6 @@ def _check_code(name: str, code: str, allowed: Sequence[str]) -> None:
 
 
 def _activation(fields: Mapping[str, Any], parts: _Parts) -> list[ActivationSeries]:
-    _check_code("ProcessType", fields["process_type"], ("A41", "Z01"))
     day = berlin_day((period := fields["period"]).start)
     if period != Period(berlin_time(day), berlin_time(day + DAY)):
         raise invalid(BAD_PERIOD, "ActivationTimeInterval must be one day, from midnight in Berlin")

@@ -44,11 +44,10 @@ def write_document(document: Document | Acknowledgement, profile: Profile = BUIL
     """UTF-8. Raises `InvalidMessage` for what a receiver with this profile would refuse."""
     form = form_of(document)
     elements, version = list(_elements(form, document)), profile.versions[form.root][0]
-    namespace, attributes = form.namespace, {forms.VERSION_ATTRIBUTE: version}
-    if xsd := profile.xsd(form, version):
-        ranks = {name: rank for rank, name in enumerate(xsd.order)}
-        elements.sort(key=lambda each: ranks.get(each.name, len(ranks)))
-        namespace, attributes = xsd.namespace, xsd.attributes | attributes
+    layout = profile.xsd(form, version) or form
+    ranks = {name: rank for rank, name in enumerate(layout.order)}
+    elements.sort(key=lambda each: ranks.get(each.name, len(ranks)))
+    namespace, attributes = layout.namespace, {**layout.attributes, forms.VERSION_ATTRIBUTE: version}
     prefix = f"{{{namespace}}}" if namespace else ""
     root = etree.Element(prefix + form.root, attributes, {None: namespace} if namespace else None)
     check_depth(elements)
@@ -76,10 +75,9 @@ def _elements(form: Form, document: Document | Acknowledgement) -> Iterator[Elem
     stray = [field for field in _OPTIONAL if field not in form.names and getattr(document, field)]
     if stray or (document.series and form is not forms.ACTIVATION):
         raise invalid(NOT_AS_REQUIRED, f"{form.root} has no `{stray[0] if stray else 'series'}`")
-    names = dict(form.names)
-    if document.version == 1 and "version" not in form.needs:
-        del names["version"]
-    yield from _fields(names, document, form.style)
+    if document.version != 1 and "version" not in form.names:
+        raise invalid(NOT_AS_REQUIRED, f"{form.root} has no versions; send a new document")
+    yield from _fields(form.names, document, form.style)
     if document.period:
         yield from (_series(each, document.period) for each in document.series)
     yield from document.content

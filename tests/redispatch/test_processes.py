@@ -248,6 +248,27 @@ def test_a_rule_forwards_no_document_that_names_another_resource(play):
     assert (market.inbox[EIV], only(market[DP]).waiting.expects) == ([], ["forward"])
 
 
+@pytest.mark.parametrize("by_rule", [True, False])
+def test_a_higher_version_for_another_resource_is_held_for_the_erp(play, by_rule):
+    rule = {"types": ["A96"], "resources": [RESOURCE], "to": EIV, "role": "A27"}
+    market = play(DP, forward=[rule] * by_rule)
+
+    def receive(version, resource):
+        market[DP].receive(activation(version=version, receiver=(DP, "A39"), resource=resource))
+
+    receive(1, RESOURCE)
+    if not by_rule:
+        market[DP].call(only(market[DP]).id, "forward", {"partner": EIV, "role": "A27"})
+    receive(2, OTHER_RESOURCE)
+    assert (only(market[DP]).status, only(market[DP]).waiting.expects) == ("received", ["forward"])
+    receive(3, RESOURCE)
+    receive(4, OTHER_RESOURCE)
+    market[DP].call(only(market[DP]).id, "forward", {"partner": LF, "role": "Z01"})
+    receive(5, OTHER_RESOURCE)
+
+    assert [[each.version for each in documents(market.inbox[to])] for to in (EIV, LF)] == [[1, 3], [4, 5]]
+
+
 def test_stammdaten_without_a_rule_wait_one_werktag_for_the_erp_and_go_on_unchanged(play):
     market = play(DP, NB)
     market[DP].receive(stammdaten("2027-01-11T23:00:00Z"))

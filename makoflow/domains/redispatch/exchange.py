@@ -43,6 +43,10 @@ class Exchange(Struct, frozen=True):
     """The process whose document this one forwards."""
     targets: dict[str, str] = {}
     """The partners to whom it is forwarded, with their roles."""
+    covered: list[str] = []
+    """The resources of the version that they got last."""
+    held: bool = False
+    """The version in force goes to nobody until the ERP forwards it."""
 
 
 class Revision(Content, frozen=True, kw_only=True):
@@ -122,6 +126,10 @@ class DocumentForwarded(Struct, frozen=True):
     process: str
 
 
+class DocumentHeld(Struct, frozen=True):
+    reason: str
+
+
 class ResponseDue(Struct, frozen=True):
     due: datetime
 
@@ -148,7 +156,7 @@ Command = (
 )  # fmt: skip
 Event = (
     DocumentSent | DocumentReceived | DocumentOutdated | DocumentForwarded | ResponseDue | ResponseSent
-    | ResponseReceived | StatusChanged
+    | ResponseReceived | StatusChanged | DocumentHeld
 )  # fmt: skip
 
 
@@ -162,7 +170,11 @@ def apply(state: Exchange, event: Event) -> Exchange:
             # An order stays overdue or answered, whoever else gets it.
             moves = state.status == RECEIVED or (state.status == OVERDUE and not state.due)
             status = FORWARDED if moves else state.status
-            return replace(state, status=status, targets=state.targets | {partner: role})
+            targets = {partner: role} if state.held else state.targets | {partner: role}
+            covered = state.message.resources if state.message else []
+            return replace(state, status=status, targets=targets, covered=covered, held=False)
+        case DocumentHeld():
+            return replace(state, held=True)
         case ResponseDue(due):
             return replace(state, due=due)
         case ResponseSent(message, verdict):
@@ -185,4 +197,5 @@ def _anew(state: Exchange, event: DocumentSent | DocumentReceived) -> Exchange:
         message=message if event.kept else None,
         responses=state.responses,
         targets=state.targets,
+        covered=state.covered,
     )

@@ -14,6 +14,7 @@ from makoflow.domains.redispatch.exchange import (
     Confirm,
     ConfirmPart,
     DocumentForwarded,
+    DocumentHeld,
     DocumentOutdated,
     DocumentReceived,
     Event,
@@ -52,7 +53,7 @@ def handle(state: Exchange, command: Command, context: Context, sender: str) -> 
         case ForwardTo(partner, role) if held:
             if held.receiver_role not in _FORWARDERS or partner in (context.party, context.partner):
                 raise Refusal("not_allowed", "only a DP or NB forwards, and only to a third party")
-            if partner in state.targets:
+            if partner in state.targets and not state.held:
                 raise Refusal("not_allowed", f"{partner} has it already, and gets each higher version")
             decision = _forward(record(), held, {partner: role}, context, sender)
             return decision if state.due else decision.cancel(FRIST)
@@ -72,7 +73,7 @@ def handle(state: Exchange, command: Command, context: Context, sender: str) -> 
 
 
 def waiting(state: Exchange) -> Waiting | None:
-    if state.status in (RECEIVED, OVERDUE) and state.roles[1] == _DP and not state.targets:
+    if state.status in (RECEIVED, OVERDUE) and (state.held or (state.roles[1] == _DP and not state.targets)):
         return Waiting("erp", (FORWARD,))
     if state.due and state.status in (RECEIVED, OVERDUE, REFUSED):
         return Waiting("erp", tuple(ANSWERS))
@@ -88,15 +89,27 @@ def _receive(state: Exchange, document: Document, context: Context, sender: str)
     forwards, settings = document.receiver_role in _FORWARDERS, context.settings
     received = DocumentReceived(document, forwards or document.type == ORDER, is_late(document, context))
     rules = settings.forward if forwards else ()
-    targets = state.targets | {rule.to: rule.role for rule in rules if rule.takes(document)}
+    ruled = {rule.to: rule.role for rule in rules if rule.takes(document)}
+    targets = state.targets | ruled
+    events: list[Event] = [received]
+    if obstacle := _uncovered(state, document, ruled):
+        targets, events = {}, [received, DocumentHeld(obstacle)]
     if due := response_due(document, context):
-        decision = record(received, ResponseDue(due)).wake(FRIST, due)
-    elif document.receiver_role == _DP and not targets:
+        decision = record(*events, ResponseDue(due)).wake(FRIST, due)
+    elif obstacle or (document.receiver_role == _DP and not targets):
         day = context.calendar.after(berlin_day(context.at), settings.forward_werktage)
-        decision = record(received).wake(FRIST, end_of_day(day))
+        decision = record(*events).wake(FRIST, end_of_day(day))
     else:
-        decision = record(received).cancel(FRIST)
+        decision = record(*events).cancel(FRIST)
     return _forward(decision, document, targets, context, sender)
+
+
+def _uncovered(state: Exchange, document: Document, ruled: Mapping[str, str]) -> str | None:
+    """Having had a lower version is no reason to be told of another resource."""
+    added = sorted(set(document.resources) - set(state.covered))
+    if added and (unruled := sorted(state.targets.keys() - ruled.keys())):
+        return f"it newly names {added[0][:35]}, for which no rule leads to {unruled[0]}"
+    return None
 
 
 def _forward(

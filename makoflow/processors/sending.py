@@ -1,6 +1,6 @@
 """Staging outbound messages, acknowledgements among them. Each is validated as a partner's would be."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -15,6 +15,8 @@ from makoflow.formats.aperak import ANERKENNUNG, FEHLERMELDUNG, MAX_ERRORS, Aner
 from makoflow.formats.declaration import Stamp
 from makoflow.formats.dvgw.cases import FORMATS
 from makoflow.formats.dvgw.guides import guide_of
+from makoflow.formats.redispatch import Document
+from makoflow.formats.redispatch.documents import NOT_AS_REQUIRED, ROLES
 from makoflow.formats.rules.model import Guide
 from makoflow.formats.rules.packs import Rulebook
 from makoflow.formats.validation.validator import Validator
@@ -95,11 +97,20 @@ class RulesAt(Struct, frozen=True):
     validator: Validator
     catalogue: Catalogue
     now: datetime
+    roles: Mapping[str, Collection[str]] = {}
+    """The configured ones, by MP-ID."""
 
     def guide(self, format: str) -> Guide:
         return _rules_at(self.validator.rulebook, format, self.now)
 
     def faults(self, party: str, partner: str, message: Struct) -> list[Finding]:
+        """Of an XML document, only the receiver's role is checked."""
+        if isinstance(message, Document):
+            roles = self.roles.get(partner)
+            if not roles or message.receiver_role in map(ROLES.get, roles):
+                return []
+            text = f"{partner} is configured as {' and '.join(sorted(roles))}, not as {message.receiver_role}"
+            return [Finding(NOT_AS_REQUIRED, text, "")]
         try:
             render(
                 self.validator,

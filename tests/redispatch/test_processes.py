@@ -269,6 +269,19 @@ def test_a_higher_version_for_another_resource_is_held_for_the_erp(play, by_rule
     assert [[each.version for each in documents(market.inbox[to])] for to in (EIV, LF)] == [[1, 3], [4, 5]]
 
 
+def test_nothing_is_forwarded_in_a_role_that_the_partner_lacks(play):
+    market = play(DP, LF, forward=[{"types": ["A96"], "to": LF, "role": "A27"}])
+    market[DP].receive(activation(receiver=(DP, "A39")))
+    held = only(market[DP])
+
+    with pytest.raises(Refusal, match=f"role_missing.*{LF} is configured as LF, not as A27"):
+        market[DP].call(held.id, "forward", {"partner": LF, "role": "A27"})
+
+    assert (market.inbox[LF], len(events(market[DP], held.id, "document_held"))) == ([], 1)
+    market[DP].call(held.id, "forward", {"partner": LF, "role": "Z01"})
+    assert only(market[LF]).status == "received"
+
+
 def test_stammdaten_without_a_rule_wait_one_werktag_for_the_erp_and_go_on_unchanged(play):
     market = play(DP, NB)
     market[DP].receive(stammdaten("2027-01-11T23:00:00Z"))

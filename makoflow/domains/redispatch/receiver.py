@@ -55,6 +55,8 @@ def handle(state: Exchange, command: Command, context: Context, sender: str) -> 
                 raise Refusal("not_allowed", "only a DP or NB forwards, and only to a third party")
             if partner in state.targets and not state.held:
                 raise Refusal("not_allowed", f"{partner} has it already, and gets each higher version")
+            if fault := _wrong_role(held, {partner: role}, context):
+                raise Refusal("role_missing", fault)
             decision = _forward(record(), held, {partner: role}, context, sender)
             return decision if state.due else decision.cancel(FRIST)
         case Confirm() | ConfirmPart() | Reject() if held and state.due:
@@ -92,7 +94,7 @@ def _receive(state: Exchange, document: Document, context: Context, sender: str)
     ruled = {rule.to: rule.role for rule in rules if rule.takes(document)}
     targets = state.targets | ruled
     events: list[Event] = [received]
-    if obstacle := _uncovered(state, document, ruled):
+    if obstacle := _uncovered(state, document, ruled) or _wrong_role(document, targets, context):
         targets, events = {}, [received, DocumentHeld(obstacle)]
     if due := response_due(document, context):
         decision = record(*events, ResponseDue(due)).wake(FRIST, due)
@@ -109,6 +111,14 @@ def _uncovered(state: Exchange, document: Document, ruled: Mapping[str, str]) ->
     added = sorted(set(document.resources) - set(state.covered))
     if added and (unruled := sorted(state.targets.keys() - ruled.keys())):
         return f"it newly names {added[0][:35]}, for which no rule leads to {unruled[0]}"
+    return None
+
+
+def _wrong_role(document: Document, targets: Mapping[str, str], context: Context) -> str | None:
+    for partner, role in targets.items():
+        addressed = replace(document, receiver=partner, receiver_role=role)
+        if faults := context.rules.faults(context.party, partner, addressed):
+            return faults[0].text
     return None
 
 

@@ -112,7 +112,7 @@ class Stepper:
             partner=process.partner,
             calendar=installation.calendar,
             settings=installation.settings.get(self._catalogue.family_of[workflow.name].name),
-            rules=RulesAt(installation.validator, self._catalogue, self._task.now),
+            rules=RulesAt(installation.validator, self._catalogue, self._task.now, installation.roles),
             sparte=party.serves,
             roles=party.roles,
             partner_roles=installation.roles.get(process.partner, ()),

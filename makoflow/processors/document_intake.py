@@ -135,7 +135,9 @@ class DocumentIntake:
         answer = read_document(data, None)
         assert isinstance(answer, Acknowledgement)
         if not answer.document_id or answer.document_type not in BY_TYPE:
-            text = f"{answer.id} names no document by its ID and type; it says {_reasons(answer)}"
+            # We give our files no names, and an ID is unique only within its type.
+            named = (answer.document_id or answer.payload_name or "no file")[:_MAX_NAME_CHARACTERS]
+            text = f"{answer.id} names no document by its ID and type; of {named} it says {_reasons(answer)}"
             raise Refusal("acknowledgement_unmatched", text)
         if self._is_new(heading, answer, _content(answer)):
             number = number_of(answer.document_type, answer.document_id, answer.document_version or 1)

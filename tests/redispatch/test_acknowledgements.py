@@ -1,5 +1,6 @@
 """One AcknowledgementDocument for each file, and the sender's wait for it."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -170,6 +171,22 @@ def test_an_acknowledgement_is_never_acknowledged(play):
 
     assert letters(market[NB]) == ["acknowledgement_unmatched", "message_invalid", "message_invalid"]
     assert (codes(market.inbox[EIV]), market[NB].process(process).status) == ([], "acknowledged")
+
+
+@pytest.mark.parametrize(
+    ("quoted", "name"),
+    [(b'<ReceivingPayloadName v="a.xml"/>', "a.xml"), (b'<ReceivingDocumentIdentification v="A"/>', "A")],
+)
+def test_an_acknowledgement_without_id_or_type_is_a_dead_letter_and_its_process_escalates(play, quoted, name):
+    market = play(NB)
+    process = market[NB].start(ORDERING, EIV, order(id="A", receiver_role="A27"))
+
+    market[NB].receive(re.sub(rb"(<Receiving[^>]*>\s*)+", quoted, acknowledgement("A", codes=("A02", "Z12"))))
+    market.advance(timedelta(seconds=181))
+
+    (letter,) = market[NB].dead_letters()
+    assert (letter.code, market[NB].process(process).status) == ("acknowledgement_unmatched", "ack_overdue")
+    assert f"of {name} it says A02; Z12" in letter.reason
 
 
 def test_the_sender_escalates_three_minutes_after_the_delivery_and_takes_a_late_one(play):

@@ -44,10 +44,13 @@ def record(cluster, process, body, workflow=LOCATION):
 
 
 class History:
-    """`commands` are in random order. Each carries its own date, which decides."""
+    """`commands` are in random order. Each carries its own date, which decides.
 
-    def __init__(self, seed, month, malos=8):
-        self.random, self.month = Random(seed), month
+    `provisional` is the share of corrections that leave a gap, and so a series without a sum.
+    """
+
+    def __init__(self, seed, month, malos=8, provisional=0.0):
+        self.random, self.month, self.provisional = Random(seed), month, provisional
         first = date.fromisoformat(f"{month}-01")
         self.days = [day for n in range(31) if (day := first + timedelta(n)).month == first.month]
         self.start, end = midnight(first), midnight(self.days[-1] + timedelta(1))
@@ -111,7 +114,9 @@ class History:
             count = size - first + chance.randrange(3) if is_whole else chance.randrange(1, 400)
             scale, most = chance.choice([1, 10, 1000]), chance.choice([10**3, 10**6, 10**9])
             werte = [Decimal(chance.randrange(most)) / scale for _ in range(count)]
-            status = "Z18" if not is_whole and chance.random() < 0.04 else chance.choice(["220", "67"])
+            status = (
+                "Z18" if not is_whole and chance.random() < self.provisional else chance.choice(["220", "67"])
+            )
             name, datum = f"{malo}-{9 - number}", LONG_AGO + timedelta(number)
             beginn = self.start + first * STEP
             self.commands.append((malo, values(malo, name, datum, beginn, werte, obis, status=[status])))

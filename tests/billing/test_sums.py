@@ -36,7 +36,8 @@ def test_a_month_has_the_quarter_hours_of_berlin(name, size):
 
 @pytest.mark.parametrize(("seed", "month"), list(enumerate(["2026-10", "2027-03", "2026-12"] * 3)))
 def test_the_sums_are_those_of_plain_arithmetic_in_any_order_and_batching(new_market, seed, month):
-    market, history, chance = new_market({NB: ["NB"]}), History(seed, month), Random(seed)
+    market, chance = new_market({NB: ["NB"]}), Random(seed)
+    history = History(seed, month, provisional=0.1 if seed >= 6 else 0)
     engine = market[NB].project(Billing())
     market[NB].paused = {"projections"}
     for each in history.commands:

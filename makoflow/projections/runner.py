@@ -21,7 +21,7 @@ from makoflow.streams.complaints import Complaints
 from makoflow.streams.task import Cluster
 
 RETRY_SECONDS = 10
-_BATCH, _BATCH_BYTES, _BATCH_SECONDS = 2000, 32 * 2**20, 0.5
+_BATCH, _BATCH_BYTES, _BATCH_SECONDS = 2000, 64 * 2**20, 0.5
 _REVIEW_SECONDS = 1
 
 

@@ -3,8 +3,10 @@
 import pytest
 
 from makoflow.formats.messages import UTILMD_GAS, UTILMD_STROM
+from makoflow.process_ids import ProcessId
+from makoflow.reports import Refused
 from tests.domains import test_gas as gas
-from tests.domains.bodies import anmeldung
+from tests.domains.bodies import anmeldung, tell
 from tests.domains.test_lieferbeginn import confirm, register
 from tests.domains.world import MALO, MELO
 
@@ -180,3 +182,16 @@ def test_so_may_one_in_gas(supplied):
     messages = [each.data["message"] for timeline in timelines for each in timeline if each.event == "owed"]
     vacancies = {(each["beginn"], each.get("ende")) for each in messages}
     assert vacancies == {("2027-05-01", "2027-06-01"), ("2027-09-01", None)}
+
+
+def test_it_is_owed_again_when_the_new_supplier_refuses_its_confirmation(vacant):
+    before = vacant.state("NB", NB)
+    switch(vacant, "2027-02-01")
+    assert vacant.state("NB", NB) == ("waived", None)
+
+    tell(vacant.erp("NB"), ProcessId.parse(vacant.one("NB", "lieferbeginn-nb").id), Refused("55002", "Z29"))
+    vacant.market.settle()
+
+    assert (vacant.periods("NB"), vacant.state("NB", NB)) == ([OLD], before)
+    vacant.call("NB", NB, "send", **data(vacant))
+    assert vacant.state("EG", EG)[0] == "received"

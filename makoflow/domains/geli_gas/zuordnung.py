@@ -97,6 +97,7 @@ _ERSATZVERSORGUNG = cancellable(
         lapse="consent",
         effects=(assigns("LF", ANSWERER, fills=True), on(ACCEPTED, None, links)),
         plays=(_Covers, None),
+        keeps=_Covers.keeps,
     )
 )
 

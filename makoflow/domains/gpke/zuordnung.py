@@ -193,6 +193,7 @@ ERSATZVERSORGUNG = _request(
     lead=lead("beginn", _if_future),
     effects=assigning(ANSWERER, fills=True),
     plays=(_Covers, None),
+    keeps=_Covers.keeps,
 )
 
 ROWS = [

@@ -1,5 +1,6 @@
 """What an Ersatzversorgung at the NB has in common in Strom and Gas: it follows its location's vacancy."""
 
+from datetime import datetime
 from typing import Any, ClassVar
 
 import msgspec
@@ -14,11 +15,13 @@ from makoflow.domains.shapes.records import MAIN, Moved, Note, Owed, Staged
 from makoflow.domains.shapes.requests import CANCEL
 from makoflow.workflow import START
 
-NEEDLESS = "needless"
+NEEDLESS, _DUE = "needless", "owed_by"
 
 
 class Covers(Play):
     commands = (Vacancy, Overlap)
+    keeps = (WAIVED,)
+    """For its row: what was owed is owed again if the supplier's assignment is undone."""
     ended: ClassVar[Row]
     voided: ClassVar[Row]
 
@@ -34,12 +37,15 @@ class Covers(Play):
 
     def _follow(self, vacancy: Vacancy) -> None:
         state, is_gone = self.state, vacancy.ende == vacancy.beginn
+        clock = state.clocks.get(MAIN)
         if state.phase == OWED and is_gone:
-            self.move(Moved(WAIVED, "a supplier has been assigned"))
-        elif state.phase == OWED:
+            # Not a `move`, which would withdraw it from the location.
+            self.record(Moved(WAIVED, "a supplier has been assigned"))
+            self.record(Staged(None, {_DUE: clock.due.isoformat() if clock and clock.due else ""}))
+        elif state.phase == OWED or (state.phase == WAIVED and _DUE in self.facts and not is_gone):
             owed = msgspec.json.decode(state.held or "", type=self.row.step(START).body)
-            clock = state.clocks.get(MAIN)
-            self.record(Owed(vacancy.limit(owed), state.parent or "", clock.due if clock else None))
+            first_due = datetime.fromisoformat(self.facts[_DUE]) if self.facts.get(_DUE) else None
+            self.record(Owed(vacancy.limit(owed), state.parent or "", clock.due if clock else first_due))
         elif state.phase == REQUESTED and is_gone != (state.detail == NEEDLESS):
             self.record(Staged(NEEDLESS if is_gone else None))
             if is_gone and not state.aside:

@@ -62,6 +62,7 @@ class Options(TypedDict, total=False):
     stock: Any
     effects: Any
     plays: Any
+    keeps: tuple[str, ...]
     reports: bool
     sparten: Any
 

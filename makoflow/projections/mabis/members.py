@@ -82,6 +82,8 @@ def members_of(party: str, assignments: dict[str, Any]) -> list[Member]:
         for each, first, end in zip(data, starts, starts[1:], strict=False)
         for member in _member(party, nb, period, each, first, end)
     ]
+    if not any(each.get("profil") for each in data):
+        return members
     # A metered MaLo's values show such days. Nothing else would show a profile MaLo's.
     bounds = sorted({*starts, *(bound for each in members for bound in each[:2])})
     supplied = {each.first for each in members}

@@ -45,6 +45,7 @@ _OPENER = {kind: re.compile(f"{SEGMENT}(?:{tags})").search for kind, tags in OPE
 _NUMBER = re.compile(f"{SEGMENT}(?:CNI|...{ELEMENT}{_ANY}){ELEMENT}({VALUE}{{1,35}})(?!{VALUE})")
 _UNZ = f"{SEGMENT}UNZ{ELEMENT}"
 _LIST = f"{SEGMENT}IDE{ELEMENT}Z01{ELEMENT}"
+_PART = re.compile(f"{SEGMENT}UNH(?:{ELEMENT}[^{SEGMENT}{ELEMENT}]+){{3}}{ELEMENT}({VALUE}{{1,2}})")
 _SENT = re.compile(f"{SEGMENT}DTM{ELEMENT}137{COMPONENT}(2[0-9]{{7}})([0-9]{{4}}[+-][0-9]{{2}})")
 _PID = re.compile(f"{SEGMENT}RFF{ELEMENT}Z13{COMPONENT}([0-9]{{5}})(?!{VALUE})")
 
@@ -78,6 +79,11 @@ class Message(Struct, frozen=True):
         except ValueError:
             pass
         return None
+
+    def list_part(self, vorgang: Vorgang) -> str | None:
+        """UNH 0070, if the Vorgang is a list that comes in parts."""
+        match = _PART.match(self.head) if vorgang.text.startswith(_LIST) else None
+        return match[1] if match else None
 
     def vorgaenge(self) -> Iterator[Vorgang]:
         """A list (IDE+Z01) is one Vorgang with all its entries, which have no PID of their own."""

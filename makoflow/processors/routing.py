@@ -1,6 +1,5 @@
 """From one Vorgang to the command for its process, or to its refusal."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,7 +11,7 @@ from makoflow.errors import Refusal
 from makoflow.formats import Finding, Header, InvalidMessage, Message, Vorgang, contrl, write_interchange
 from makoflow.formats.aperak import ANERKENNUNG, FEHLERMELDUNG, MAX_ERRORS, first_stage
 from makoflow.formats.identifiers import kind_of
-from makoflow.formats.syntax import ELEMENT, SEGMENT, VALUE
+from makoflow.formats.syntax import SEGMENT
 from makoflow.formats.values import quotable
 from makoflow.fristen import aperak_window, berlin_day
 from makoflow.process_ids import INTERCHANGE, VORGANG, Issuer, ProcessId, issued_to
@@ -37,8 +36,6 @@ from makoflow.streams.task import Task
 _Owed = tuple[Literal["always", "on-error", "never"], datetime | None]
 _RUNNING_NUMBERS = ("IFTSTA",)
 """Types that number their Vorgänge from 1 in each message."""
-_LIST = f"{SEGMENT}IDE{ELEMENT}Z01{ELEMENT}"
-_PART = re.compile(f"{SEGMENT}UNH(?:{ELEMENT}[^{SEGMENT}{ELEMENT}]+){{3}}{ELEMENT}({VALUE}{{1,2}})")
 _HEAD_REFUSED = Finding("Z31", "its whole message is refused for a fault before the first Vorgang", "UNH")
 
 
@@ -100,9 +97,9 @@ class Router:
             number, content = document, vorgang.text[vorgang.text.find(SEGMENT, 1) :]
         elif message.type in _RUNNING_NUMBERS:
             number, content = f"{document}-{vorgang.number}", document + vorgang.text
-        elif vorgang.text.startswith(_LIST) and (part := _PART.match(message.head)):
+        elif part := message.list_part(vorgang):
             # The parts of a list may share its number, and then differ only in UNH 0070.
-            number, content = f"{vorgang.number}/{part[1]}", vorgang.text
+            number, content = f"{vorgang.number}/{part}", vorgang.text
         else:
             number, content = vorgang.number, vorgang.text
         aperak, due = self._owed.get((message.type, vorgang.pid)) or self._aperak(message.type, vorgang.pid)

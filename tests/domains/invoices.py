@@ -2,9 +2,12 @@
 
 from decimal import Decimal
 
+import pytest
+
 from makoflow.fristen import in_berlin
 from makoflow.process_ids import ProcessId
 from makoflow.testing import berlin
+from tests.domains.bodies import KONTAKT
 from tests.domains.cast import Cast
 from tests.domains.world import MALO, MELO
 
@@ -87,3 +90,39 @@ class Ledger(Cast):
     def shown(self, party, number, event, field):
         timeline = self.erp(party).timeline(self.id(party, number))
         return [entry.data[field] for entry in timeline if entry.event == event]
+
+
+COMDIS = {"code": "A99", "text": "Die Rechnung stimmt", "kontakt": KONTAKT}
+OTHER = {"code": "A99", "text": "Sonstiges"}
+
+
+@pytest.fixture
+def ledger():
+    made = []
+
+    def new(*arguments, letters=(), **options):
+        made.append((Ledger("NB LF MSB ESA", *arguments, **options), list(letters)))
+        return made[-1][0]
+
+    yield new
+    for each, letters in made:
+        found = each.letters()
+        each.close()
+        assert found == letters
+
+
+@pytest.fixture
+def world(ledger):
+    return ledger()
+
+
+def line(number, paid="119.00"):
+    return {"nummer": number, "datum": berlin("2027-01-04 10:00"), "faellig": "119.00", "gezahlt": paid}
+
+
+def last(world, party, number, event="received"):
+    return world.shown(party, number, event, "message")[-1]
+
+
+def faults(world, party, number):
+    return [fault for each in world.shown(party, number, "checked", "faults") for fault in each]

@@ -14,7 +14,7 @@ from tests.shared import SHARED, needs_shared
 
 FAMILIES = ("gpke", "geli-gas", "wim", "emob", "invoic", "partin")
 BALANCING = ("mabis", "redispatch")
-# A REMADV over many invoices leaves only if they exist, so test_invoices.py plays it.
+# A REMADV over many invoices leaves only if they exist, so test_avis.py plays it.
 PLAYED = [row for row in ROWS if row.name != "avis"]
 each_row = pytest.mark.parametrize("row", PLAYED, ids=lambda row: row.name)
 

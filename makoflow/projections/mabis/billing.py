@@ -22,6 +22,8 @@ from makoflow.projections.projection import Projection, Stored
 
 _STORNO, _PROFILE, _LOAD_CURVE = 13006, 13010, 13025
 _YEAR = 366 * 96
+_Origin = tuple[float, float, str, str]
+"""A part's version, date, number and partner."""
 
 
 class Billing(Projection):
@@ -80,33 +82,39 @@ class _Batch:
         for lokation in message["lokationen"]:
             version = lokation["version"] or message["version"] or date
             origin = version.timestamp(), date.timestamp(), number, partner
-            found: defaultdict[int, list[Part]] = defaultdict(list)
-            causes = []
-            for register in lokation["register"]:
+            parts, causes = self._load_curves(stream, message["pid"], lokation["register"], origin)
+            if parts:
+                self._parts[stream] += parts
+                self._keep(parts)
+            for cause in causes:
+                self._leave_out(stream, number, cause, lokation["beginn"] or date, lokation["ende"])
+
+    def _load_curves(
+        self, stream: str, pid: int, registers: list[dict[str, Any]], origin: _Origin
+    ) -> tuple[list[Part], list[str]]:
+        """The parts that can count, and why any others cannot."""
+        found: defaultdict[int, list[Part]] = defaultdict(list)
+        causes = []
+        for register in registers:
+            if kind := register_of(obis := register["obis"]):
                 try:
-                    if kind := register_of(obis := register["obis"]):
-                        found[kind] += self._parts_of(stream, register, kind, origin)
-                    elif message["pid"] == _LOAD_CURVE and is_active_energy(obis):
-                        raise Unusable("it is no load curve")
+                    found[kind] += self._parts_of(stream, register, kind, origin)
                 except Unusable as cause:
                     causes.append(f"{obis}: {cause}")
-            for parts in found.values():
-                if any(
-                    new[0] < old[1] for old, new in pairwise(sorted((each.first, each.end) for each in parts))
-                ):
-                    causes.append("two registers of one direction overlap")
-                else:
-                    self._parts[stream] += parts
-                    self._keep(parts)
-            for text in causes:
-                self._leave_out(stream, number, text, lokation["beginn"] or date, lokation["ende"])
+            elif pid == _LOAD_CURVE and is_active_energy(obis):
+                causes.append(f"{obis}: it is no load curve")
+        usable = []
+        for parts in found.values():
+            if _overlap(parts):
+                causes.append("two registers of one direction overlap")
+            else:
+                usable += parts
+        return usable, causes
 
     def _input(self, stream: str, rank: int) -> dict[str, Any]:
         return {"stream": stream, "partition": self._partition, "since": rank}
 
-    def _parts_of(
-        self, stream: str, register: Any, kind: int, origin: tuple[float, float, str, str]
-    ) -> list[Part]:
+    def _parts_of(self, stream: str, register: Any, kind: int, origin: _Origin) -> list[Part]:
         return [
             Part(stream, self._partition, self._rank, kind, first, end, *origin, data)
             for first, end, data in runs(register, kind)
@@ -192,6 +200,10 @@ class _Batch:
             if new.since > (self._before or 0) and any(_supersedes(each, new) for each in parts):
                 cause = "it is stale, and counts only where no later message has a value"
                 self._refuse(new.stream, month_at(new.first).name, new.number, cause)
+
+
+def _overlap(parts: list[Part]) -> bool:
+    return any(new.first < old.end for old, new in pairwise(sorted(parts, key=lambda each: each.first)))
 
 
 def _supersedes(old: Part, new: Part) -> bool:

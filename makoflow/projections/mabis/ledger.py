@@ -184,9 +184,10 @@ class Ledger:
         """The call that files the series as it stands. None if its last version has the same values."""
         if not (point := series.zaehlpunkt) or not point.own:
             raise Refusal("series_not_ours", f"{series.name} is no Zählpunkt that {self.party} has activated")
+        selection = self.selection(series)
         for other in self.series:
             twin = other.zaehlpunkt
-            if twin and twin.own and twin.id != point.id and other.selection == self.selection(series):
+            if twin and twin.own and twin.id != point.id and other.selection == selection:
                 raise Refusal(
                     "series_twice", f"{twin.id} stands for the same MaLos; deactivate one of the two"
                 )
@@ -194,7 +195,7 @@ class Ledger:
         last = next((each for each in reversed(series.versions) if each.counts), None)
         if not force and last and kwh(last.reihe) == values:
             return None
-        if not force and not self.settlement.run(self.selection(series)).malos:
+        if not force and not self.settlement.run(selection).malos:
             raise Refusal("series_empty", "no MaLo belongs to it; --force files zeros")
         usual = f"1-1:{2 if ZEITREIHENTYPEN[said.zeitreihentyp].feeds_in else 1}.29.0"
         return {
@@ -205,5 +206,5 @@ class Ledger:
             "art": said.art,
             "obis": next((each for each in said.obis if each.endswith(usual[3:])), usual),
             "werte": list(map(str, values)),
-            "digest": self.settlement.inputs.digest(self.selection(series)),
+            "digest": self.settlement.inputs.digest(selection),
         }

@@ -1,10 +1,8 @@
 """To which sum a MaLo belongs when."""
 
-from bisect import bisect_right
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -82,17 +80,21 @@ def members_of(party: str, assignments: dict[str, Any]) -> list[Member]:
         for each, first, end in zip(data, starts, starts[1:], strict=False)
         for member in _member(party, nb, period, each, first, end)
     ]
-    if not any(each.get("profil") for each in data):
-        return members
-    # A metered MaLo's values show such days. Nothing else would show a profile MaLo's.
-    bounds = sorted({*starts, *(bound for each in members for bound in each[:2])})
-    supplied = {each.first for each in members}
     vacant = [
-        Member(first, end, VACANT, None, None)
-        for first, end in pairwise(bounds)
-        if first not in supplied and data[bisect_right(starts, first) - 1].get("profil")
+        Member(*span, VACANT, None, None)
+        for each, first, end in zip(data, starts, starts[1:], strict=False)
+        # A metered MaLo's values show such days. Nothing else would show a profile MaLo's.
+        if each.get("profil")
+        for span in _unsupplied(members, first, end)
     ]
     return sorted(members + vacant, key=lambda each: each.first)
+
+
+def _unsupplied(members: list[Member], first: int, end: int) -> list[tuple[int, int]]:
+    """No member reaches across `first` or `end`."""
+    inside = sorted(bound for each in members if first <= each.first < end for bound in each[:2])
+    bounds = [first, *inside, end]
+    return [(low, high) for low, high in zip(bounds[::2], bounds[1::2], strict=True) if low < high]
 
 
 def _member(

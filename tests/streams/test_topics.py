@@ -1,8 +1,10 @@
 import pytest
+from confluent_kafka import KafkaError
 from confluent_kafka.admin import AdminClient, NewPartitions
 
 from makoflow.errors import SetupError, Unavailable
 from makoflow.streams.broker import Record, Topic
+from makoflow.streams.kafka.clients import unavailable
 from makoflow.streams.memory import MemoryBroker
 from makoflow.streams.schema_ids import TopicRegistry
 from makoflow.streams.topics import KEPT, ensure_topics
@@ -82,3 +84,17 @@ def test_a_start_waits_for_topics_that_another_role_has_only_just_created(monkey
     ensure_topics(broker, {"in": KEPT}, 2, "topic")
 
     assert (faults, list(broker.topics(["config"]))) == ([], ["config"])
+
+
+def test_an_offset_lookup_waits_for_a_new_topics_leader(kafka, monkeypatch):
+    ensure_topics(kafka, {"in": KEPT}, 2, "topic")
+    faults, look_up = [KafkaError(KafkaError.NOT_LEADER_FOR_PARTITION)] * 3, kafka._list_offsets
+
+    def leaderless_at_first(*arguments):
+        if faults:
+            raise unavailable(faults.pop())
+        return look_up(*arguments)
+
+    monkeypatch.setattr(kafka, "_list_offsets", leaderless_at_first)
+
+    assert (kafka.end_offsets([("in", 0)]), faults) == ({("in", 0): 0}, [])

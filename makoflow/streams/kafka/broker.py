@@ -167,8 +167,8 @@ class KafkaBroker:
             try:
                 return self._list_offsets(partitions, spec)
             except Unavailable as error:
-                # A broker that has just started announces a leader epoch before its partitions know it.
-                if not error.text.startswith("UNKNOWN_LEADER_EPOCH"):
+                # A new topic, or a broker that has just started, is announced before its partitions are led.
+                if not error.text.startswith(("UNKNOWN_LEADER_EPOCH", "NOT_LEADER_FOR_PARTITION")):
                     raise
                 sleep(_EPOCH_RETRY_SECONDS)
         return self._list_offsets(partitions, spec)

@@ -14,6 +14,7 @@ import httpx
 import msgspec
 from msgspec import Meta, Struct, field
 
+from makoflow.as4.names import KeyReference, TlsVersion
 from makoflow.errors import SetupError
 from makoflow.formats import Parties
 from makoflow.formats.identifiers import is_mp_id
@@ -21,6 +22,7 @@ from makoflow.fristen import Calendar, Sparte
 from makoflow.routes import Role
 
 Name = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{1,64}\Z")]
+File = Annotated[str, Meta(min_length=1)]
 
 # Any other client property could undo a guarantee.
 _CLIENT_PREFIXES = ("security.", "ssl.", "sasl.", "enable.ssl.", "enable.sasl.")
@@ -35,7 +37,7 @@ def _check_mp_id(mp_id: str) -> None:
         raise ValueError(f"mp_id {mp_id!r} is not 13 digits")
 
 
-def _check_url(url: str) -> None:
+def check_url(url: str) -> None:
     try:
         parsed = httpx.URL(url)
     except httpx.InvalidURL as error:
@@ -54,6 +56,8 @@ class Party(_Section, frozen=True, kw_only=True):
     roles: Annotated[list[Role], Meta(min_length=1)]
     tenant: Name = "default"
     sparte: Sparte | None = None
+    as4: File | None = None
+    """The directory of its certificates and keys."""
 
     def __post_init__(self) -> None:
         _check_mp_id(self.mp_id)
@@ -65,20 +69,40 @@ class Party(_Section, frozen=True, kw_only=True):
 
 class Partner(_Section, frozen=True, kw_only=True):
     mp_id: str
+    tenant: Name | None = None
+    """Without one, the entry is for every tenant."""
     transport: Literal["rest", "as4"] = "rest"
-    url: str
+    url: str | None = None
     token: str | None = None
     roles: list[Role] = []
     """Without them, a condition of the AHB on this partner's role is undecided and refuses nothing."""
     sparte: Sparte | None = None
+    certificates: list[File] = []
+    key_reference: KeyReference = "x509-ski"
+    tls: TlsVersion = "1.2"
+    bundle: bool = True
 
     def __post_init__(self) -> None:
         _check_mp_id(self.mp_id)
-        _check_url(self.url)
-        if self.transport != "rest":
-            raise ValueError('this release has only transport = "rest"')
+        if self.url is not None:
+            check_url(self.url)
+        if self.token is not None and self.transport != "rest":
+            raise ValueError('token is only for transport = "rest"')
         if self.token is not None and not re.fullmatch("[!-~]+", self.token):
             raise ValueError("token must be ASCII without spaces")
+
+
+class As4(_Section, frozen=True, kw_only=True):
+    trust: Annotated[list[File], Meta(min_length=1)]
+    """The roots, and any sub-CAs and CRL signers."""
+    crls: list[File] = []
+    check_revocation: bool = True
+    listen: str = "127.0.0.1:8443"
+    tls: Literal["1.2", "1.3", "off"] = "1.2"
+    """Of the listener."""
+    unknown_senders: Literal["accept", "refuse"] = "accept"
+    key_password: str | None = None
+    key_loader: str | None = None
 
 
 class Kafka(_Section, frozen=True, kw_only=True):
@@ -107,7 +131,7 @@ class Schemas(_Section, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         if self.registry_url is not None:
-            _check_url(self.registry_url)
+            check_url(self.registry_url)
 
 
 class Fristen(_Section, frozen=True, kw_only=True):
@@ -128,6 +152,7 @@ class Xml(_Section, frozen=True, kw_only=True):
 class Config(_Section, frozen=True, kw_only=True):
     party: Annotated[list[Party], Meta(min_length=1)]
     partner: list[Partner] = []
+    as4: As4 | None = None
     kafka: Kafka = field(default_factory=Kafka)
     schemas: Schemas = field(default_factory=Schemas)
     fristen: Fristen = field(default_factory=Fristen)
@@ -135,10 +160,18 @@ class Config(_Section, frozen=True, kw_only=True):
     family: dict[str, dict[str, Any]] = {}
 
     def __post_init__(self) -> None:
-        for name, entries in (("party", self.party), ("partner", self.partner)):
-            for mp_id, count in Counter(entry.mp_id for entry in entries).items():
-                if count > 1:
-                    raise ValueError(f"{name} {mp_id} is listed twice")
+        listed: list[tuple[str, str, str | None]] = [("party", each.mp_id, None) for each in self.party]
+        listed += [("partner", each.mp_id, each.tenant) for each in self.partner]
+        for (name, mp_id, tenant), count in Counter(listed).items():
+            if count > 1:
+                raise ValueError(f"{name} {mp_id} is listed twice")
+            if tenant and all(party.tenant != tenant for party in self.party):
+                raise ValueError(f"partner {mp_id} is for the tenant {tenant}, which no [[party]] has")
+        if bool(self.as4) != any(party.as4 for party in self.party):
+            raise ValueError("[as4] and a [[party]] with `as4` need each other")
+        for partner in self.partner:
+            if partner.transport == "as4" and not self.as4:
+                raise ValueError(f'partner {partner.mp_id} has transport = "as4", which needs [as4]')
 
     def known_parties(self) -> Parties:
         roles = {each.mp_id: each.roles for each in self.partner}
@@ -148,10 +181,12 @@ class Config(_Section, frozen=True, kw_only=True):
 
 
 def load_config(path: Path, *, partners: bool = True) -> Config:
-    """Without `partners`, their secrets need not be set."""
+    """Without `partners`, nothing need be set that only reaching them takes."""
     with _tables(path) as tables:
         if not partners:
             tables.pop("partner", None)
+            if isinstance(as4 := tables.get("as4"), dict):
+                as4.pop("key_password", None)
         return msgspec.convert(_from_environment(tables), Config)
 
 
@@ -166,12 +201,14 @@ def load_parties(path: Path) -> Parties:
     with _tables(path) as tables:
         if "party" not in tables:
             raise ValueError("it has no [[party]]")
-        keys = ("mp_id", "roles", "sparte")
-        partners = [
-            {"url": "http://unused", **{key: each[key] for key in keys if key in each}}
-            for each in msgspec.convert(tables.get("partner", []), list[dict[str, Any]])
-        ]
-        kept = {"partner": partners, "party": tables["party"]}
+        keys = ("mp_id", "tenant", "roles", "sparte")
+        kept = {
+            name: [
+                {key: each[key] for key in keys if key in each}
+                for each in msgspec.convert(tables.get(name, []), list[dict[str, Any]])
+            ]
+            for name in ("party", "partner")
+        }
         return msgspec.convert(_from_environment(kept), Config).known_parties()
 
 

@@ -1,5 +1,6 @@
 """What the machinery tells a process."""
 
+from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -41,8 +42,16 @@ class Unacknowledged(Report, frozen=True):
     awaited: Receipt
 
 
+class DeliveryAtRisk(Report, frozen=True):
+    """A message of ours has waited for a quarter of an hour, or for half of the time to its Frist."""
+
+    message: str
+    due: datetime | None
+    reason: str
+
+
 class DeliveryOverdue(Report, frozen=True):
-    """An acknowledgement of ours has not reached the partner within its window. It is still being sent."""
+    """A message of ours has not reached the partner by its Frist. It is still being sent."""
 
     message: str
 
@@ -97,6 +106,7 @@ REPORTS = (
     Undeliverable,
     Acknowledged,
     Unacknowledged,
+    DeliveryAtRisk,
     DeliveryOverdue,
     Refused,
     Duplicated,

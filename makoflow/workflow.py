@@ -92,10 +92,22 @@ class Decision[E](Struct):
     deadlines: tuple[tuple[Deadline, datetime | None], ...] = ()
     keys: tuple[Key, ...] = ()
     commands: tuple[tuple[ProcessId, str | None, Struct], ...] = ()
+    fristen: tuple[datetime | None, ...] = ()
+    """That of each message."""
+    endpoint: tuple[str, datetime] | None = None
 
-    def send(self, message: Struct) -> Self:
-        """Sends a declared message, or an XML `Document`, to the process's partner."""
+    def send(self, message: Struct, by: datetime | None = None) -> Self:
+        """Sends a declared message, or an XML `Document`, to the process's partner.
+
+        `by` is when the partner must have it. If that is at risk, an alert is raised beforehand.
+        """
         self.messages += (message,)
+        self.fristen += (by,)
+        return self
+
+    def announce(self, url: str, valid_from: datetime) -> Self:
+        """The partner names its AS4 endpoint. That counts only if its certificate names it too."""
+        self.endpoint = url, valid_from
         return self
 
     def wake(self, deadline: Deadline, at: datetime) -> Self:
@@ -210,7 +222,7 @@ class Workflow[S, C, E]:
         else:
             raise NotAllowed(command, state)
         if not decision.events and (
-            decision.messages or decision.deadlines or decision.keys or decision.commands
+            decision.messages or decision.deadlines or decision.keys or decision.commands or decision.endpoint
         ):
             raise ValueError(f"{cls.name} decided on an effect without an event")
         for event in decision.events:

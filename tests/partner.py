@@ -11,6 +11,7 @@ class Inbox:
 
     def __init__(self, respond=lambda data: 204):
         self.received, self.times, self.authorization, self.respond = [], [], None, respond
+        self.content_types = []
         inbox = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -27,6 +28,7 @@ class Inbox:
                     return
                 inbox.times.append(perf_counter())
                 inbox.received.append(data)
+                inbox.content_types.append(self.headers["Content-Type"])
                 inbox.authorization = self.headers["Authorization"]
                 self.send_response(inbox.respond(data))
                 self.send_header("Content-Length", "0")

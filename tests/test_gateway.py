@@ -13,7 +13,7 @@ from makoflow.clock import ShiftedClock
 from makoflow.config import Config
 from makoflow.errors import SetupError
 from makoflow.formats.messages import PARTIN
-from makoflow.gateway import app
+from makoflow.gateway import app, submissions
 from makoflow.gateway.api_keys import ApiKeys
 from makoflow.processors.installation import Installation
 from makoflow.runtime import host, roles
@@ -178,7 +178,7 @@ def test_an_interchange_beyond_the_limit_is_refused_even_without_a_stated_length
 
 
 def test_an_append_that_outlasts_the_watermarks_allowance_is_not_acknowledged(client, monkeypatch):
-    monkeypatch.setattr(app, "APPEND_TIMEOUT_SECONDS", 0)
+    monkeypatch.setattr(submissions, "APPEND_TIMEOUT_SECONDS", 0)
 
     assert (
         client.post("/v1/interchanges", content=interchange("SLOW", anmeldung("SLOW"), OTHER_LF)).status_code
@@ -323,7 +323,7 @@ def test_the_directory_has_a_partin_for_its_receivers_tenant_alone_and_no_secret
         NB,
         LF,
     ]
-    assert first.json()["items"][0]["configured"]["url"] == str(client.base_url.join("/in"))
+    assert first.json()["items"][0]["directory"]["routes"][0]["url"] == str(client.base_url.join("/in"))
     assert [word for word in ("secret", "user", "key") if word in first.text] == []
     assert client.get(f"/v1/partners/{OTHER_LF}").status_code == 404
 

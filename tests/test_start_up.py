@@ -39,7 +39,7 @@ def path(tmp_path):
         (PARTY * 2, "party 9900259000002 is listed twice"),
         (PARTY + PARTNER.replace("http://", ""), "must be http:// or https://"),
         (PARTY + PARTNER.replace("9000", "90000"), "valid port"),
-        (PARTY + PARTNER.replace("rest", "as4"), 'only transport = "rest"'),
+        (PARTY + PARTNER.replace("rest", "as4"), "which needs [as4]"),
         (PARTY + PARTNER + 'token = "env:NOT_SET_ANYWHERE"\n', "NOT_SET_ANYWHERE is not set"),
         (PARTY + '[kafka]\nbootstrap = "k:1"\nclient.acks = 0\n', "client.acks is no TLS or SASL setting"),
         (

@@ -2,7 +2,19 @@
 
 import typer
 
-from makoflow.cli import imports, inspect, lookup, mabis, operate, projections, rules, serve
+from makoflow.cli import (
+    imports,
+    inspect,
+    lookup,
+    mabis,
+    operate,
+    outbox,
+    partner,
+    pki,
+    projections,
+    rules,
+    serve,
+)
 from makoflow.cli.options import group
 
 
@@ -11,7 +23,7 @@ def _inspect(context: typer.Context) -> None:
 
 
 app = group("German energy market communication on Apache Kafka.")
-for command in (serve.demo, serve.up, serve.run, lookup.frist, lookup.workflows):
+for command in (serve.demo, serve.up, serve.run, lookup.frist, lookup.workflows, pki.pki):
     app.command()(command)
 app.command(
     "inspect",
@@ -24,4 +36,6 @@ app.add_typer(mabis.mabis, name="mabis")
 app.add_typer(projections.projections, name="projections")
 app.add_typer(rules.rules, name="rules")
 app.add_typer(operate.dead_letters, name="dead-letters")
+app.add_typer(outbox.outbox, name="outbox")
+app.add_typer(partner.partner, name="partner")
 app.add_typer(operate.keys, name="keys")

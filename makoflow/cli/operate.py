@@ -26,10 +26,12 @@ Ids = Annotated[list[str], typer.Argument(metavar="ID...")]
 
 
 @contextmanager
-def _connected(config: Path, data_dir: Path) -> Iterator[tuple[Installation, Cluster]]:
+def connected(
+    config: Path, data_dir: Path, *, partners: bool = False
+) -> Iterator[tuple[Installation, Cluster]]:
     from makoflow.runtime.cluster import connect, load_installation
 
-    installation = load_installation(config, partners=False)
+    installation = load_installation(config, partners=partners)
     with connect(installation, data_dir, create=False) as cluster:
         yield installation, cluster
 
@@ -48,7 +50,7 @@ def list_letters(
     as_json: AsJson = False, config: ConfigFile = CONFIG_FILE, data_dir: DataDir = DATA_DIR
 ) -> None:
     """List the open dead letters with their reasons."""
-    with _connected(config, data_dir) as (_, cluster):
+    with connected(config, data_dir) as (_, cluster):
         for letter in _letters(cluster):
             row = {
                 "id": letter.id,
@@ -70,14 +72,14 @@ def show(
     data_dir: DataDir = DATA_DIR,
 ) -> None:
     """Write a dead letter's bytes to standard output."""
-    with _connected(config, data_dir) as (_, cluster):
+    with connected(config, data_dir) as (_, cluster):
         sys.stdout.buffer.write(
             cluster.blobs.resolve(_letters(cluster, [letter_id])[0].record()).value or b""
         )
 
 
 def _order(order: Order, ids: Sequence[str], config: Path, data_dir: Path) -> None:
-    with _connected(config, data_dir) as (_, cluster):
+    with connected(config, data_dir) as (_, cluster):
         for future in [cluster.broker.append(letter.order(order)) for letter in _letters(cluster, ids)]:
             future.result()
     print(f"{order} ordered for {len(ids)}; the workers carry it out")
@@ -99,7 +101,7 @@ def discard(ids: Ids, config: ConfigFile = CONFIG_FILE, data_dir: DataDir = DATA
 def _keys(config: Path, data_dir: Path) -> Iterator[tuple[Installation, ApiKeys]]:
     from makoflow.gateway.api_keys import ApiKeys
 
-    with _connected(config, data_dir) as (installation, cluster):
+    with connected(config, data_dir) as (installation, cluster):
         yield installation, ApiKeys(cluster)
 
 

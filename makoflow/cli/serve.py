@@ -22,12 +22,13 @@ def long_running(log_level: int) -> Iterator[None]:
 
 def demo(
     in_memory: Annotated[bool, typer.Option("--in-memory", help="Use the in-memory twin of Kafka.")] = False,
+    as4: Annotated[bool, typer.Option("--as4", help="Exchange over AS4, with a throwaway PKI.")] = False,
 ) -> None:
     """Play supplier switches, a meter change and a disputed invoice, and show their timelines."""
     from makoflow.demo import run_demo
 
     with long_running(logging.ERROR):
-        run_demo(in_memory=in_memory)
+        run_demo(in_memory=in_memory, as4=as4)
 
 
 def up(

@@ -13,15 +13,16 @@ from makoflow.runtime.cluster import require_rules
 _WIDTH_IN_A_FILE = 120
 
 
-def run_demo(*, in_memory: bool) -> None:
+def run_demo(*, in_memory: bool, as4: bool = False) -> None:
     console, now = Console(highlight=False), system_clock()
     if not console.is_terminal:
         console.width = _WIDTH_IN_A_FILE
     require_rules(lambda: now)
-    console.print(f"Starting five market parties {'in memory' if in_memory else 'on Apache Kafka'} ...")
+    where = ("in memory" if in_memory else "on Apache Kafka") + ", over AS4" * as4
+    console.print(f"Starting five market parties {where} ...")
     console.print("Each line is an EDIFACT message with its PID, and the status that it gives its receiver.")
     # A meter change takes weeks. They lie behind us, as the rules for those ahead may not be out yet.
-    with open_market(ShiftedClock(stories.first_instant(now)), in_memory) as market:
+    with open_market(ShiftedClock(stories.first_instant(now)), in_memory, as4) as market:
         supplied_since = stories.move_in(market)
         meter_change = stories.change_meter(market, now)
         # These leave the clock alone, so they can run side by side.

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 from importlib.metadata import version
 from time import monotonic
-from typing import Annotated, Any
+from typing import Annotated
 from uuid import uuid4
 
 import msgspec
@@ -15,23 +15,24 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, generate_latest
 from sqlalchemy import Engine
-from starlette.requests import ClientDisconnect
 
 from makoflow.catalogue import AnyWorkflow
 from makoflow.errors import Refusal, Unavailable
 from makoflow.formats.reader import MAX_INTERCHANGE_BYTES
 from makoflow.gateway import problems
+from makoflow.gateway.bodies import read_body, read_fields
 from makoflow.gateway.description import with_calls
 from makoflow.gateway.follower import Follower
 from makoflow.gateway.kpis import KpiQuery
+from makoflow.gateway.partners import CHANGE_BODY, PartnerRoutes
 from makoflow.gateway.queries import Queries
 from makoflow.gateway.replies import as_json
-from makoflow.gateway.submissions import Submissions
+from makoflow.gateway.submissions import Submissions, store
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import INBOUND, ApiKey, Call
 from makoflow.projections.kpis.figures import Kpis
 from makoflow.streams.blobs import CHUNK_BYTES
-from makoflow.streams.broker import APPEND_TIMEOUT_SECONDS, Record
+from makoflow.streams.broker import Record
 from makoflow.streams.task import Cluster
 from makoflow.workflow import START
 
@@ -80,11 +81,16 @@ class Gateway:
         self.app.post("/v1/interchanges", status_code=202, dependencies=documented, openapi_extra=_RAW_BODY)(
             self.store_interchange
         )
-        queries = Queries(installation, engine, self._key)
+        queries = Queries(engine, self._key)
         for path, query in queries.routes.items():
             self.app.get(path, dependencies=documented)(query)
+        partners, one = PartnerRoutes(installation, cluster, engine, queries.tenant), "/v1/partners/{mp_id}"
+        self.app.get("/v1/partners", dependencies=documented)(partners.find_partners)
+        self.app.get(one, dependencies=documented)(partners.get_partner)
+        self.app.patch(one, dependencies=documented, openapi_extra=CHANGE_BODY)(partners.change_partner)
+        self.app.delete(one, dependencies=documented, status_code=204)(partners.reset_partner)
         self.app.get("/v1/kpis", dependencies=documented, response_model=Kpis)(
-            KpiQuery(cluster, queries._tenant).get_kpis
+            KpiQuery(cluster, queries.tenant).get_kpis
         )
         # Two routes serve all calls. The description has a path for each call instead.
         self.app.post("/v1/workflows/{workflow}/start", include_in_schema=False)(self.start)
@@ -124,7 +130,7 @@ class Gateway:
     async def store_interchange(self, request: Request) -> Response:
         """Takes one raw EDIFACT interchange. 202 means that Kafka has it durably."""
         key = self._key(request, partners_too=True)
-        data, submissions = await _body(request, MAX_INTERCHANGE_BYTES), self._submissions[key.tenant]
+        data, submissions = await read_body(request, MAX_INTERCHANGE_BYTES), self._submissions[key.tenant]
         if len(data) > CHUNK_BYTES:
             record = await run_in_threadpool(submissions.interchange, data, key.partner)
         else:
@@ -134,10 +140,7 @@ class Gateway:
         return as_json({"id": record.key.decode()}, 202)
 
     async def _store(self, record: Record, began: float, kind: str) -> None:
-        await asyncio.wrap_future(self._cluster.broker.append(record))
-        if monotonic() - began > APPEND_TIMEOUT_SECONDS:
-            # The watermark may have passed its receipt time, so that time must not count as given.
-            raise Unavailable("kafka_unavailable", "storing took too long; send it again")
+        await store(self._cluster, record, began)
         self._stored.labels(kind).inc()
 
     async def start(
@@ -165,10 +168,10 @@ class Gateway:
     ) -> Response:
         submissions = self._submissions[self._key(request).tenant]
         workflow = self._workflow(workflow_name, name, process)
-        data, key = await _body(request, MAX_CALL_BYTES), given_key or uuid4().hex
+        data, key = await read_body(request, MAX_CALL_BYTES), given_key or uuid4().hex
 
         def convert() -> tuple[Record, Call, str]:
-            return submissions.call(workflow, name, process, _fields(data), key, _traceparent(request))
+            return submissions.call(workflow, name, process, read_fields(data), key, _traceparent(request))
 
         if len(data) > _SMALL_CALL_BYTES:
             async with self._converting:
@@ -191,25 +194,3 @@ class Gateway:
 def _traceparent(request: Request) -> str | None:
     match = _TRACEPARENT.fullmatch(request.headers.get("traceparent", ""))
     return match[0] if match else None
-
-
-def _fields(body: bytes) -> dict[str, Any]:
-    try:
-        return msgspec.json.decode(body.decode("utf-8-sig") or "{}", type=dict[str, Any])
-    except (ValueError, RecursionError) as error:
-        raise Refusal("body_invalid", f"the body must be a JSON object in UTF-8: {error}") from error
-
-
-async def _body(request: Request, limit: int) -> bytes:
-    too_large = Refusal("too_large", f"the body exceeds {limit} bytes")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
-    chunks, size = [], 0
-    try:
-        async for chunk in request.stream():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > limit:
-                raise too_large
-    except ClientDisconnect:
-        raise Refusal("body_invalid", "the connection closed before the body ended") from None
-    return b"".join(chunks)

@@ -1,4 +1,4 @@
-"""Follows `config` for the keys, and `outcomes` for the calls that are waiting."""
+"""Follows `config` for the keys and the partners, and `outcomes` for the calls that are waiting."""
 
 from collections.abc import Iterator
 from concurrent.futures import Future
@@ -7,6 +7,8 @@ from threading import Event
 
 from makoflow.errors import Unavailable
 from makoflow.gateway.api_keys import ApiKeys
+from makoflow.processors.installation import Installation
+from makoflow.processors.partners import catch_up
 from makoflow.processors.records import OUTCOMES, Call, Outcome
 from makoflow.streams.complaints import Complaints
 from makoflow.streams.task import Cluster
@@ -14,13 +16,15 @@ from makoflow.streams.topics import CONFIG
 
 
 class Follower:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, installation: Installation, cluster: Cluster) -> None:
+        self._directory = installation.directory
         self._cluster = cluster
         self._complaints = Complaints("gateway")
         self._waiting: dict[Future[Outcome], Call] = {}
         # The ends come first, so nothing falls between them and the keys as they are read now.
         ends = cluster.broker.end_offsets([(CONFIG, 0), *((OUTCOMES, n) for n in range(cluster.partitions))])
         self.keys = ApiKeys(cluster)
+        catch_up(installation, cluster)
         self._reader = cluster.broker.reader()
         for partition, offset in ends.items():
             self._reader.assign(partition, offset)
@@ -48,6 +52,7 @@ class Follower:
         for record in self._reader.read(1000, 0.2):
             if record.topic == CONFIG:
                 self.keys.observe(record)
+                self._directory.observe(self._cluster.codec, record)
             elif self._waiting:
                 outcome: Outcome = self._cluster.codec.decode(self._cluster.blobs.resolve(record).value)
                 outcomes[Call(record.key.decode(), outcome.digest)] = outcome

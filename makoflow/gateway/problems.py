@@ -14,6 +14,7 @@ from makoflow.errors import MakoflowError
 _STATUS = {
     "body_invalid": 400,
     "parameter_invalid": 400,
+    "certificate_invalid": 400,
     "interchange_unreadable": 400,
     "pid_needed": 400,
     "tree_needed": 400,

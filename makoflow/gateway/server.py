@@ -23,7 +23,7 @@ class Server:
         listener: socket.socket,
         others_ready: Callable[[], bool] = lambda: True,
     ) -> None:
-        self._follower = Follower(cluster)
+        self._follower = Follower(installation, cluster)
         self.keys = self._follower.keys
         app = Gateway(installation, cluster, self._follower, engine, others_ready).app
         # An access log would hold locations and references.

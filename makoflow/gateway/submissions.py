@@ -1,8 +1,10 @@
 """Interchanges and ERP calls as records of `inbound`."""
 
+import asyncio
 import re
 from collections.abc import Iterator
 from datetime import date, datetime
+from time import monotonic
 from typing import Any
 
 import msgspec
@@ -10,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from makoflow.catalogue import AnyWorkflow
-from makoflow.errors import Refusal
+from makoflow.errors import Refusal, Unavailable
 from makoflow.formats import EdifactError, Header, read_header
 from makoflow.formats.identifiers import is_mp_id
 from makoflow.formats.reader import HEADER_BYTES
@@ -30,7 +32,7 @@ from makoflow.processors.records import (
     Command,
     digest,
 )
-from makoflow.streams.broker import Record
+from makoflow.streams.broker import APPEND_TIMEOUT_SECONDS, Record
 from makoflow.streams.task import Cluster
 
 _REFERENCE = re.compile("[ -~\xa0-\xff]{1,35}")
@@ -39,6 +41,14 @@ _REFERENCE = re.compile("[ -~\xa0-\xff]{1,35}")
 class _Addressed(Struct):
     partner: str
     party: str | None = None
+
+
+async def store(cluster: Cluster, record: Record, began: float) -> None:
+    """`began` is when the record was stamped, by the monotonic clock."""
+    await asyncio.wrap_future(cluster.broker.append(record))
+    if monotonic() - began > APPEND_TIMEOUT_SECONDS:
+        # The watermark may have passed its receipt time, so that time must not count as given.
+        raise Unavailable("kafka_unavailable", "storing took too long; send it again")
 
 
 class Submissions:
@@ -52,10 +62,10 @@ class Submissions:
             mp_id: party for mp_id, party in installation.parties.items() if party.tenant == tenant
         }
 
-    def interchange(self, data: bytes, sender: str | None = None) -> Record:
+    def interchange(self, data: bytes, sender: str | None = None, receiver: str | None = None) -> Record:
         """Not yet stamped. A large interchange's chunks are written here, which blocks."""
         if is_xml(data):
-            return self._document(data, sender)
+            return self._document(data, sender, receiver)
         try:
             header = read_header(data)
         except EdifactError as error:
@@ -63,18 +73,18 @@ class Submissions:
             if error.header is None:
                 raise
             header = error.header
-        self._admit(header, sender)
+        self._admit(header, sender, receiver)
         topic = INBOUND_BULK if b"MSCONS" in data[:HEADER_BYTES].partition(b"BGM")[0] else INBOUND
         return self._cluster.blobs.spill(Record(topic, interchange_key(header), data))
 
-    def _document(self, data: bytes, sender: str | None) -> Record:
+    def _document(self, data: bytes, sender: str | None, receiver: str | None) -> Record:
         if len(data) > MAX_DOCUMENT_BYTES:
             raise Refusal("too_large", f"an XML document may have {MAX_DOCUMENT_BYTES} bytes at most")
-        self._admit(heading := read_heading(data), sender)
+        self._admit(heading := read_heading(data), sender, receiver)
         return self._cluster.blobs.spill(Record(INBOUND, document_key(heading, data), data))
 
-    def _admit(self, header: Header | Heading, sender: str | None) -> None:
-        if header.receiver not in self._parties:
+    def _admit(self, header: Header | Heading, sender: str | None, receiver: str | None) -> None:
+        if header.receiver not in self._parties or receiver not in (None, header.receiver):
             raise Refusal("receiver_unknown", f"the receiver {header.receiver} is none of this key's parties")
         if sender not in (None, header.sender):
             raise Refusal("forbidden", f"this key may only deliver interchanges from {sender}")
@@ -112,8 +122,8 @@ class Submissions:
         elif addressed:
             target = self._new_process(workflow, addressed, body, key)
         partner = addressed.partner if addressed else None
-        if partner is not None and partner not in self._installation.roles:
-            raise Refusal("partner_unknown", f"{partner[:20]} has no endpoint; add it as a [[partner]]")
+        if partner is not None and partner not in self._installation.roles(target.party):
+            raise Refusal("partner_unknown", f"{partner[:20]} is not in the directory; add it as a partner")
         body = workflow.command(name, body, partner)
         content = msgspec.json.encode((workflow.name, name, str(target), body), order="deterministic")
         call = Call(f"{self._tenant}/{key}", digest(content))

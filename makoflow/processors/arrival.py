@@ -30,7 +30,7 @@ class Arrival:
         self.record = record
         """What becomes the dead letter. A job replaces it with one that refers to its blob."""
         self._installation = installation
-        self._validator = installation.validator
+        self._validator = installation.validator(header.receiver)
         self._task = task
         self._header = header
         self._received = received
@@ -129,4 +129,4 @@ class Arrival:
     def _answer(self, findings: Sequence[Finding]) -> None:
         if self._window:
             due = self._window.due(self._received, self._installation.calendar)
-            Sender(self._validator, self._task).contrl(self._header, findings, due)
+            Sender(self._installation, self._task).contrl(self._header, findings, due)

@@ -111,9 +111,9 @@ class DocumentIntake:
         if document.type not in installation.catalogue.documents:
             raise invalid(NOT_AS_REQUIRED, f"no workflow takes the type {document.type}")
         route, workflow = installation.catalogue.documents[document.type]
-        if document.sender not in installation.roles:
+        if document.sender not in (roles := installation.roles(document.receiver)):
             raise invalid(UNAUTHORISED, f"{document.sender} is not known as a partner")
-        theirs = installation.roles[document.sender] or route.senders
+        theirs = roles[document.sender] or route.senders
         if not any(ROLES.get(role) == document.sender_role for role in route.senders if role in theirs):
             text = f"{document.sender} may not send {document.type} in the role {document.sender_role}"
             raise invalid(UNAUTHORISED, text)

@@ -10,8 +10,9 @@ from makoflow.formats.redispatch.forms import ACKNOWLEDGEMENT
 from makoflow.formats.redispatch.writing import form_of
 from makoflow.fristen import REDISPATCH_ACK
 from makoflow.process_ids import own_number
+from makoflow.processors.deliveries import Member, Sealed, queue_key
 from makoflow.processors.installation import Installation
-from makoflow.processors.records import INBOUND, OUTBOX_URGENT, RELEASED, Command, File, Sealed
+from makoflow.processors.records import INBOUND, OUTBOX_URGENT, RELEASED, Command, File
 from makoflow.processors.sending import unsendable
 from makoflow.streams.task import Task
 
@@ -23,18 +24,15 @@ class DocumentSender:
         self._installation = installation
         self._task = task
 
-    def send(self, document: Document, process: str, traceparent: str | None) -> str:
+    def send(self, document: Document, due: datetime | None, process: str, traceparent: str | None) -> str:
         """Returns its root element's name."""
-        sealed = Sealed(
-            name=document.number,
-            reference=document.id,
-            data=self._write(document),
-            number=document.number,
-            process=process,
-            traceparent=traceparent,
+        number, root = document.number, form_of(document).root
+        self._stage(
+            document,
+            root,
+            Member(name=number, number=number, due=due, process=process, traceparent=traceparent),
         )
-        self._stage(document, sealed)
-        return form_of(document).root
+        return root
 
     def accept(self, file: File, command: Command, process: str | None) -> str:
         """Returns the acknowledgement's name."""
@@ -69,9 +67,9 @@ class DocumentSender:
         acknowledgement = Acknowledgement(
             id=own_number(heading.sender, heading.receiver, file.digest, reasons[0].code),
             sender=heading.receiver,
-            sender_role=heading.receiver_role or self._role(heading.receiver),
+            sender_role=heading.receiver_role or self._role(heading.receiver, heading.receiver),
             receiver=heading.sender,
-            receiver_role=heading.sender_role or self._role(heading.sender),
+            receiver_role=heading.sender_role or self._role(heading.receiver, heading.sender),
             created=self._task.now,
             document_id=heading.id,
             document_version=heading.version,
@@ -80,19 +78,17 @@ class DocumentSender:
             payload_name=None if heading.id and heading.type else file.name,
             reasons=reasons,
         )
-        sealed = Sealed(
+        member = Member(
             name=ACKNOWLEDGEMENT.root,
-            reference=acknowledgement.id,
-            data=self._write(acknowledgement),
             due=REDISPATCH_ACK.due(received, installation.calendar),
             process=process,
             traceparent=traceparent,
         )
-        self._stage(acknowledgement, sealed)
+        self._stage(acknowledgement, ACKNOWLEDGEMENT.root, member)
 
-    def _role(self, mp_id: str) -> str:
+    def _role(self, party: str, mp_id: str) -> str:
         """An acknowledgement needs both roles, even if the file names none."""
-        roles = self._installation.roles.get(mp_id, ())
+        roles = self._installation.roles(party).get(mp_id, ())
         return next((ROLES[each] for each in roles if each in ROLES), ROLES["NB"])
 
     def _write(self, document: Document | Acknowledgement) -> bytes:
@@ -101,6 +97,7 @@ class DocumentSender:
         except InvalidMessage as error:
             raise unsendable(error) from error
 
-    def _stage(self, document: Document | Acknowledgement, sealed: Sealed) -> None:
-        key = f"{document.sender}.{document.receiver}".encode()
+    def _stage(self, document: Document | Acknowledgement, root: str, member: Member) -> None:
+        data, key = self._write(document), queue_key(document.sender, document.receiver)
+        sealed = Sealed(members=[member], reference=document.id, at=self._task.now, data=data, type=root)
         self._task.send(OUTBOX_URGENT, key, self._task.cluster.codec.encode(sealed))

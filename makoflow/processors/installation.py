@@ -1,8 +1,9 @@
 """The configuration, the catalogue and the rules, checked against each other."""
 
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -13,6 +14,7 @@ from makoflow.formats.redispatch import Profile
 from makoflow.formats.rules import packs
 from makoflow.formats.validation.validator import Validator
 from makoflow.fristen import Sparte
+from makoflow.processors.directory import Directory
 
 
 class Installation:
@@ -20,8 +22,8 @@ class Installation:
         self.config = config
         self.catalogue = catalogue
         self.parties = {party.mp_id: party for party in config.party}
-        self.partners = {partner.mp_id: partner for partner in config.partner}
-        self.roles = config.known_parties().roles
+        self.directory = Directory(config)
+        self._known = {party.mp_id: self.directory.known(party.tenant) for party in config.party}
         self.calendar = config.fristen.calendar()
         xsds = config.xml.xsd_directory
         self.xml = Profile(config.xml.versions, Path(xsds) if xsds else None)
@@ -44,12 +46,18 @@ class Installation:
         return packs.installed()
 
     @cached_property
-    def validator(self) -> Validator:
-        return Validator(self.rulebook, self.config.known_parties())
+    def _validators(self) -> dict[str, Validator]:
+        return {party: Validator(self.rulebook, known) for party, known in self._known.items()}
+
+    def validator(self, party: str) -> Validator:
+        """It knows the partners of that own party's tenant."""
+        return self._validators[party]
+
+    def roles(self, party: str) -> Mapping[str, Collection[str]]:
+        """Of our own parties, and of each partner of that one's tenant."""
+        return self._known[party].roles
 
     def partners_sparte(self, party: str, partner: str) -> Sparte:
         """A GLN without a configured Sparte is taken to be of our own party's."""
-        if partner in self.parties:
-            return self.parties[partner].serves
-        configured = self.partners[partner].sparte if partner in self.partners else None
-        return configured or issuers_sparte(partner) or self.parties[party].serves
+        known = cast("Sparte | None", self._known[party].sparten.get(partner))
+        return known or issuers_sparte(partner) or self.parties[party].serves

@@ -23,6 +23,7 @@ from makoflow.processors.records import (
     INBOUND,
     INBOUND_BULK,
     INTAKE_STATE,
+    MESSAGE_ID,
     OUTCOMES,
     RECEIVED,
     RELEASED,
@@ -36,6 +37,7 @@ from makoflow.processors.records import (
 )
 from makoflow.processors.stock import Imports
 from makoflow.streams.broker import Record
+from makoflow.streams.dead_letters import DeadLetter
 from makoflow.streams.table import after
 from makoflow.streams.task import Handler, Processor, Task
 from makoflow.streams.watermarks import WatermarkSource
@@ -46,7 +48,7 @@ HEAVY_BYTES, MAX_ATTEMPTS = 4 * 2**20, 3
 """One Vorgang's check cannot be sliced. In a job above this size it may exhaust the worker's memory or
 outlast its group membership, and would then do so again after each restart."""
 
-_SEEN_INTERCHANGE, _SEEN_CALL, _JOB = b"i", b"c", b"j"
+_SEEN_INTERCHANGE, _SEEN_CALL, _SEEN_MESSAGE, _JOB = b"i", b"c", b"a", b"j"
 _OPEN_JOBS = 2
 
 
@@ -56,6 +58,7 @@ def intake(installation: Installation) -> Processor:
         inputs=[INBOUND, INBOUND_BULK],
         tables=[INTAKE_STATE],
         handler=partial(Intake, installation),
+        observer=installation.directory.observe,
     )
 
 
@@ -79,6 +82,17 @@ class Intake(Handler):
         self._documents = DocumentIntake(installation, task)
 
     def process(self, record: Record) -> None:
+        # A repeat of what was accepted changes nothing anyway. This spares a refused one a second refusal.
+        if message_id := record.header(MESSAGE_ID):
+            row, content = _SEEN_MESSAGE + digest(record.key + message_id), digest(record.value or b"")
+            if self._first_content(row, content) == content:
+                return
+        self._take(record)
+
+    def rerun(self, letter: DeadLetter, record: Record) -> None:
+        self._take(record)
+
+    def _take(self, record: Record) -> None:
         if process := record.header(CALL_PROCESS):
             self._call(record, process)
         elif name := record.header(STOCKED):

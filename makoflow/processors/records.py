@@ -10,6 +10,8 @@ from msgspec import Struct, field
 from makoflow.catalogue import Catalogue
 from makoflow.formats.redispatch import Heading
 from makoflow.process_ids import is_of_document
+from makoflow.processors.deliveries import Evidence, Outgoing, QueueState, Sealed
+from makoflow.processors.directory import Announced, Contact, Since
 from makoflow.reports import REPORTS, Receipt
 from makoflow.routes import Check
 from makoflow.schemas import Envelope, RecordType
@@ -22,18 +24,22 @@ from makoflow.workflow import Waiting, status_of
 INBOUND, INBOUND_BULK, INTAKE_STATE = "inbound", "inbound-bulk", "intake-state"
 COMMANDS, EVENTS, STATE, DEADLINES = "commands", "events", "state", "deadlines"
 OUTBOX, OUTBOX_STATE, OUTCOMES = "outbox", "outbox-state", "outcomes"
+EVIDENCE, QUEUES = "evidence", "queues"
 COMMANDS_URGENT, OUTBOX_URGENT = "commands-urgent", "outbox-urgent"
 """The lane of XML documents, whose Fristen are minutes. No watermark covers it."""
 
 TOPICS = {
     **dict.fromkeys([INBOUND, INBOUND_BULK, COMMANDS, COMMANDS_URGENT, EVENTS, OUTBOX, OUTBOX_URGENT], KEPT),
-    **dict.fromkeys([INTAKE_STATE, STATE, DEADLINES, OUTBOX_STATE], COMPACTED),
+    **dict.fromkeys([INTAKE_STATE, STATE, DEADLINES, OUTBOX_STATE, QUEUES], COMPACTED),
+    EVIDENCE: KEPT,
     OUTCOMES: EXPIRING,
 }
 
 # Headers of `inbound`.
 RECEIVED = "received"
 TRANSPORT = "transport"
+MESSAGE_ID = "message-id"
+"""AS4's. A record is dropped if one with the same key, id and content came before."""
 TRACEPARENT = "traceparent"
 FILENAME = "filename"
 CALL_PROCESS = "process"
@@ -138,6 +144,11 @@ class Wake(Struct, frozen=True):
     label: str
 
 
+class Share(Struct, frozen=True):
+    holder: str
+    number: str
+
+
 class Claim(Struct, frozen=True):
     """As a command, it asks for a key. As a row, it forwards that key's commands to the holder."""
 
@@ -146,6 +157,8 @@ class Claim(Struct, frozen=True):
     number: str | None = None
     """Both are set if the key stands for a message that the holder sent."""
     seize: bool = False
+    others: list[Share] = []
+    """The further messages, if the key stands for a bundle."""
 
 
 class Release(Struct, frozen=True):
@@ -258,32 +271,6 @@ class Job(Struct, frozen=True):
         return Record(self.topic, self.key, b"", partition, self.headers)
 
 
-class Outgoing(Struct, frozen=True, kw_only=True):
-    """A validated message without its envelope."""
-
-    name: str
-    text: str
-    """Plain text (`formats.syntax`) from UNH on. Its date and release are those of its staging."""
-    application: str = ""
-    number: str | None = None
-    """Of a business message."""
-    due: datetime | None = None
-    """Of an acknowledgement."""
-    process: str | None = None
-    """Who hears of the delivery."""
-    traceparent: str | None = None
-
-
-class Sealed(Struct, frozen=True, kw_only=True):
-    name: str
-    reference: str
-    data: bytes
-    number: str | None = None
-    due: datetime | None = None
-    process: str | None = None
-    traceparent: str | None = None
-
-
 class Counter(Struct, frozen=True):
     value: int
 
@@ -297,18 +284,23 @@ class ApiKey(Struct, frozen=True):
 
 def record_types(catalogue: Catalogue) -> Iterator[RecordType]:
     plain = (
+        Announced,
         ApiKey,
         Claim,
+        Contact,
         Counter,
         DeadLetter,
+        Evidence,
         File,
         Hold,
         Job,
         Mark,
         Outcome,
         Outgoing,
+        QueueState,
         Sealed,
         Seen,
+        Since,
         Versions,
     )
     yield from ((struct, None) for struct in plain)

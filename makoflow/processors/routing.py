@@ -49,13 +49,14 @@ class Router:
         """The reference of the last message that was refused as a whole."""
         self._was_refused = bool(record.header(EXTRACT) and record.header(REFUSED))
         self._task = task
-        self._sender = Sender(installation.validator, task)
+        self._sender = Sender(installation, task)
         self._calendar = installation.calendar
         self._owed: dict[tuple[str, int | None], _Owed] = {}
         self._installation = installation
         self._routes: dict[tuple[str, int | None], list[tuple[Route, str]]] = {}
         self._stocked = stocked_kinds(task, header.receiver)
         self._party = installation.parties[header.receiver]
+        self._senders_roles = installation.roles(header.receiver).get(header.sender, ())
         self._topic, self._key = record.topic, record.key
         self._header = header
         self._received = received
@@ -168,7 +169,7 @@ class Router:
         check = route.check and route.check(body, berlin_day(self._received))
         if not check or kind_of(check.location) not in self._stocked:
             return None
-        theirs = self._installation.roles.get(self._header.sender) or route.senders
+        theirs = self._senders_roles or route.senders
         return replace(
             check,
             senders=tuple(role for role in route.senders if role in theirs),
@@ -193,7 +194,7 @@ class Router:
         if not ours:
             text = f"{party.mp_id} has no role in {party.serves.title()} that takes {origin.name}"
             raise InvalidMessage(origin.name, [Finding("Z31", text, "RFF+Z13")], "role_missing")
-        if roles := set(self._installation.roles.get(self._header.sender, ())):
+        if roles := set(self._senders_roles):
             ours = [each for each in ours if not each[0].senders or roles.intersection(each[0].senders)]
         if not ours:
             text = f"{self._header.sender} has no role that sends {origin.name}"

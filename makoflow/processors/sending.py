@@ -24,7 +24,9 @@ from makoflow.formats.values import quotable
 from makoflow.formats.writer import enveloped, unh
 from makoflow.fristen import berlin_day
 from makoflow.process_ids import own_number
-from makoflow.processors.records import OUTBOX, Origin, Outgoing
+from makoflow.processors.deliveries import Member, Outgoing, queue_key
+from makoflow.processors.installation import Installation
+from makoflow.processors.records import OUTBOX, Origin
 from makoflow.streams.task import Task
 
 
@@ -98,7 +100,7 @@ class RulesAt(Struct, frozen=True):
     catalogue: Catalogue
     now: datetime
     roles: Mapping[str, Collection[str]] = {}
-    """The configured ones, by MP-ID."""
+    """Those that the directory has, by MP-ID."""
 
     def guide(self, format: str) -> Guide:
         return _rules_at(self.validator.rulebook, format, self.now)
@@ -128,8 +130,8 @@ class RulesAt(Struct, frozen=True):
 
 
 class Sender:
-    def __init__(self, validator: Validator, task: Task) -> None:
-        self._validator = validator
+    def __init__(self, installation: Installation, task: Task) -> None:
+        self._installation = installation
         self._task = task
 
     def send(
@@ -148,21 +150,15 @@ class Sender:
         """Raises `InvalidMessage` if the message cannot be sent."""
         now = self._task.now
         text, application = render(
-            self._validator, party, partner, declaration, message, now, number, request
+            self._installation.validator(party), party, partner, declaration, message, now, number, request
         )
-        outgoing = Outgoing(
-            name=declaration.name,
-            text=text,
-            application=application,
-            number=number,
-            due=due,
-            process=process,
-            traceparent=traceparent,
+        member = Member(
+            name=declaration.name, number=number, due=due, process=process, traceparent=traceparent
         )
-        self._stage(party, partner, outgoing)
+        self._stage(party, partner, Outgoing(members=[member], text=text, application=application))
 
     def _stage(self, party: str, partner: str, outgoing: Outgoing) -> None:
-        self._task.send(OUTBOX, f"{party}.{partner}".encode(), self._task.cluster.codec.encode(outgoing))
+        self._task.send(OUTBOX, queue_key(party, partner), self._task.cluster.codec.encode(outgoing))
 
     def acknowledge(
         self, party: str, partner: str, origin: Origin, process: str | None, traceparent: str | None
@@ -205,11 +201,11 @@ class Sender:
     def contrl(self, received: Header, findings: Sequence[Finding], due: datetime) -> None:
         """Stages the CONTRL for an interchange: a positive one if there are no findings."""
         party, partner, now = received.receiver, received.sender, self._task.now
-        guide = _rules_at(self._validator.rulebook, contrl.NAME, now)
+        guide = _rules_at(self._installation.rulebook, contrl.NAME, now)
         text = unh(guide.identifier) + contrl.write_contrl(received, findings)
         header = Header(sender=party, receiver=partner, reference="1", prepared=now)
-        _check(self._validator, guide, header, contrl.NAME, text)
-        self._stage(party, partner, Outgoing(name=contrl.NAME, text=text, due=due))
+        _check(self._installation.validator(party), guide, header, contrl.NAME, text)
+        self._stage(party, partner, Outgoing(members=[Member(name=contrl.NAME, due=due)], text=text))
 
 
 def unsendable(error: InvalidMessage) -> Refusal:

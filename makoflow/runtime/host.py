@@ -3,11 +3,12 @@
 import gc
 import logging
 import os
+import resource
 import signal
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event, Thread
 
@@ -16,11 +17,13 @@ from filelock import FileLock, Timeout
 
 from makoflow.errors import SetupError
 
+_OPEN_FILES = 10240
 
-def listen(address: str) -> socket.socket:
+
+def listen(address: str, setting: str = "--http-addr") -> socket.socket:
     host, _, port = address.rpartition(":")
     if not host or not (port.isascii() and port.isdigit()) or int(port) >= 2**16:
-        raise SetupError("address_invalid", f"--http-addr must be HOST:PORT, not {address!r}")
+        raise SetupError("address_invalid", f"{setting} must be HOST:PORT, not {address!r}")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host.strip("[]"), int(port)), family=family, backlog=1024)
@@ -67,7 +70,15 @@ def is_locked(directory: Path) -> bool:
 def take_over_process() -> None:
     """Files become private, and until `stop_on` is called, SIGTERM unwinds like Ctrl-C."""
     os.umask(0o077)
+    _allow_many_files()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def _allow_many_files() -> None:
+    """Each partner takes a connection, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
 
 
 def collect_rarely() -> None:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from makoflow.errors import Unavailable
 from makoflow.gateway.submissions import Submissions
-from makoflow.processors.courier import Trip
+from makoflow.processors.deliveries import Sealed
 from makoflow.processors.installation import Installation
-from makoflow.processors.records import TRANSPORT, Sealed
+from makoflow.processors.outbox.trips import Receipt, Trip
+from makoflow.processors.records import TRANSPORT
 from makoflow.streams.task import Cluster
 
 
@@ -21,12 +22,13 @@ def deliver_in_house(
     trip, appends = Trip(), []
     try:
         for message in messages:
-            record = submissions.stamped(submissions.interchange(message.data), message.traceparent)
+            traceparent = message.members[0].traceparent if message.members else None
+            record = submissions.stamped(submissions.interchange(message.data), traceparent)
             record.headers = {**record.storable_headers(), TRANSPORT: b"in-house"}
             appends.append((cluster.broker.append(record), cluster.clock()))
         for append, receipt in appends:
             append.result()
-            trip.receipts.append(receipt)
+            trip.receipts.append(Receipt(receipt))
     except Unavailable as error:
         trip.failure = error.code
     return trip

@@ -10,7 +10,6 @@ from threading import Event, Thread
 from typing import TYPE_CHECKING, Protocol
 from uuid import uuid4
 
-from makoflow.processors.courier import RestCourier
 from makoflow.processors.installation import Installation
 from makoflow.processors.intake import intake
 from makoflow.processors.outbox import outbox
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
 WORKERS = ("intake", "workflows", "outbox", "projections")
 ASIDE = ("mabis", "kpis")
 """Workers that nothing waits for."""
+_CRLS = "crls"
 
 
 class Role(Protocol):
@@ -38,7 +38,7 @@ class Role(Protocol):
 
 @contextmanager
 def worker(name: str, installation: Installation, cluster: Cluster, data_dir: Path) -> Iterator[Role]:
-    """SQLAlchemy, FastAPI and Faust are imported only by the roles that use them."""
+    """SQLAlchemy, FastAPI, aiohttp and Faust are imported only by the roles that use them."""
     with ExitStack() as stack:
         stack.enter_context(exclusive(data_dir / name))
         if name in ("projections", "mabis"):
@@ -52,7 +52,11 @@ def worker(name: str, installation: Installation, cluster: Cluster, data_dir: Pa
             yield stack.enter_context(kpis(installation, cluster, data_dir))
             return
         if name == "outbox":
-            courier = stack.enter_context(closing(RestCourier(cluster.clock)))
+            from makoflow.processors.outbox.courier import HttpCourier
+            from makoflow.runtime.as4 import open_trust
+
+            trust = open_trust(installation.config, cluster.clock, data_dir / name / _CRLS)
+            courier = stack.enter_context(closing(HttpCourier(cluster.clock, trust)))
             processor = outbox(installation, courier, partial(deliver_in_house, installation, cluster))
         else:
             processor = {"intake": intake, "workflows": workflows}[name](installation)
@@ -76,6 +80,18 @@ def gateway(
         closing(Server(installation, cluster, engine, listener, others_ready)) as server,
     ):
         yield server
+
+
+def as4_gateway(
+    installation: Installation, cluster: Cluster, data_dir: Path, listener: socket.socket
+) -> Role:
+    """It runs beside a `gateway`, which keeps the directory up to date."""
+    from makoflow.gateway.as4 import As4Gateway
+    from makoflow.runtime.as4 import open_trust
+
+    trust = open_trust(installation.config, cluster.clock, data_dir / "gateway" / _CRLS)
+    assert trust
+    return As4Gateway(installation, cluster, trust, listener)
 
 
 def _worker_id(directory: Path) -> str:

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
@@ -32,10 +33,13 @@ def run_role(name: str, config: Path, data_dir: Path, http_addr: str) -> None:
     if name not in roles.ASIDE:
         require_rules()
     with ExitStack() as stack:
-        listener = stack.enter_context(host.listen(http_addr)) if name == "gateway" else None
+        listener, as4_listener = (
+            _listen(stack, installation, http_addr) if name == "gateway" else (None, None)
+        )
         host.make_directory(data_dir)
         cluster = stack.enter_context(connect(installation, data_dir))
         role: roles.Role
+        as4 = [roles.as4_gateway(installation, cluster, data_dir, as4_listener)] if as4_listener else []
         if listener:
             role = server = stack.enter_context(roles.gateway(installation, cluster, data_dir, listener))
             _set_first_key(server.keys, installation, secret, create=False)
@@ -45,7 +49,7 @@ def run_role(name: str, config: Path, data_dir: Path, http_addr: str) -> None:
         # Under `up`, Ctrl-C is ignored here: `up` stops its children in order.
         interruptible = signal.getsignal(signal.SIGINT) != signal.SIG_IGN
         stop = host.stop_on(signal.SIGTERM, *[signal.SIGINT] * interruptible)
-        with roles.running([role], stop):
+        with roles.running([role, *as4], stop):
             if not listener:
                 roles.announce_when_ready(role, roles.ready_file(data_dir, name), stop)
             stop.wait()
@@ -55,7 +59,7 @@ def up(config: Path, data_dir: Path, http_addr: str) -> None:
     installation, secret = load_installation(config), _given_key()
     require_rules()
     with ExitStack() as stack:
-        listener = stack.enter_context(host.listen(http_addr))
+        listener, as4_listener = _listen(stack, installation, http_addr)
         stack.enter_context(host.exclusive(data_dir))
         # A worker that is restarted must not pick up an edit that the others lack.
         checked = Path(shutil.copyfile(config, data_dir / "running.toml"))
@@ -64,6 +68,7 @@ def up(config: Path, data_dir: Path, http_addr: str) -> None:
         if not installation.config.kafka.bootstrap:
             kafka = stack.enter_context(EmbeddedKafka(data_dir / KAFKA_DIRECTORY))
         cluster = stack.enter_context(connect(installation, data_dir))
+        as4 = [roles.as4_gateway(installation, cluster, data_dir, as4_listener)] if as4_listener else []
         workers = _Workers(checked, data_dir, kafka)
         stack.callback(workers.stop)
         workers.supervise()
@@ -74,8 +79,16 @@ def up(config: Path, data_dir: Path, http_addr: str) -> None:
         _set_first_key(server.keys, installation, secret, create=True)
         stop = host.stop_on(signal.SIGTERM, signal.SIGINT)
         url = f"http://{http_addr.rpartition(':')[0]}:{listener.getsockname()[1]}"
-        with roles.running([server], stop):
+        with roles.running([server, *as4], stop):
             _watch(workers, aside, server, stop, url)
+
+
+def _listen(
+    stack: ExitStack, installation: Installation, http_addr: str
+) -> tuple[socket.socket, socket.socket | None]:
+    """For the API, and for AS4 if that is configured."""
+    api, as4 = stack.enter_context(host.listen(http_addr)), installation.config.as4
+    return api, stack.enter_context(host.listen(as4.listen, "[as4] listen")) if as4 else None
 
 
 def _watch(workers: _Workers, aside: list[_Aside], server: roles.Role, stop: Event, url: str) -> None:

@@ -3,7 +3,7 @@
 Any call may raise `Unavailable`. Topic names are logical; an implementation adds its prefix.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from time import monotonic
@@ -147,3 +147,26 @@ def read_topic(broker: Broker, name: str) -> Iterator[Record]:
     partitions = [(name, number) for number in range(broker.topics([name])[name].partitions)]
     for batch in batches_to_end(broker, broker.start_offsets(partitions)):
         yield from batch
+
+
+class Following:
+    """Hands over what a topic of one partition holds now, and at each `poll` what has come since."""
+
+    def __init__(self, broker: Broker, name: str, take: Callable[[Record], None]) -> None:
+        self._partition, self._take = (name, 0), take
+        # The end comes first, so nothing falls between it and what is read now. Some may come twice.
+        end = broker.end_offsets([self._partition])[self._partition]
+        for record in read_topic(broker, name):
+            take(record)
+        self._reader = broker.reader()
+        self._reader.assign(self._partition, end)
+
+    def poll(self) -> None:
+        for record in self._reader.read(1000, 0):
+            self._take(record)
+
+    def positions(self) -> dict[Partition, int]:
+        return {self._partition: self._reader.position(self._partition)}
+
+    def close(self) -> None:
+        self._reader.close()

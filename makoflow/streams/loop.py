@@ -6,6 +6,7 @@ while a handler runs or the group rebalances, and each lasts only as long as its
 
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from threading import Event
 from time import monotonic
 
@@ -13,11 +14,12 @@ from msgspec import Struct
 
 from makoflow.errors import Unavailable
 from makoflow.streams.blobs import CHUNK_BYTES
-from makoflow.streams.broker import Record, lag
+from makoflow.streams.broker import Following, Record, lag
 from makoflow.streams.complaints import Complaints
 from makoflow.streams.restore import Restorer
 from makoflow.streams.store import Change, Store
 from makoflow.streams.task import Cluster, Handler, Processor, Task
+from makoflow.streams.topics import CONFIG
 
 BATCH_RECORDS = 2000
 SLICE_SECONDS = 0.2
@@ -44,6 +46,11 @@ class Loop:
         # Before joining: this ends the transaction that our previous run may have left open.
         self._writer = cluster.broker.writer(f"{processor.name}-{name}")
         self.member = cluster.broker.join(processor.name, processor.inputs[0])
+        self._config = (
+            Following(cluster.broker, CONFIG, partial(processor.observer, cluster.codec))
+            if processor.observer
+            else None
+        )
         self._restorer = Restorer(processor, cluster, store)
         self._readers = {topic: cluster.broker.reader() for topic in processor.inputs}
         self._buffers: dict[str, deque[Record]] = {topic: deque() for topic in processor.inputs}
@@ -66,7 +73,7 @@ class Loop:
         """How many offsets of the running tasks' inputs are not yet processed."""
         tasks = [each.task for each in self._running.values()]
         positions = {each: task.positions[each[0]] for task in tasks for each in task.inputs}
-        return lag(self._cluster.broker, positions)
+        return lag(self._cluster.broker, positions | (self._config.positions() if self._config else {}))
 
     def run(self, stop: Event) -> None:
         while not stop.is_set():
@@ -78,6 +85,8 @@ class Loop:
         try:
             self._rebalance()
             self._restore(timeout)
+            if self._config:
+                self._config.poll()
             self._process(0 if self._busy or self._restorer.active else timeout)
             self._tick()
             committed = self._commit()
@@ -211,7 +220,7 @@ class Loop:
     def close(self) -> None:
         for number in list(self._epochs):
             self._drop(number)
-        for reader in self._readers.values():
+        for reader in filter(None, (*self._readers.values(), self._config)):
             reader.close()
         for client in (self.member, self._restorer, self._writer, self._store):
             client.close()

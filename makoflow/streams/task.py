@@ -70,6 +70,8 @@ class Processor(Struct, frozen=True, kw_only=True):
     tables: Sequence[str]
     """Their changelog topics. Keys that start with "!" in the first are taken."""
     handler: Callable[[Task], Handler]
+    observer: Callable[[Codec, Record], None] | None = None
+    """Gets every record of `config`: those that exist before the first step, and new ones before each."""
     trims_input: bool = False
 
 

@@ -13,15 +13,17 @@ from msgspec import Struct
 from sqlalchemy import Engine
 
 from makoflow.catalogue import Catalogue
-from makoflow.config import Config, Partner
+from makoflow.config import Config
 from makoflow.errors import Refusal
 from makoflow.fristen import in_berlin
 from makoflow.gateway.submissions import Submissions
-from makoflow.processors.courier import Trip
+from makoflow.processors.deliveries import Sealed
+from makoflow.processors.directory import Entry as Partner
 from makoflow.processors.installation import Installation
 from makoflow.processors.intake import intake
 from makoflow.processors.outbox import outbox
-from makoflow.processors.records import OUTCOMES, Call, Outcome, Sealed
+from makoflow.processors.outbox.trips import Receipt, Trip
+from makoflow.processors.records import OUTCOMES, Call, Outcome
 from makoflow.processors.workflows import workflows
 from makoflow.projections import Projection
 from makoflow.projections.database import open_database
@@ -90,7 +92,7 @@ class Market:
     def __getitem__(self, mp_id: str) -> Participant:
         return self._participants[mp_id]
 
-    def deliver(self, partner: Partner, messages: Sequence[Sealed]) -> Future[Trip]:
+    def deliver(self, party: str, partner: Partner, messages: Sequence[Sealed]) -> Future[Trip]:
         trip: Future[Trip] = Future()
         if partner.mp_id in self.down:
             trip.set_result(Trip(failure="ConnectError"))
@@ -99,7 +101,7 @@ class Market:
             self.inbox[partner.mp_id].append(message.data)
             if partner.mp_id in self._participants:
                 self[partner.mp_id].store(message.data)
-        trip.set_result(Trip([self.now] * len(messages)))
+        trip.set_result(Trip([Receipt(self.now)] * len(messages)))
         return trip
 
     def settle(self) -> None:

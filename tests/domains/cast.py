@@ -44,7 +44,7 @@ class Cast(World):
         """The stranger sends it."""
         sender, receiver, now = self.ids[STRANGER], self.ids[receiver], self.market.now
         message = msgspec.convert(fields, declaration.struct)
-        validator = self._host.installation.validator
+        validator = self._host.installation.validator(receiver)
         text, application = render(validator, sender, receiver, declaration, message, now, number)
         reference = f"F{next(self._references)}"
         header = Header(

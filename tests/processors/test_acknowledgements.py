@@ -201,7 +201,13 @@ def test_an_aperak_that_overtakes_the_delivery_report_ends_the_wait(market):
     for _ in range(2):
         market.advance(timedelta(hours=1))
 
-    assert events(market[LF], process) == ["sent", "acknowledged", "delivered", "frist_started"]
+    assert events(market[LF], process) == [
+        "sent",
+        "acknowledged",
+        "delivery_at_risk",
+        "delivered",
+        "frist_started",
+    ]
 
 
 def test_each_message_is_awaited_by_its_number_even_behind_a_dead_letter(new_market):
@@ -249,14 +255,20 @@ def test_our_own_acknowledgement_escalates_when_it_is_late_and_still_goes_out(ne
     def overdue(until):
         with capture_logs() as logs:
             market.advance(berlin(f"2027-01-04 {until}"))
-        return [each["message"] for each in logs if each["event"] == "acknowledgement_overdue"]
+        return [each["due"] for each in logs if each["event"] == "delivery_overdue"]
 
     assert [overdue(each) for each in ("10:15", "10:16", "10:45", "10:46", "10:50")] == [
-        [], ["CONTRL"], [], ["APERAK 312"], [],
+        [], ["2027-01-04T09:15:00+00:00"], [], ["2027-01-04T09:45:00+00:00"], [],
     ]  # fmt: skip
     market.down.clear()
     market.advance(timedelta(minutes=1))
-    assert events(market[NB], process.id) == ["received", "consulted", "delivery_overdue", "delivered"]
+    assert events(market[NB], process.id) == [
+        "received",
+        "consulted",
+        "delivery_at_risk",
+        "delivery_overdue",
+        "delivered",
+    ]
     assert len(market.inbox[LF]) == 2
 
 

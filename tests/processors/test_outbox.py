@@ -1,6 +1,5 @@
 import socket
 from concurrent.futures import Future
-from contextlib import closing
 from datetime import timedelta
 from itertools import takewhile
 
@@ -8,11 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from makoflow.clock import system_clock
 from makoflow.config import Partner
-from makoflow.processors.courier import RestCourier, Trip
-from makoflow.processors.outbox import retry_seconds
-from makoflow.processors.records import Sealed
+from makoflow.processors.outbox.queue import retry_seconds
+from makoflow.processors.outbox.trips import Receipt, Trip
+from tests.courier import by_rest
 from tests.partner import Inbox
 from tests.samples import ANMELDUNG, CONFIRM, LF, NB, anmeldung, anmeldungen, events, interchange, seen
 
@@ -64,10 +62,10 @@ def test_a_message_for_a_partner_without_an_endpoint_waits_for_one(new_market):
 def test_a_message_refused_for_good_frees_the_queue_and_can_be_sent_again_unchanged(new_market, monkeypatch):
     market, refused = new_market({NB: ["NB"]}), []
 
-    def refuse(partner, messages):
+    def refuse(party, partner, messages):
         refused.append(messages[0].data)
         monkeypatch.undo()
-        (trip := Future()).set_result(Trip(failure="HTTP 400", final=True))
+        (trip := Future()).set_result(Trip([], "HTTP 400", "final"))
         return trip
 
     monkeypatch.setattr(market, "deliver", refuse)
@@ -88,11 +86,11 @@ def test_a_message_that_keeps_failing_the_partner_is_set_aside_but_an_outage_los
 ):
     market = new_market({NB: ["NB"]})
 
-    def fail(partner, messages):
+    def fail(party, partner, messages):
         taken = list(takewhile(lambda message: poison and b"TN:V1" not in message.data, messages))
         market.inbox[LF] += [message.data for message in taken]
         (trip := Future()).set_result(
-            Trip([market.now] * len(taken), "HTTP 500" if taken != messages else None)
+            Trip([Receipt(market.now)] * len(taken), "HTTP 500" if taken != messages else None, "unclear")
         )
         return trip
 
@@ -110,8 +108,8 @@ def test_a_message_that_keeps_failing_the_partner_is_set_aside_but_an_outage_los
 
 def test_discarding_an_undeliverable_request_fails_its_process(new_market, monkeypatch):
     market = new_market({LF: ["LF"]})
-    (trip := Future()).set_result(Trip(failure="HTTP 400", final=True))
-    monkeypatch.setattr(market, "deliver", lambda partner, messages: trip)
+    (trip := Future()).set_result(Trip([], "HTTP 400", "final"))
+    monkeypatch.setattr(market, "deliver", lambda party, partner, messages: trip)
     process = market[LF].start("lieferbeginn-lf", NB, ANMELDUNG)
 
     market[LF].order(market[LF].dead_letters()[0], "discard")
@@ -119,26 +117,21 @@ def test_discarding_an_undeliverable_request_fails_its_process(new_market, monke
     assert events(market[LF], process) == ["sent", "undeliverable", "refused", "failed"]
 
 
-def deliver(url, count, token=None):
-    messages = [Sealed(name="55001", reference="R", data=b"%d" % n) for n in range(count)]
-    with closing(RestCourier(system_clock)) as courier:
-        return courier.deliver(Partner(mp_id=LF, url=url, token=token), messages).result()
-
-
 @pytest.mark.parametrize(
-    ("status", "final"), [(400, True), (302, False), (401, False), (429, False), (503, False)]
+    ("status", "verdict"),
+    [(400, "final"), (302, "retry"), (401, "retry"), (429, "retry"), (500, "unclear"), (503, "retry")],
 )
-def test_only_a_2xx_is_a_receipt(status, final):
+def test_only_a_2xx_is_a_receipt(status, verdict):
     with Inbox(lambda data: status) as inbox:
-        trip = deliver(inbox.url, 2, token="secret")
+        trip = by_rest(inbox.url, b"0", b"1", token="secret")
 
-    assert trip == Trip([], f"HTTP {status}", final)
+    assert trip == Trip([], f"HTTP {status}", verdict)
     assert (inbox.received, inbox.authorization) == ([b"0"], "Bearer secret")
 
 
 def test_a_refused_connection_is_worth_another_try():
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
-        trip = deliver(f"http://127.0.0.1:{not_listening.getsockname()[1]}/", 1)
+        trip = by_rest(f"http://127.0.0.1:{not_listening.getsockname()[1]}/", b"0")
 
-    assert trip == Trip([], "ConnectError", final=False)
+    assert trip == Trip([], "cannot connect: Connection refused", "retry")

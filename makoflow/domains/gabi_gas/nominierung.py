@@ -1,6 +1,6 @@
 """Nomination: one process on each side for a gas day, a point and a pair of Bilanzkreise."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from msgspec import Struct
@@ -146,7 +146,7 @@ def _decide(state: Nominations, command: Any, context: Context) -> Decision[Even
         case Renominate(), Nomination() as current:
             return _renominate(state, current.message, command, context)
         case Confirm(), Nomination() as current:
-            return _answer(current.message, command, context)
+            return _answer(current.message, command, state.due, context)
         case Dvgw(), Nomination() as current:
             return record(_heard(state, current, command))
     raise NotAllowed(str(command.pid) if isinstance(command, Dvgw) else command, state)
@@ -180,7 +180,7 @@ def _renominate(state: Nominations, old: Dvgw, call: Renominate, context: Contex
     return record(_nominated(state, message, context)).tell(sender, sending(NOMINT), message)
 
 
-def _answer(nomination: Dvgw, call: Confirm, context: Context) -> Decision[Event]:
+def _answer(nomination: Dvgw, call: Confirm, due: datetime | None, context: Context) -> Decision[Event]:
     is_match = isinstance(call, Match)
     if not (pid := (_MATCHING if is_match else _CONFIRMATION).get(nomination.pid or 0)):
         raise Refusal(
@@ -194,7 +194,7 @@ def _answer(nomination: Dvgw, call: Confirm, context: Context) -> Decision[Event
     event = _judged(nomination, message)
     if isinstance(event, Answered) and (more := _exceeding(energy(nomination), event.kwh)):
         raise Refusal("nomination_exceeded", f"this confirms more than was nominated: {more}")
-    return record(event).send(message)
+    return record(event).send(message, due)
 
 
 def _exceeding(nominated: Energy, confirmed: Energy) -> str:

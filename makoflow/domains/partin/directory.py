@@ -41,6 +41,21 @@ def directory_of(party: str, partner: str) -> ProcessId:
     return ProcessId(party, partner, "own", PARTNER, "directory")
 
 
+def _merged(new: Updated, old: Updated | None) -> Decision[Updated | Outdated]:
+    if not old:
+        return record(new)
+    if new.rank >= old.rank:
+        return record(
+            new if new.endpoint else replace(new, endpoint=old.endpoint, endpoint_from=old.endpoint_from)
+        )
+    if new.endpoint and (not old.endpoint_from or old.endpoint_from < new.valid_from):
+        # It would have been kept, had the two come in their order.
+        return record(
+            Outdated(new.valid_from), replace(old, endpoint=new.endpoint, endpoint_from=new.valid_from)
+        )
+    return record(Outdated(new.valid_from))
+
+
 class Directory(Workflow[Entry, Partin, Updated | Outdated]):
     name = PARTNER
     roles = get_args(Role)
@@ -50,15 +65,9 @@ class Directory(Workflow[Entry, Partin, Updated | Outdated]):
     def handle(state: Entry, command: Partin, context: Context) -> Decision[Updated | Outdated]:
         valid_from = command.gueltig_ab or command.datum or context.at
         endpoint = command.as4_endpunkt if context.settings.read_endpoint else None
-        new, old = Updated(command, valid_from, endpoint, valid_from if endpoint else None), state.latest
-        if not old:
-            return record(new)
-        if new.rank >= old.rank:
-            return record(new if endpoint else Updated(command, valid_from, old.endpoint, old.endpoint_from))
-        if endpoint and (not old.endpoint_from or old.endpoint_from < valid_from):
-            # It would have been kept, had the two come in their order.
-            return record(Outdated(valid_from), replace(old, endpoint=endpoint, endpoint_from=valid_from))
-        return record(Outdated(valid_from))
+        new = Updated(command, valid_from, endpoint, valid_from if endpoint else None)
+        decision = _merged(new, state.latest)
+        return decision.announce(endpoint, valid_from) if endpoint else decision
 
     @staticmethod
     def apply(state: Entry, event: Updated | Outdated) -> Entry:

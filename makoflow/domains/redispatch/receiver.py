@@ -149,4 +149,4 @@ def _respond(
 ) -> Decision[Event]:
     message = response(order, series, state.responses + 1, context)
     late = bool(state.due and context.at > state.due)
-    return record(ResponseSent(message, verdict(order, message), late)).send(message).cancel(FRIST)
+    return record(ResponseSent(message, verdict(order, message), late)).send(message, state.due).cancel(FRIST)

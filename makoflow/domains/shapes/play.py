@@ -55,6 +55,10 @@ from makoflow.workflow import START, Context, Decision, NotAllowed, Waiting
 SEND, WAIVE, OVERDUE = "send", "waive", "overdue"
 
 
+def _pid(row: Row, message: Any) -> int:
+    return getattr(message, "pid", None) or row.steps[0].message.pid or 0
+
+
 class Play:
     """A subclass adds what is particular to one side of one process."""
 
@@ -158,10 +162,23 @@ class Play:
         )
 
     def check_lead(self, row: Row, message: Any) -> None:
-        pid = getattr(message, "pid", None) or row.steps[0].message.pid or 0
-        if row.lead and (latest := row.lead(self, message, pid)) and self.context.at > latest:
-            text = f"this {pid} was due by {latest:%Y-%m-%d %H:%M}; choose a later date"
+        if (latest := self._lead(row, message)) and self.context.at > latest:
+            text = f"this {_pid(row, message)} was due by {latest:%Y-%m-%d %H:%M}; choose a later date"
             raise Refusal("lead_time_missed", text)
+
+    def _lead(self, row: Row, message: Any) -> datetime | None:
+        return row.lead(self, message, _pid(row, message)) if row.lead else None
+
+    def _own_frist(self, step: Step, message: Any) -> datetime | None:
+        """When the partner must have this message: by the clock that runs for us, or by its lead time."""
+        if step.aside:
+            clock = None if step.aside == "opens" else self.state.clocks.get(ASIDE)
+        else:
+            wait = self.wait()
+            clock = self.state.clocks.get(MAIN) if not wait or wait.of == self.side else None
+        if clock and clock.due and not clock.reminder:
+            return clock.due
+        return self._lead(self.row, message) if step.opens else None
 
     @property
     def next_number(self) -> str:
@@ -169,7 +186,7 @@ class Play:
 
     def send(self, step: Step, message: Any) -> None:
         number = self.next_number
-        self.decision.send(message)
+        self.decision.send(message, self._own_frist(step, message))
         self.exchange(Sent, step, message, number)
 
     def vet(self, message: Struct) -> None:

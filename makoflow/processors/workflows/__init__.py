@@ -14,5 +14,6 @@ def workflows(installation: Installation) -> Processor:
         inputs=[COMMANDS, COMMANDS_URGENT],
         tables=[STATE, DEADLINES],
         handler=partial(Dispatcher, installation),
+        observer=installation.directory.observe,
         trims_input=True,
     )

@@ -40,6 +40,7 @@ def run_on_key(task: Task, key: bytes, row: Stream | Claim | None, command: Comm
             target = body.holder.encode()
             task.send(commands_of(target), target, encode(replace(command, body=taken)))
     elif isinstance(row, Claim):
-        command = replace(naming(command, row.message), about=row.number or command.about)
-        target = row.holder.encode()
-        task.send(commands_of(target), target, encode(command))
+        command = naming(command, row.message)
+        for holder, number in (row.holder, row.number), *((each.holder, each.number) for each in row.others):
+            target = holder.encode()
+            task.send(commands_of(target), target, encode(replace(command, about=number or command.about)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import zip_longest
 from typing import Any
 
 import structlog
@@ -14,6 +15,7 @@ from makoflow.errors import Refusal
 from makoflow.formats import InvalidMessage
 from makoflow.formats.redispatch import Document
 from makoflow.process_ids import VORGANG, ProcessId, document_kind, is_of_document
+from makoflow.processors.directory import Announced
 from makoflow.processors.documents import DocumentSender
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import (
@@ -34,6 +36,7 @@ from makoflow.processors.workflows.awaiting import Awaiting
 from makoflow.reports import Refused, Report
 from makoflow.streams.task import Task
 from makoflow.streams.timers import Timers
+from makoflow.streams.topics import CONFIG
 from makoflow.workflow import Context, Deadline, Decision
 
 log = structlog.get_logger()
@@ -44,7 +47,7 @@ class Stepper:
         self.by_clock = Timers(task.tables[DEADLINES], b"c")
         self.by_watermark = Timers(task.tables[DEADLINES], b"w")
         self.awaiting = Awaiting(installation, task)
-        self.sender = Sender(installation.validator, task)
+        self.sender = Sender(installation, task)
         self.documents = DocumentSender(installation, task)
         self._installation = installation
         self._catalogue = installation.catalogue
@@ -87,11 +90,15 @@ class Stepper:
         elif command.file:
             acknowledged = [self.documents.accept(command.file, command, name if exists else None)]
         sent = [
-            self._send_document(key, process, stream, command, message)
+            self._send_document(key, process, stream, command, message, self._frist(due))
             if type(message) is Document
-            else self._send(process, stream, command, message, context.number(index))
-            for index, message in enumerate(decision.messages)
+            else self._send(process, stream, command, message, context.number(index), self._frist(due))
+            for index, (message, due) in enumerate(zip_longest(decision.messages, decision.fristen))
         ]
+        if decision.endpoint:
+            announced = Announced(*decision.endpoint, command.at)
+            tenant = self._installation.parties[process.party].tenant
+            self._task.send(CONFIG, announced.key(tenant, process.partner), self._encode(announced))
         if decision.keys or decision.commands:
             self._tell_others(process, command, decision)
         self._append(key, process, workflow, stream, command, decision.events, acknowledged, sent)
@@ -103,7 +110,7 @@ class Stepper:
         self, name: str, process: ProcessId, workflow: AnyWorkflow, stream: Stream, command: Command
     ) -> Context:
         installation = self._installation
-        party = installation.parties[process.party]
+        party, roles = installation.parties[process.party], installation.roles(process.party)
         is_unused = process.kind == VORGANG and process.issuer == "own" and stream.request is None
         return Context(
             at=command.at,
@@ -112,10 +119,10 @@ class Stepper:
             partner=process.partner,
             calendar=installation.calendar,
             settings=installation.settings.get(self._catalogue.family_of[workflow.name].name),
-            rules=RulesAt(installation.validator, self._catalogue, self._task.now, installation.roles),
+            rules=RulesAt(installation.validator(process.party), self._catalogue, self._task.now, roles),
             sparte=party.serves,
             roles=party.roles,
-            partner_roles=installation.roles.get(process.partner, ()),
+            partner_roles=roles.get(process.partner, ()),
             sequence=stream.sequence,
             unused_reference=process.reference if is_unused else None,
         )
@@ -141,8 +148,18 @@ class Stepper:
             timers.set(micros(due), name)
             stream.deadlines[deadline.label] = due
 
+    def _frist(self, due: datetime | None) -> datetime | None:
+        """One that has passed is no longer the delivery's to keep."""
+        return due if due and due > self._task.now else None
+
     def _send(
-        self, process: ProcessId, stream: Stream, command: Command, message: Struct, number: str
+        self,
+        process: ProcessId,
+        stream: Stream,
+        command: Command,
+        message: Struct,
+        number: str,
+        due: datetime | None,
     ) -> str:
         declaration = self._catalogue.declaration(message)
         by_vorgang = process.kind == VORGANG
@@ -159,6 +176,7 @@ class Stepper:
                 message,
                 number=number,
                 request=process.reference if by_vorgang else None,
+                due=due,
                 process=str(process),
                 traceparent=command.traceparent,
             )
@@ -168,11 +186,17 @@ class Stepper:
         return declaration.name
 
     def _send_document(
-        self, key: bytes, process: ProcessId, stream: Stream, command: Command, document: Document
+        self,
+        key: bytes,
+        process: ProcessId,
+        stream: Stream,
+        command: Command,
+        document: Document,
+        due: datetime | None,
     ) -> str:
         if (document.sender, document.receiver) != process[:2] or not is_of_document(key):
             raise ValueError("only a document's process may send one, and only to its own partner")
-        name = self.documents.send(document, str(process), command.traceparent)
+        name = self.documents.send(document, due, str(process), command.traceparent)
         if (quoted := ProcessId(*process[:2], "own", document_kind(document.type), document.id)) != process:
             # The partner's acknowledgement quotes only that, so it must lead back here.
             self._tell(quoted, process, command, Claim(str(process)))

@@ -1,0 +1,126 @@
+"""CRLs, from files and from the distribution points of certificates that chain to our roots."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+import structlog
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+from msgspec import Struct
+
+from makoflow.as4.certificates import Certificate
+from makoflow.as4.http import read_body
+from makoflow.errors import Refusal, Unavailable
+
+log = structlog.get_logger()
+
+Crl = x509.CertificateRevocationList
+
+GRACE = timedelta(days=3)
+"""A CA is distrusted after this long without a current CRL."""
+_REFRESH, _RETRY = timedelta(hours=1), timedelta(minutes=1)
+_FETCH_SECONDS, _MAX_BYTES = 10, 32 * 2**20
+
+
+def _parsed(data: bytes) -> Crl:
+    try:
+        crl = x509.load_pem_x509_crl(data) if b"-----BEGIN" in data else x509.load_der_x509_crl(data)
+        is_delta = any(isinstance(each.value, x509.DeltaCRLIndicator) for each in crl.extensions)
+    except (x509.InvalidVersion, x509.DuplicateExtension) as error:
+        raise ValueError from error
+    if is_delta:
+        raise ValueError
+    return crl
+
+
+def read_crl(path: Path) -> Crl:
+    try:
+        return _parsed(path.read_bytes())
+    except ValueError:
+        raise Refusal("crl_invalid", f"{path} is no complete CRL in PEM or DER") from None
+
+
+def _is_from(crl: Crl, signers: Sequence[Certificate]) -> bool:
+    keys: list[Any] = [each.key for each in signers if each.x509.subject == crl.issuer]
+    return any(map(crl.is_signature_valid, keys))
+
+
+def _expiry(crl: Crl) -> datetime:
+    return crl.next_update_utc or crl.last_update_utc
+
+
+class _Point(Struct):
+    crl: Crl | None = None
+    next_fetch: datetime | None = None
+    fetch: asyncio.Task[None] | None = None
+
+
+class Revocation:
+    """For one event loop. What it fetches it keeps in `cache`, to outlast a restart while a CA is down."""
+
+    def __init__(self, cache: Path | None) -> None:
+        self._cache = cache
+        self._points: dict[str, _Point] = {}
+
+    async def check(
+        self, certificate: Certificate, signers: Sequence[Certificate], given: Sequence[Crl], now: datetime
+    ) -> None:
+        """`signers` may issue its CRL."""
+        crls = [each for each in given if _is_from(each, signers)]
+        urls = [
+            name.value
+            for point in certificate.crl_points
+            for name in point.full_name or ()
+            if isinstance(name, x509.UniformResourceIdentifier) and name.value.startswith("http")
+        ]
+        for url in urls:
+            point = self._point(url, signers, now)
+            if point.fetch and not any(each and now <= _expiry(each) + GRACE for each in (point.crl, *crls)):
+                await asyncio.shield(point.fetch)
+            if point.crl and _is_from(point.crl, signers):
+                crls.append(point.crl)
+        serial = certificate.x509.serial_number
+        for crl in crls:
+            if crl.get_revoked_certificate_by_serial_number(serial) is not None:
+                raise Refusal("certificate_revoked", f"the certificate {certificate.name} is revoked")
+        if not any(now <= _expiry(each) + GRACE for each in crls):
+            issuer = certificate.x509.issuer.rfc4514_string()
+            raise Unavailable("crl_missing", f"there is no current CRL for the certificates of {issuer}")
+
+    def _point(self, url: str, signers: Sequence[Certificate], now: datetime) -> _Point:
+        if (point := self._points.get(url)) is None:
+            point = self._points[url] = _Point()
+            if path := self._path(url):
+                with suppress(OSError, Refusal):
+                    point.crl = read_crl(path)
+        if not point.next_fetch or now >= point.next_fetch:
+            point.next_fetch = now + _RETRY
+            point.fetch = asyncio.create_task(self._fetch(url, point, signers, now))
+        return point
+
+    async def _fetch(self, url: str, point: _Point, signers: Sequence[Certificate], now: datetime) -> None:
+        try:
+            async with (
+                asyncio.timeout(_FETCH_SECONDS),
+                aiohttp.ClientSession(raise_for_status=True, trust_env=True) as session,
+                session.get(url, allow_redirects=False) as response,
+            ):
+                crl = _parsed(bytes(await read_body(response.content, _MAX_BYTES) or b""))
+            # Anybody on the way can answer with an old list, or a forged one.
+            if not _is_from(crl, signers) or (point.crl and crl.last_update_utc < point.crl.last_update_utc):
+                raise ValueError
+            point.crl, point.next_fetch = crl, max(now + _RETRY, min(now + _REFRESH, _expiry(crl)))
+            if path := self._path(url):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(crl.public_bytes(Encoding.DER))
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            log.warning("crl_not_fetched", url=url, cause=type(error).__name__)
+
+    def _path(self, url: str) -> Path | None:
+        return self._cache and self._cache / f"{sha256(url.encode()).hexdigest()}.crl"

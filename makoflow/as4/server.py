@@ -1,0 +1,193 @@
+"""Receiving: the listener, and one request from its bytes to its receipt or error."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, nullcontext
+from datetime import datetime
+from functools import partial
+from typing import Protocol
+
+import structlog
+from aiohttp import web
+from msgspec import Struct
+
+from makoflow.as4.certificates import Certificate, Use, newest
+from makoflow.as4.credentials import Identity
+from makoflow.as4.faults import Code, Fault, printable
+from makoflow.as4.http import peer_chain
+from makoflow.as4.messages import Incoming, UserMessage, inflate
+from makoflow.as4.names import SOAP_XML, TlsVersion
+from makoflow.as4.signals import write_error, write_receipt
+from makoflow.as4.signature import Signer
+from makoflow.as4.trust import Trust
+from makoflow.errors import Refusal, Unavailable
+
+log = structlog.get_logger()
+
+_INLINE_BYTES = 512 * 1024
+"""Anything larger is opened in a thread, and one at a time."""
+_OVERHEAD_BYTES = 2**20
+"""What the envelope, and gzip at its worst, add to a payload."""
+_STALL_SECONDS, _KEEP_SECONDS, _SHUTDOWN_SECONDS = 30, 75, 6
+
+
+class Received(Struct, frozen=True):
+    """A message whose sender is proven."""
+
+    message: UserMessage
+    payload: bytes | None
+    envelope: bytes
+    compressed: bytes
+    receipt: Callable[[datetime], bytes]
+    """Signs the receipt for that time."""
+
+
+class Recipient(Protocol):
+    def __call__(self, received: Received, /) -> Awaitable[bytes]:
+        """Returns the receipt once the message is stored. Raises `Fault`, or `Unavailable`."""
+
+
+class _Exchange(Struct):
+    """What an error can say."""
+
+    message: UserMessage | None = None
+    signer: Signer | None = None
+    """Set once the sender is proven."""
+    held_bytes: int = 0
+
+
+class Server:
+    """For one event loop. Without `tls`, a proxy in front of it must end TLS and check the client."""
+
+    def __init__(self, trust: Trust, recipient: Recipient, tls: TlsVersion | None, limit: int) -> None:
+        self._trust = trust
+        self._recipient = recipient
+        self._tls = tls
+        self._limit = limit
+        self._heavy = asyncio.Lock()
+        self._held_bytes = 0
+
+    @asynccontextmanager
+    async def listening(self, listener: socket.socket) -> AsyncIterator[None]:
+        handler = web.Server(
+            self._handle, access_log=None, keepalive_timeout=_KEEP_SECONDS, auto_decompress=False
+        )
+        runner, context = web.ServerRunner(handler, shutdown_timeout=_SHUTDOWN_SECONDS), None
+        await runner.setup()
+        if self._tls:
+            context = self._context(self._tls, None)
+            context.sni_callback = partial(self._choose_certificate, self._tls)
+        try:
+            await web.SockSite(runner, listener, ssl_context=context, backlog=1024).start()
+            yield
+        finally:
+            await runner.cleanup()
+
+    def _choose_certificate(
+        self, version: TlsVersion, connection: ssl.SSLObject, host: str | None, _: object
+    ) -> None:
+        connection.context = self._context(version, host)
+
+    def _context(self, version: TlsVersion, host: str | None) -> ssl.SSLContext:
+        """With the newest certificate that names the host."""
+        keyring = self._trust.credentials.keyring
+        files = {
+            certificate: identity.files[certificate]
+            for identity in keyring.identities.values()
+            for certificate in identity.certificates["tls"]
+        }
+        valid = newest(list(files), self._trust.clock()) or list(files)
+        chosen = next((each for each in valid if host and each.names_host(host)), valid[0])
+        return keyring.context(files[chosen], version, server=True)
+
+    async def _handle(self, request: web.BaseRequest) -> web.Response:
+        if request.method != "POST":
+            return web.Response(status=405, headers={"Allow": "POST"})
+        exchange = _Exchange()
+        try:
+            return web.Response(body=await self._receive(request, exchange), content_type=SOAP_XML)
+        except Fault as raised:
+            fault = raised
+        except Unavailable as error:
+            log.warning("as4_postponed", code=error.code, cause=error.text)
+            fault = Fault(Code.DeliveryFailure, f"it is not stored ({error.code}); send it again")
+        except Exception:
+            log.exception("as4_failed")
+            fault = Fault(Code.Other, "the receiver has failed; send it again", 500)
+        finally:
+            self._held_bytes -= exchange.held_bytes
+        message = exchange.message
+        sender = message and message.sender
+        log.warning("as4_refused", sender=sender, ebms=fault.code, cause=printable(fault.text))
+        body = write_error(message.id if message else None, fault, self._trust.clock(), exchange.signer)
+        return web.Response(status=fault.status, body=body, content_type=SOAP_XML)
+
+    async def _receive(self, request: web.BaseRequest, exchange: _Exchange) -> bytes:
+        shown = peer_chain(request.transport) if request.transport else None
+        client = await self._trusted(shown or ()) if self._tls else None
+        body = await self._read(request, exchange)
+        incoming = Incoming(request.headers.get("Content-Type", ""), body)
+        exchange.message = message = incoming.message
+        signature = incoming.signature()
+        if client:
+            _require(client, "tls", message.sender)
+        sender = await self._trusted(signature.chain)
+        _require(sender, "signing", message.sender)
+        signature.verify(sender)
+        identity = self._identity(message.receiver)
+        try:
+            exchange.signer = signer = identity.signer(self._trust.clock())
+        except Refusal as error:
+            raise Unavailable(error.code, error.text) from None
+        opening, payload = partial(incoming.open, signature, identity.decryption), None
+        compressed = opening() if (is_small := len(body) <= _INLINE_BYTES) else None
+        if compressed is not None:
+            is_small = (payload := inflate(compressed, min(_INLINE_BYTES, self._limit))) is not None
+        async with nullcontext() if is_small else self._heavy:
+            if not is_small:
+                compressed = compressed or await asyncio.to_thread(opening)
+                del body
+                payload = await asyncio.to_thread(inflate, compressed or b"", self._limit)
+                if payload is None:
+                    raise Fault(Code.DecompressionFailure, f"the payload exceeds {self._limit} bytes", 413)
+            receipt = partial(write_receipt, message.id, signature, signer=signer)
+            return await self._recipient(
+                Received(message, payload, incoming.envelope.data, compressed or b"", receipt)
+            )
+
+    def _identity(self, mp_id: str) -> Identity:
+        if (identity := self._trust.credentials.keyring.identities.get(mp_id)) is None:
+            raise Fault(Code.ProcessingModeMismatch, f"{mp_id} is not reached at this endpoint")
+        return identity
+
+    async def _trusted(self, chain: tuple[bytes, ...]) -> Certificate:
+        try:
+            return await self._trust.check(chain)
+        except Refusal as error:
+            raise Fault(Code.FailedAuthentication, error.text) from None
+
+    async def _read(self, request: web.BaseRequest, exchange: _Exchange) -> bytearray:
+        body, limit = bytearray(), self._limit + _OVERHEAD_BYTES
+        while max(request.content_length or 0, len(body)) <= limit:
+            try:
+                async with asyncio.timeout(_STALL_SECONDS):
+                    chunk = await request.content.readany()
+            except Exception:
+                raise Fault(Code.MimeInconsistency, "the body is cut off, or has stalled") from None
+            if not chunk:
+                return body
+            body += chunk
+            exchange.held_bytes += len(chunk)
+            self._held_bytes += len(chunk)
+            if self._held_bytes > 2 * limit and len(body) > _INLINE_BYTES:
+                raise Unavailable("busy", "too many large messages are arriving at once")
+        raise Fault(Code.Other, f"the message exceeds {limit} bytes", 413)
+
+
+def _require(certificate: Certificate, use: Use, mp_id: str) -> None:
+    try:
+        certificate.require(use, mp_id)
+    except Refusal as error:
+        raise Fault(Code.FailedAuthentication, error.text) from None

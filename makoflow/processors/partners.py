@@ -1,0 +1,124 @@
+"""Changing and showing a tenant's partners, for the API and the command line alike."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+import httpx
+from msgspec.structs import asdict, replace
+
+from makoflow.as4.certificates import Certificate
+from makoflow.config import check_url
+from makoflow.errors import Refusal
+from makoflow.formats.identifiers import is_mp_id
+from makoflow.processors.directory import CONTACT, Contact, Entry, config_key, require_holder
+from makoflow.processors.installation import Installation
+from makoflow.streams.broker import Record, read_topic
+from makoflow.streams.task import Cluster
+from makoflow.streams.topics import CONFIG
+
+MAX_CERTIFICATES = 24
+EXPIRY_WARNING = timedelta(days=30)
+
+
+def catch_up(installation: Installation, cluster: Cluster) -> None:
+    for record in read_topic(cluster.broker, CONFIG):
+        installation.directory.observe(cluster.codec, record)
+
+
+class Partners:
+    def __init__(self, installation: Installation, cluster: Cluster, tenant: str) -> None:
+        self.parties = [mp_id for mp_id, party in installation.parties.items() if party.tenant == tenant]
+        if not self.parties:
+            raise Refusal("tenant_unknown", f"no [[party]] has the tenant {tenant}; choose one with --tenant")
+        self._installation = installation
+        self._directory = installation.directory
+        self._cluster = cluster
+        self._tenant = tenant
+
+    def mp_ids(self) -> list[str]:
+        return self._directory.mp_ids(self._tenant)
+
+    def change(self, mp_id: str, given: Contact, *, drop_certificates: bool = False) -> None:
+        """Adds the partner if need be. Its certificates are added to those that have not expired."""
+        if not is_mp_id(mp_id):
+            raise Refusal("parameter_invalid", "a partner's MP-ID has 13 digits")
+        if given.url:
+            _check_public_url(given.url)
+        require_holder(list(map(Certificate, given.certificates)), mp_id)
+        catch_up(self._installation, self._cluster)
+        old, now = self._directory.contact(self._tenant, mp_id) or Contact(), self._cluster.clock()
+        kept = [each for each in old.certificates if not drop_certificates and Certificate(each).until >= now]
+        if len(certificates := list(dict.fromkeys(kept + given.certificates))) > MAX_CERTIFICATES:
+            raise Refusal("too_large", f"a partner may have {MAX_CERTIFICATES} certificates at most")
+        if given.transport or given.url is not None:
+            # A token is for one URL, and a URL for one transport.
+            current = self._directory.entry(self.parties[0], mp_id, now)
+            stays = given.url is None and current and current.transport == given.transport
+            old = replace(old, routed=now) if stays else replace(old, routed=now, url=None, token_env=None)
+        fields = {name: value for name, value in asdict(given).items() if value is not None}
+        self._write(mp_id, replace(old, **fields | {"certificates": certificates}))
+
+    def reset(self, mp_id: str) -> None:
+        """Forgets what was set at run time, which leaves the partner as it is configured, if it is."""
+        catch_up(self._installation, self._cluster)
+        if not self._directory.contact(self._tenant, mp_id):
+            raise Refusal("not_found", f"nothing was set for {mp_id[:20]} at run time")
+        self._write(mp_id, None)
+
+    def _write(self, mp_id: str, contact: Contact | None) -> None:
+        value = self._cluster.codec.encode(contact) if contact else None
+        self._cluster.broker.append(Record(CONFIG, config_key(CONTACT, self._tenant, mp_id), value)).result()
+        catch_up(self._installation, self._cluster)
+
+    def view(self, mp_id: str) -> dict[str, Any] | None:
+        """Without secrets."""
+        now = self._cluster.clock()
+        found = {party: self._directory.entry(party, mp_id, now) for party in self.parties}
+        if not (entries := {party: entry for party, entry in found.items() if entry}):
+            return None
+        entry = entries[self.parties[0]]
+        return {
+            "roles": entry.roles,
+            "sparte": entry.sparte,
+            "routes": [{"party": party, **_route(each)} for party, each in entries.items()],
+            "bundle": entry.bundle,
+            "key_reference": entry.key_reference,
+            "tls": entry.tls,
+            "certificates": [shown(each) for each in entry.certificates if not each.is_ca],
+            "changed_at_run_time": bool(self._directory.contact(self._tenant, mp_id)),
+        }
+
+    def expiries(self) -> Iterator[tuple[str, datetime]]:
+        """For each partner with an encryption certificate, when its last one ends."""
+        for mp_id in self.mp_ids():
+            entry = self._directory.entry(self.parties[0], mp_id, self._cluster.clock())
+            certificates: Sequence[Certificate] = entry.certificates if entry else ()
+            if ends := [each.until for each in certificates if each.serves("encryption")]:
+                yield mp_id, max(ends)
+
+
+def _check_public_url(url: str) -> None:
+    try:
+        check_url(url)
+    except ValueError as error:
+        raise Refusal("body_invalid", str(error)) from None
+    if httpx.URL(url).userinfo:
+        raise Refusal("body_invalid", "the URL is stored in Kafka, so it must hold no user or password")
+
+
+def _route(entry: Entry) -> dict[str, Any]:
+    # A URL's query may hold a key, as its user may.
+    url = entry.url and str(httpx.URL(entry.url).copy_with(userinfo=b"", query=None, fragment=None))
+    return {"transport": entry.transport, "url": url, "source": entry.source}
+
+
+def shown(certificate: Certificate) -> dict[str, Any]:
+    return {
+        "use": certificate.use,
+        "subject": certificate.name,
+        "serial": f"{certificate.x509.serial_number:x}",
+        "valid_from": certificate.since,
+        "valid_until": certificate.until,
+        "urls": certificate.urls,
+    }

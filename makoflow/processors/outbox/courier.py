@@ -48,7 +48,7 @@ _BY_ERROR: dict[str | None, Verdict] = {
     Code.DecompressionFailure: "final",
     "EBMS:4001": "duplicate",
 }
-_PHASE4_DUPLICATE = "was already received"
+_PHASE4_DUPLICATE = "was already handled"
 """Older releases say that under EBMS:0004."""
 _SWITCHES = {"request": names.REQUEST_SWITCH, "confirm": names.CONFIRM_SWITCH}
 

@@ -11,12 +11,14 @@ from rocksdict import BlockBasedOptions, Cache, DBCompressionType, Options, Rdic
 from makoflow.errors import Fatal
 
 Change = tuple[bytes, bytes | None]
+PAGE_BYTES = 2**20
 
 
 class Store(Protocol):
     def get(self, key: bytes) -> bytes | None: ...
 
-    def scan(self, start: bytes, end: bytes, limit: int) -> list[tuple[bytes, bytes]]: ...
+    def scan(self, start: bytes, end: bytes, limit: int) -> list[tuple[bytes, bytes]]:
+        """It may end early once its values have `PAGE_BYTES`."""
 
     def write(self, changes: Iterable[Change]) -> None:
         """All or nothing. None deletes."""
@@ -61,11 +63,16 @@ class RocksStore:
 
     def scan(self, start: bytes, end: bytes, limit: int) -> list[tuple[bytes, bytes]]:
         rows: list[tuple[bytes, bytes]] = []
+        size, options = 0, ReadOptions()
+        # Without it, the step past the last row would cross every tombstone behind the range.
+        options.set_iterate_upper_bound(end)
         try:
-            iterator = self._db.iter(ReadOptions())
+            iterator = self._db.iter(options)
             iterator.seek(start)
-            while len(rows) < limit and iterator.valid() and (key := iterator.key()) < end:
-                rows.append((key, iterator.value()))
+            while iterator.valid():
+                rows.append((iterator.key(), value := iterator.value()))
+                if len(rows) == limit or (size := size + len(value)) >= PAGE_BYTES:
+                    break
                 iterator.next()
             iterator.status()
         except Exception as error:

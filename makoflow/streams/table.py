@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from heapq import merge
 from typing import Any
 
-from makoflow.streams.store import Store
+from makoflow.streams.store import PAGE_BYTES, Store
 
 ABSENT: Any = object()
 Journal = list[tuple[dict[bytes, bytes | None], bytes, bytes | None]]
@@ -54,7 +54,7 @@ class Table:
         while True:
             rows = self._store.scan(start, end, page)
             yield from ((key[cut:], value) for key, value in rows)
-            if len(rows) < page:
+            if len(rows) < page and sum(len(value) for _, value in rows) < PAGE_BYTES:
                 return
             start = rows[-1][0] + b"\0"
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from makoflow.streams.store import MemoryStore, RocksStore
+from makoflow.streams.store import PAGE_BYTES, MemoryStore, RocksStore
 from makoflow.streams.table import Table
 from makoflow.streams.timers import Timers
 
@@ -42,6 +42,15 @@ def test_a_table_reads_like_a_dict_whatever_is_committed(store, writes, start, e
     )
     assert list(table.scan(start, end, page=2)) == expected
     assert {key: table.get(key) for key in model} == model
+
+
+def test_large_rows_are_read_a_few_at_a_time_and_none_is_missed(tmp_path):
+    with closing(RocksStore(tmp_path)) as store:
+        rows = [(b"%d" % n, bytes(PAGE_BYTES // 2)) for n in range(5)]
+        store.write(rows)
+
+        assert store.scan(b"", b"\xff", 100) == rows[:2]
+        assert list(Table(store, b"", []).scan(b"", b"\xff")) == rows
 
 
 @given(st.lists(st.tuples(st.sampled_from(["set", "cancel", "pop", "pop one", "commit"]), st.integers(0, 9))))

@@ -105,6 +105,11 @@ class As4(_Section, frozen=True, kw_only=True):
     key_loader: str | None = None
 
 
+class Api(_Section, frozen=True, kw_only=True):
+    requests_per_second: Annotated[int, Meta(ge=1)] = 1000
+    """For each caller, at each gateway."""
+
+
 class Kafka(_Section, frozen=True, kw_only=True):
     bootstrap: Annotated[str, Meta(min_length=1)] | None = None
     prefix: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9._-]{0,100}\Z")] = ""
@@ -153,6 +158,7 @@ class Config(_Section, frozen=True, kw_only=True):
     party: Annotated[list[Party], Meta(min_length=1)]
     partner: list[Partner] = []
     as4: As4 | None = None
+    api: Api = field(default_factory=Api)
     kafka: Kafka = field(default_factory=Kafka)
     schemas: Schemas = field(default_factory=Schemas)
     fristen: Fristen = field(default_factory=Fristen)

@@ -56,6 +56,10 @@ class ProcessId(NamedTuple):
         return f"{self.party}.{self.partner}.{self.issuer}.{self.kind}.{reference}"
 
     @property
+    def is_listed(self) -> bool:
+        return self.kind not in (LOCATION, PARTNER, TALLY)
+
+    @property
     def key(self) -> bytes:
         return str(self).encode()
 

@@ -101,6 +101,32 @@ class Unreachable(Report, frozen=True):
     process: str
 
 
+class Closed(Report, frozen=True):
+    """Somebody has ended the waiting. Nothing is sent.
+
+    For a workflow that does not take it as a command, the engine cancels the deadlines and shows the
+    process as `closed_by_hand` until its next own event.
+    """
+
+    reason: str
+
+
+class Resent(Report, frozen=True):
+    """Somebody has had an interchange sent once more or, without a reference, the undelivered tried now."""
+
+    reference: str | None
+
+
+class LetterRerun(Report, frozen=True):
+    letter: str
+    code: str
+
+
+class LetterDiscarded(Report, frozen=True):
+    letter: str
+    code: str
+
+
 REPORTS = (
     Delivered,
     Undeliverable,
@@ -114,4 +140,8 @@ REPORTS = (
     Misdirected,
     NumberReused,
     Unreachable,
+    Closed,
+    Resent,
+    LetterRerun,
+    LetterDiscarded,
 )

@@ -82,6 +82,10 @@ class Waiting(Struct, frozen=True):
     """The ERP's calls, or the partner's PIDs."""
     reminder: bool = False
     """No Frist is known, so the due time is only an operational reminder."""
+    rule: str | None = None
+    """How the Frist is counted."""
+    source: str | None = None
+    """The regulation that says so."""
 
 
 class Decision[E](Struct):

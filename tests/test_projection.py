@@ -102,7 +102,9 @@ def test_a_process_says_what_it_waits_for_and_is_found_by_that(new_market):
     nb.receive(interchange("R1", anmeldung()))
 
     (process,) = find(waiting="erp", workflow="lieferbeginn-nb").items
-    assert process.waiting == Waiting("erp", ["confirm", "reject"])
+    assert process.waiting == Waiting(
+        "erp", ["confirm", "reject"], False, "11:00 on Werktag 1 after receipt", "GPKE Teil 2, Lieferbeginn"
+    )
     assert find(waiting="partner").items == find(workflow="lieferbeginn-lf").items == []
     nb.call(process.id, "reject", {"code": "A02"})
     assert (nb.process(process.id).waiting, find(waiting="erp").items) == (None, [])

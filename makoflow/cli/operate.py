@@ -1,12 +1,14 @@
 """The subcommands that work on a running installation, through its Kafka."""
 
+import getpass
 import json
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -34,6 +36,19 @@ def connected(
     installation = load_installation(config, partners=partners)
     with connect(installation, data_dir, create=False) as cluster:
         yield installation, cluster
+
+
+def author() -> str:
+    try:
+        return f"cli:{getpass.getuser()}"
+    except OSError:  # a container's user may have no name
+        return f"cli:{os.getuid()}"
+
+
+def record_change(cluster: Cluster, tenant: str, action: str, subject: str) -> None:
+    from makoflow.processors.audit import note
+
+    note(cluster, author(), tenant, action, subject)
 
 
 def _letters(cluster: Cluster, ids: Sequence[str] | None = None) -> list[DeadLetter]:
@@ -79,9 +94,11 @@ def show(
 
 
 def _order(order: Order, ids: Sequence[str], config: Path, data_dir: Path) -> None:
-    with connected(config, data_dir) as (_, cluster):
-        for future in [cluster.broker.append(letter.order(order)) for letter in _letters(cluster, ids)]:
-            future.result()
+    from makoflow.gateway.letters import Letters
+
+    with connected(config, data_dir) as (installation, cluster):
+        letters = Letters(installation, cluster)
+        letters.order(order, letters.named(None, ids), author())
     print(f"{order} ordered for {len(ids)}; the workers carry it out")
 
 
@@ -98,11 +115,11 @@ def discard(ids: Ids, config: ConfigFile = CONFIG_FILE, data_dir: DataDir = DATA
 
 
 @contextmanager
-def _keys(config: Path, data_dir: Path) -> Iterator[tuple[Installation, ApiKeys]]:
+def _keys(config: Path, data_dir: Path) -> Iterator[tuple[Installation, Cluster, ApiKeys]]:
     from makoflow.gateway.api_keys import ApiKeys
 
     with connected(config, data_dir) as (installation, cluster):
-        yield installation, ApiKeys(cluster)
+        yield installation, cluster, ApiKeys(cluster)
 
 
 @keys.command()
@@ -112,6 +129,9 @@ def create(
     partner: Annotated[
         str | None, typer.Option(metavar="MP_ID", help="Only deliver this partner's interchanges.")
     ] = None,
+    scope: Annotated[
+        Literal["read", "write", "admin"], typer.Option(help="Each includes those before it.")
+    ] = "write",
     config: ConfigFile = CONFIG_FILE,
     data_dir: DataDir = DATA_DIR,
 ) -> None:
@@ -121,29 +141,33 @@ def create(
 
     if not re.fullmatch(r"[\w.-]{1,64}", name):
         raise typer.BadParameter("a key's name is 1 to 64 letters, digits, dots or hyphens")
+    if partner is not None and scope != "write":
+        raise typer.BadParameter("a key with --partner only delivers interchanges, and takes no --scope")
     if partner is not None and not is_mp_id(partner):
         raise typer.BadParameter("--partner must be an MP-ID of 13 digits")
-    with _keys(config, data_dir) as (installation, existing):
+    with _keys(config, data_dir) as (installation, cluster, existing):
         if tenant not in {party.tenant for party in installation.parties.values()}:
             raise Refusal("tenant_unknown", f"no [[party]] has the tenant {tenant}; choose one with --tenant")
         if name in existing.by_name:
             raise Refusal("key_exists", f"there is already a key named {name}; revoke it first")
-        existing.put(name, secret := new_secret(), tenant, partner)
+        record_change(cluster, tenant, "key.create", name)
+        existing.put(name, secret := new_secret(), tenant, partner, scope)
     print(secret)
 
 
 @keys.command("list")
 def list_keys(config: ConfigFile = CONFIG_FILE, data_dir: DataDir = DATA_DIR) -> None:
-    """List the keys' names, tenants and partners."""
-    with _keys(config, data_dir) as (_, existing):
+    """List the keys' names, tenants, scopes and partners."""
+    with _keys(config, data_dir) as (_, _, existing):
         for name, key in existing.by_name.items():
-            print(name, key.tenant, key.partner or "-")
+            print(name, key.tenant, key.scope, key.partner or "-")
 
 
 @keys.command()
 def revoke(name: str, config: ConfigFile = CONFIG_FILE, data_dir: DataDir = DATA_DIR) -> None:
     """Revoke a key on every gateway."""
-    with _keys(config, data_dir) as (_, existing):
+    with _keys(config, data_dir) as (_, cluster, existing):
         if name not in existing.by_name:
             raise Refusal("key_unknown", f"there is no key named {name}")
+        record_change(cluster, existing.by_name[name].tenant, "key.revoke", name)
         existing.revoke(name)

@@ -4,7 +4,7 @@ import secrets
 from hashlib import sha256
 
 from makoflow.errors import SetupError
-from makoflow.processors.records import ApiKey
+from makoflow.processors.records import ApiKey, Scope
 from makoflow.streams.broker import Record, read_topic
 from makoflow.streams.task import Cluster
 from makoflow.streams.topics import CONFIG
@@ -20,7 +20,7 @@ def new_secret() -> str:
 class ApiKeys:
     def __init__(self, cluster: Cluster) -> None:
         self.by_name: dict[str, ApiKey] = {}
-        self._by_hash: dict[bytes, ApiKey] = {}
+        self._by_hash: dict[bytes, tuple[str, ApiKey]] = {}
         self._revoked: set[bytes] = set()
         self._cluster = cluster
         for record in read_topic(cluster.broker, CONFIG):
@@ -34,14 +34,17 @@ class ApiKeys:
             self.by_name.pop(name, None)
             if record.value:
                 self.by_name[name] = self._cluster.codec.decode(record.value)
-            self._by_hash = {key.sha256: key for key in self.by_name.values()}
+            self._by_hash = {key.sha256: (name, key) for name, key in self.by_name.items()}
 
-    def find(self, secret: str) -> ApiKey | None:
+    def find(self, secret: str) -> tuple[str, ApiKey] | None:
+        """With its name."""
         return self._by_hash.get(sha256(secret.encode()).digest())
 
-    def put(self, name: str, secret: str, tenant: str, partner: str | None = None) -> None:
+    def put(
+        self, name: str, secret: str, tenant: str, partner: str | None = None, scope: Scope = "write"
+    ) -> None:
         """Replaces any key of that name."""
-        key = ApiKey(sha256(secret.encode()).digest(), tenant, partner)
+        key = ApiKey(sha256(secret.encode()).digest(), tenant, partner, scope)
         if key.sha256 in self._revoked:
             raise SetupError(
                 "key_revoked", "this key was revoked; set MAKOFLOW_API_KEY to a new one, or unset it"

@@ -8,6 +8,16 @@ from starlette.requests import ClientDisconnect
 
 from makoflow.errors import Refusal
 
+MAX_FORM_BYTES = 128 * 1024
+"""Of any JSON body but a call's."""
+
+
+async def read_struct[T](request: Request, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(read_fields(await read_body(request, MAX_FORM_BYTES)), kind)
+    except msgspec.ValidationError as error:
+        raise Refusal("body_invalid", str(error)) from None
+
 
 def read_fields(body: bytes) -> dict[str, Any]:
     try:

@@ -58,7 +58,10 @@ def with_calls(description: dict[str, Any], catalogue: Catalogue) -> dict[str, A
         for each in workflows
         for name, struct in each.calls.items()
     }
-    fixed = description["components"]
+    fixed = {
+        "schemas": {},
+        "securitySchemes": {"HTTPBearer": {"type": "http", "scheme": "bearer"}},
+    } | description.get("components", {})
     components = fixed | _COMPONENTS | {"schemas": fixed["schemas"] | _COMPONENTS["schemas"] | schemas}
     return description | {"paths": description["paths"] | paths, "components": components}
 

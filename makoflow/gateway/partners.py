@@ -1,6 +1,5 @@
 """The routes of the partner directory. Each is confined to the tenant of the request's key."""
 
-from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -13,17 +12,17 @@ from makoflow.as4.certificates import from_file
 from makoflow.as4.names import KeyReference, TlsVersion
 from makoflow.errors import Refusal
 from makoflow.fristen import Sparte
-from makoflow.gateway.bodies import read_body, read_fields
-from makoflow.gateway.queries import Limit
+from makoflow.gateway.access import caller
+from makoflow.gateway.bodies import read_struct
 from makoflow.gateway.replies import as_json
+from makoflow.gateway.routes import Limit, Routes
+from makoflow.processors.audit import note
 from makoflow.processors.directory import Contact
 from makoflow.processors.installation import Installation
 from makoflow.processors.partners import Partners
 from makoflow.projections.partners import PartnerQueries
 from makoflow.routes import Role
 from makoflow.streams.task import Cluster
-
-_MAX_BYTES = 128 * 1024
 
 
 class PartnerChange(Struct, forbid_unknown_fields=True):
@@ -41,52 +40,56 @@ class PartnerChange(Struct, forbid_unknown_fields=True):
     bundle: bool | None = None
 
 
-CHANGE_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {
-            "application/json": {"schema": msgspec.json.schema(PartnerChange)["$defs"]["PartnerChange"]}
-        },
-    }
-}
+class Partner(Struct):
+    mp_id: str
+    directory: dict[str, Any] | None
+    announced: list[dict[str, Any]]
+
+
+class PartnerPage(Struct):
+    items: list[Partner]
+    next: str | None
 
 
 class PartnerRoutes:
-    def __init__(
-        self, installation: Installation, cluster: Cluster, engine: Engine, tenant: Callable[..., str]
-    ) -> None:
+    def __init__(self, installation: Installation, cluster: Cluster, engine: Engine) -> None:
         self._installation = installation
         self._cluster = cluster
         self._engine = engine
-        self._tenant = tenant
+
+    def install(self, routes: Routes) -> None:
+        routes.add("GET /v1/partners", "read", self.find_partners, returns=PartnerPage)
+        routes.add("GET /v1/partners/{mp_id}", "read", self.get_partner, returns=Partner)
+        routes.add(
+            "PATCH /v1/partners/{mp_id}", "admin", self.change_partner, takes=PartnerChange, returns=Partner
+        )
+        routes.add("DELETE /v1/partners/{mp_id}", "admin", self.reset_partner, status=204)
 
     def find_partners(self, request: Request, after: str = "", limit: Limit = 100) -> Response:
         """The partners in the directory, and those that have sent a PARTIN."""
-        tenant = self._tenant(request, "after", "limit")
+        tenant = caller(request).tenant
         known = PartnerQueries(self._engine, tenant).mp_ids().union(self._partners(tenant).mp_ids())
         mp_ids = sorted(each for each in known if each > after)
         items = self._views(tenant, mp_ids[:limit])
-        return as_json({"items": items, "next": mp_ids[limit - 1] if len(mp_ids) > limit else None})
+        return as_json(PartnerPage(items, mp_ids[limit - 1] if len(mp_ids) > limit else None))
 
     def get_partner(self, request: Request, mp_id: str) -> Response:
         """How one partner is reached, its certificates, and what it has announced."""
-        (partner,) = self._views(self._tenant(request), [mp_id])
-        if not (partner["directory"] or partner["announced"]):
+        (partner,) = self._views(caller(request).tenant, [mp_id])
+        if not (partner.directory or partner.announced):
             raise Refusal("not_found", f"{mp_id[:20]} is not in the directory and has sent no PARTIN")
         return as_json(partner)
 
     async def change_partner(self, request: Request, mp_id: str) -> Response:
         """Adds a partner, or changes what the body names. `certificates` are PEM, and are added."""
-        partners = self._partners(self._tenant(request))
-        try:
-            change = msgspec.convert(read_fields(await read_body(request, _MAX_BYTES)), PartnerChange)
-        except msgspec.ValidationError as error:
-            raise Refusal("body_invalid", str(error)) from None
+        partners = self._partners(caller(request).tenant)
+        change = await read_struct(request, PartnerChange)
 
         def apply() -> Response:
             fields = msgspec.structs.asdict(change)
             texts, drop = fields.pop("certificates"), fields.pop("drop_certificates")
             certificates = [each.der for text in texts for each in from_file(text.encode())]
+            self._note(request, "change", mp_id)
             partners.change(mp_id, Contact(**fields, certificates=certificates), drop_certificates=drop)
             return self.get_partner(request, mp_id)
 
@@ -94,15 +97,19 @@ class PartnerRoutes:
 
     def reset_partner(self, request: Request, mp_id: str) -> Response:
         """Forgets what was set at run time. A configured partner remains, as it is configured."""
-        self._partners(self._tenant(request)).reset(mp_id)
+        self._note(request, "reset", mp_id)
+        self._partners(caller(request).tenant).reset(mp_id)
         return Response(status_code=204)
+
+    def _note(self, request: Request, action: str, mp_id: str) -> None:
+        note(self._cluster, caller(request).name, caller(request).tenant, f"partner.{action}", mp_id[:20])
 
     def _partners(self, tenant: str) -> Partners:
         return Partners(self._installation, self._cluster, tenant)
 
-    def _views(self, tenant: str, mp_ids: list[str]) -> list[dict[str, Any]]:
+    def _views(self, tenant: str, mp_ids: list[str]) -> list[Partner]:
         partners = self._partners(tenant)
         return [
-            {"mp_id": mp_id, "directory": partners.view(mp_id), "announced": views}
+            Partner(mp_id, partners.view(mp_id), views)
             for mp_id, views in PartnerQueries(self._engine, tenant).announced(mp_ids).items()
         ]

@@ -1,11 +1,13 @@
 """Errors as RFC 9457 problems."""
 
+import re
 from collections.abc import Mapping
 from http import HTTPStatus
 
 import msgspec
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from msgspec import Struct
 from starlette.exceptions import HTTPException
 
 from makoflow.errors import MakoflowError
@@ -28,18 +30,49 @@ _STATUS = {
     "workflow_unknown": 404,
     "call_unknown": 404,
     "location_unknown": 404,
+    "dead_letter_unknown": 404,
     "idempotency_conflict": 409,
     "not_allowed": 409,
     "workflow_mismatch": 409,
     "anmeldung_pending": 409,
     "too_large": 413,
+    "rate_limited": 429,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+_FIELDS = {"code_invalid": "code", "partner_unknown": "partner", "idempotency_conflict": "Idempotency-Key"}
+_PATH = re.compile(r" - at `\$\.?([^`]*)`$")
+_NAME = re.compile("^Object (?:missing required|contains unknown) field `([^`]*)`")
+_NAMED = re.compile(r"^`([\w.]+)`|see the field ([\w.]*\w)")
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
 
 
-def problem(code: str, detail: str, status: int = 0, headers: Mapping[str, str] | None = None) -> Response:
+class Problem(Struct):
+    title: str
+    status: int
+    code: str
+    detail: str
+    field: str | None
+    """The parameter, or the path in the body, such as `messlokationen[0].melo`."""
+
+
+def _field(code: str, detail: str) -> str | None:
+    """msgspec names the place only in its text, and so does a workflow's refusal."""
+    path, name = _PATH.search(detail), _NAME.search(detail)
+    if code == "body_invalid" and (path or name):
+        return ".".join(each[1] for each in (path, name) if each and each[1]) or None
+    if named := _NAMED.search(detail):
+        return named[1] or named[2]
+    return _FIELDS.get(code) or (code.removesuffix("_needed") if code.endswith("_needed") else None)
+
+
+def problem(
+    code: str,
+    detail: str,
+    status: int = 0,
+    headers: Mapping[str, str] | None = None,
+    field: str | None = None,
+) -> Response:
     status = status or _STATUS.get(code, 422)
-    body = {"title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail}
+    body = Problem(HTTPStatus(status).phrase, status, code, detail, field or _field(code, detail))
     return Response(
         msgspec.json.encode(body), status, headers or _HEADERS.get(status), "application/problem+json"
     )
@@ -53,7 +86,7 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def parameters(request: Request, error: RequestValidationError) -> Response:
         causes = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
-        return problem("parameter_invalid", "; ".join(causes))
+        return problem("parameter_invalid", "; ".join(causes), field=str(error.errors()[0]["loc"][-1]))
 
     @app.exception_handler(HTTPException)
     async def routing(request: Request, error: HTTPException) -> Response:

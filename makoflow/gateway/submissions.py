@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from datetime import date, datetime
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
+from uuid import uuid4
 
 import msgspec
 from msgspec import Struct
@@ -32,10 +33,17 @@ from makoflow.processors.records import (
     Command,
     digest,
 )
+from makoflow.reports import Report
 from makoflow.streams.broker import APPEND_TIMEOUT_SECONDS, Record
 from makoflow.streams.task import Cluster
 
 _REFERENCE = re.compile("[ -~\xa0-\xff]{1,35}")
+
+
+class Submission(NamedTuple):
+    record: Record
+    call: Call
+    process: str
 
 
 class _Addressed(Struct):
@@ -106,7 +114,10 @@ class Submissions:
         fields: dict[str, Any],
         key: str,
         traceparent: str | None = None,
-    ) -> tuple[Record, Call, str]:
+        *,
+        author: str | None = None,
+        dry_run: bool = False,
+    ) -> Submission:
         """Received now, unless it is `stamped` later. A large call's chunks are written here, which blocks.
 
         `fields` is the JSON body, which for `start` also names `partner` and `party`.
@@ -126,7 +137,8 @@ class Submissions:
             raise Refusal("partner_unknown", f"{partner[:20]} is not in the directory; add it as a partner")
         body = workflow.command(name, body, partner)
         content = msgspec.json.encode((workflow.name, name, str(target), body), order="deterministic")
-        call = Call(f"{self._tenant}/{key}", digest(content))
+        # A dry run has the key's numbers, but does not use it up.
+        call = Call(f"{self._tenant}/{f'dry run {uuid4().hex}' if dry_run else key}", digest(content))
         command = Command(
             at=self._cluster.clock(),
             cause=f"call {key}",
@@ -134,15 +146,25 @@ class Submissions:
             workflow=workflow.name,
             call=call,
             traceparent=traceparent,
+            author=author,
+            dry_run=dry_run,
             body=body,
         )
-        record = Record(
-            INBOUND,
-            call.key.encode(),
-            self._cluster.codec.encode(command),
-            headers={CALL_PROCESS: target.key},
+        return self._submission(target, call, command)
+
+    def repair(self, process: str, report: Report, key: str, author: str) -> Submission:
+        """A call that every process takes, whatever its workflow."""
+        target = self._own_process(process)
+        call = Call(f"{self._tenant}/{key}", digest(repr((str(target), report)).encode()))
+        command = Command(
+            at=self._cluster.clock(), cause=f"call {key}", call=call, author=author, body=report
         )
-        return self._cluster.blobs.spill(record), call, str(target)
+        return self._submission(target, call, command)
+
+    def _submission(self, target: ProcessId, call: Call, command: Command) -> Submission:
+        value = self._cluster.codec.encode(command)
+        record = Record(INBOUND, call.key.encode(), value, headers={CALL_PROCESS: target.key})
+        return Submission(self._cluster.blobs.spill(record), call, str(target))
 
     def _new_process(self, workflow: AnyWorkflow, addressed: _Addressed, body: Struct, key: str) -> ProcessId:
         able = [

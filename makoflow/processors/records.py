@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from makoflow.catalogue import Catalogue
 from makoflow.formats.redispatch import Heading
 from makoflow.process_ids import is_of_document
+from makoflow.processors.audit import AUDIT, Change
 from makoflow.processors.deliveries import Evidence, Outgoing, QueueState, Sealed
 from makoflow.processors.directory import Announced, Contact, Since
 from makoflow.reports import REPORTS, Receipt
@@ -32,6 +33,7 @@ TOPICS = {
     **dict.fromkeys([INBOUND, INBOUND_BULK, COMMANDS, COMMANDS_URGENT, EVENTS, OUTBOX, OUTBOX_URGENT], KEPT),
     **dict.fromkeys([INTAKE_STATE, STATE, DEADLINES, OUTBOX_STATE, QUEUES], COMPACTED),
     EVIDENCE: KEPT,
+    AUDIT: KEPT,
     OUTCOMES: EXPIRING,
 }
 
@@ -41,6 +43,7 @@ TRANSPORT = "transport"
 MESSAGE_ID = "message-id"
 """AS4's. A record is dropped if one with the same key, id and content came before."""
 TRACEPARENT = "traceparent"
+AUTHOR = "author"
 FILENAME = "filename"
 CALL_PROCESS = "process"
 """Marks an ERP call. The value is then a `Command` for that process, whose time yields to `RECEIVED`."""
@@ -55,7 +58,7 @@ IMPORT, STOCKED = "import", "stocked"
 RELEASED = "released"
 """Marks the news that a process has refused an XML file. The value is its `File`."""
 
-FAILED = "failed"
+FAILED, CLOSED_BY_HAND = "failed", "closed_by_hand"
 TOLD_BY = "process "
 """With the id of a process, the cause of a command that it has sent."""
 
@@ -137,6 +140,9 @@ class Command(Envelope, kw_only=True):
     about: str | None = None
     """For a report, the number of the business message of ours that it concerns."""
     traceparent: str | None = None
+    author: str | None = None
+    """Who made the call."""
+    dry_run: bool = False
     body: Any
 
 
@@ -179,6 +185,9 @@ class Event(Envelope, kw_only=True):
     due: datetime | None
     waiting: Waiting | None = None
     unacknowledged: bool
+    undelivered: bool = False
+    overdue_since: datetime | None = None
+    author: str | None = None
     received: str | None
     sent: list[str]
     body: Any
@@ -193,6 +202,8 @@ class Awaited(Struct, frozen=True):
     due: datetime | None = None
     """For EDIFACT, unknown until it is delivered."""
     missed: bool = False
+    stuck: bool = False
+    """Its delivery is at risk, or was refused."""
 
 
 class Stream(Envelope, kw_only=True):
@@ -210,11 +221,14 @@ class Stream(Envelope, kw_only=True):
     """By the message's number."""
     failed: bool = False
     """A message was refused, and the workflow does not take `Refused`."""
+    closed: bool = False
+    """Likewise for `Closed`."""
+    overdue_since: datetime | None = None
     body: Any
 
     @property
     def status(self) -> str:
-        return FAILED if self.failed else status_of(self.body)
+        return CLOSED_BY_HAND if self.closed else FAILED if self.failed else status_of(self.body)
 
 
 class Hold(Struct):
@@ -237,6 +251,8 @@ class Outcome(Struct, frozen=True):
     code: str | None = None
     """Set if the call was refused."""
     text: str | None = None
+    messages: list[str] | None = None
+    """What a dry run would have sent."""
 
 
 class Seen(Struct, frozen=True):
@@ -275,17 +291,24 @@ class Counter(Struct, frozen=True):
     value: int
 
 
+Scope = Literal["read", "write", "admin"]
+SCOPES: tuple[Scope, ...] = ("read", "write", "admin")
+"""Each includes those before it."""
+
+
 class ApiKey(Struct, frozen=True):
     sha256: bytes
     tenant: str
     partner: str | None = None
     """Set for a key that may only deliver this partner's interchanges."""
+    scope: Scope = "write"
 
 
 def record_types(catalogue: Catalogue) -> Iterator[RecordType]:
     plain = (
         Announced,
         ApiKey,
+        Change,
         Claim,
         Contact,
         Counter,

@@ -3,11 +3,12 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import URL, Engine, Insert, MetaData, StaticPool, Table, create_engine, event
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import URL, Connection, Engine, Insert, MetaData, StaticPool, Table, create_engine, event
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DatabaseError
 
 from makoflow.errors import SetupError
@@ -16,9 +17,27 @@ METADATA = MetaData()
 """The read model's tables."""
 
 
-def replacing(table: Table) -> Insert:
+def replacing(connection: Connection, table: Table) -> Insert:
     """Inserts rows, each in place of any that has its key."""
-    return insert(table).prefix_with("OR REPLACE")
+    return _upsert(connection.dialect.name, table, replace=True)
+
+
+def ignoring(connection: Connection, table: Table) -> Insert:
+    """Inserts those rows whose key is new."""
+    return _upsert(connection.dialect.name, table, replace=False)
+
+
+@cache
+def _upsert(dialect: str, table: Table, *, replace: bool) -> Insert:
+    statement: Any = (sqlite if dialect == "sqlite" else postgresql).insert(table)
+    others = {each.name: statement.excluded[each.name] for each in table.columns if not each.primary_key}
+    if replace and others:
+        upsert: Insert = statement.on_conflict_do_update(
+            index_elements=table.primary_key.columns.keys(), set_=others
+        )
+    else:
+        upsert = statement.on_conflict_do_nothing()
+    return upsert
 
 
 def open_database(place: Path | str | None, page_bytes: int = 4096) -> Engine:

@@ -59,7 +59,7 @@ class Locations:
             for kind, name, view in _facts(each.type, each.event.body)
         ]
         if rows:
-            connection.execute(replacing(FACTS), rows)
+            connection.execute(replacing(connection, FACTS), rows)
 
 
 def _facts(event: str, body: dict[str, Any]) -> Iterator[tuple[str, str, object]]:

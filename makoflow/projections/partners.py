@@ -9,8 +9,8 @@ from sqlalchemy import Column, Connection, Engine, LargeBinary, String, Table, s
 
 from makoflow.process_ids import PARTNER
 from makoflow.projections.database import METADATA, replacing
-from makoflow.projections.processes import filled
 from makoflow.projections.projection import Stored
+from makoflow.projections.timeline import filled
 
 ANNOUNCED = Table(
     "partners",
@@ -30,7 +30,7 @@ class Partners:
                 key = {"partner": each.process.partner, "party": each.process.party}
                 row = {"tenant": each.event.tenant, "view": _view(each)}
                 connection.execute(
-                    replacing(ANNOUNCED), key | row | {"endpoint": each.event.body["endpoint"]}
+                    replacing(connection, ANNOUNCED), key | row | {"endpoint": each.event.body["endpoint"]}
                 )
 
 

@@ -137,7 +137,7 @@ class Values:
                 registers += [common | row for row in _rows(each, message)]
         for table, rows in ((REGISTERS, registers), (CANCELLED, cancelled)):
             if rows:
-                connection.execute(replacing(table), rows)
+                connection.execute(replacing(connection, table), rows)
 
 
 def _rows(stored: Stored, message: Mscons) -> Iterator[dict[str, Any]]:

@@ -112,10 +112,10 @@ def _given_key() -> str:
 def _set_first_key(keys: ApiKeys, installation: Installation, secret: str, *, create: bool) -> None:
     tenant = installation.config.party[0].tenant
     if secret:
-        keys.put(FIRST, secret, tenant)
+        keys.put(FIRST, secret, tenant, scope="admin")
     elif create and not keys.by_name:
         secret = new_secret()
-        keys.put(FIRST, secret, tenant)
+        keys.put(FIRST, secret, tenant, scope="admin")
         print(f"API key, shown only this once: {secret}", flush=True)
 
 

@@ -97,6 +97,9 @@ class Broker(Protocol):
     def append(self, record: Record, timestamp_ms: int = 0) -> Future[Partition]:
         """Outside any transaction. The future completes once the record is durable."""
 
+    def partition_of(self, key: bytes, partitions: int) -> int:
+        """Where a record goes `BY_KEY`."""
+
     def start_offsets(self, partitions: Sequence[Partition]) -> dict[Partition, int]: ...
 
     def end_offsets(self, partitions: Sequence[Partition]) -> dict[Partition, int]:

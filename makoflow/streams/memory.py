@@ -38,10 +38,13 @@ class MemoryBroker:
                 for number in range(topics[name].partitions):
                     self.logs[name, number], self.starts[name, number] = [], 0
 
+    def partition_of(self, key: bytes, partitions: int) -> int:
+        return crc32(key) % partitions
+
     def place(self, record: Record) -> Partition:
         if len(record.value or b"") > _MAX_RECORD_BYTES:
             raise Unavailable("kafka_unavailable", "the record is too large")
-        by_key = crc32(record.key) % self._topics[record.topic].partitions
+        by_key = self.partition_of(record.key, self._topics[record.topic].partitions)
         return record.topic, by_key if record.partition == BY_KEY else record.partition
 
     def add(self, record: Record, partition: Partition, timestamp_ms: int = 0) -> int:

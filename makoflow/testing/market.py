@@ -27,9 +27,10 @@ from makoflow.processors.records import OUTCOMES, Call, Outcome
 from makoflow.processors.workflows import workflows
 from makoflow.projections import Projection
 from makoflow.projections.database import open_database
-from makoflow.projections.processes import Entry, Process, ProcessQueries
+from makoflow.projections.processes import Process, ProcessQueries
 from makoflow.projections.read_model import ReadModel
 from makoflow.projections.runner import Runner
+from makoflow.projections.timeline import Entry
 from makoflow.runtime import imports
 from makoflow.runtime.cluster import prepare
 from makoflow.runtime.in_house import deliver_in_house
@@ -245,7 +246,7 @@ class Participant:
         self, *, location: str | None = None, status: str | None = None, unacknowledged: bool | None = None
     ) -> list[Process]:
         return self._queries.find(
-            location=location, status=status, unacknowledged=unacknowledged, limit=2**31
+            location=location, status=status, unacknowledged=unacknowledged, limit=2**30
         ).items
 
     def process(self, process: str) -> Process:

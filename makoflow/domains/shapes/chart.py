@@ -25,7 +25,7 @@ Trees = Callable[["Play"], Sequence[str]]
 
 NEW, OWED, WAIVED = "new", "owed", "waived"
 REQUESTED, ACCEPTED, REJECTED = "requested", "accepted", "rejected"
-CANCELLED, FAILED = "cancelled", "failed"
+CANCELLED, FAILED, CLOSED_BY_HAND = "cancelled", "failed", "closed_by_hand"
 
 _ROLES: Mapping[str, Role] = {
     **dict.fromkeys(("LFN", "LFA", "LFZ", "E/G"), "LF"),
@@ -44,6 +44,7 @@ class Frist(Struct, frozen=True):
     text: str
     due: Callable[[Play], datetime | None]
     """Counted from the context's time. None if no Frist is known."""
+    source: str | None = None
 
 
 class Step(Struct, frozen=True, kw_only=True):

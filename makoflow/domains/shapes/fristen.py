@@ -45,7 +45,7 @@ def answer_frist(
             return antwortfrist(pid, context.at, context.calendar, case=chosen, day=given)
         return None
 
-    return Frist(str(rule.shape_for(case if isinstance(case, str) else None)), due)
+    return Frist(str(rule.shape_for(case if isinstance(case, str) else None)), due, rule.source)
 
 
 def werktage(count: int | str, after: str = "") -> Frist:

@@ -38,10 +38,6 @@ class AtTheNB(AsksFirst):
     def notice_due(self) -> datetime:
         raise NotImplementedError
 
-    @property
-    def received(self) -> datetime:
-        return datetime.fromisoformat(self.facts["received"])
-
     def set_due(self, due: datetime) -> None:
         if self.state.clocks[MAIN].due != due:
             self.record(FristStarted(MAIN, Clock(due)))

@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from makoflow.domains.shapes.bookkeeping import ASIDE_FRIST, FINAL, TIMER, arm, claim
 from makoflow.domains.shapes.chart import (
+    CLOSED_BY_HAND,
+    FAILED,
     NEW,
     OWED,
     WAIVED,
@@ -49,7 +51,7 @@ from makoflow.domains.shapes.records import (
 from makoflow.errors import Refusal
 from makoflow.formats.declaration import causes
 from makoflow.process_ids import VORGANG, ProcessId, own_number
-from makoflow.reports import Delivered, Refused
+from makoflow.reports import Closed, Delivered, Refused
 from makoflow.workflow import START, Context, Decision, NotAllowed, Waiting
 
 SEND, WAIVE, OVERDUE = "send", "waive", "overdue"
@@ -93,6 +95,8 @@ class Play:
                 self._delivered(message)
             case Refused():
                 self._refused(command)
+            case Closed(reason):
+                self._close(reason)
             case Lapse(deadline):
                 self.lapse(deadline)
             case Owe():
@@ -285,7 +289,8 @@ class Play:
         for effect in self.row.effects:
             effect(self, move)
         if (state := self.state).phase != move.before:
-            self._report(state.phase)
+            # Either way, no answer will come.
+            self._report(FAILED if state.phase == CLOSED_BY_HAND else state.phase)
         if (
             state.aside
             and (asked := self.row.step(state.aside)).by != self.side
@@ -308,6 +313,13 @@ class Play:
             self.record(Failed(report.reason, ASIDE))
         elif any(step.name == self.state.last for step in sent):
             self.move(Failed(report.reason))
+
+    def _close(self, reason: str) -> None:
+        """What has already come about, such as an assignment, stays."""
+        if self.state.aside:
+            self.record(Failed(reason, ASIDE))
+        if self.wait() or self.state.phase == OWED or self.waits_for(self.state):
+            self.move(Moved(CLOSED_BY_HAND, reason))
 
     # Time
 

@@ -12,6 +12,7 @@ from makoflow.domains.locations.workflow import LOCATIONS
 from makoflow.domains.shapes import records
 from makoflow.domains.shapes.bookkeeping import DEADLINES
 from makoflow.domains.shapes.chart import ANSWERER, INITIATOR, OWED, Row, Side, Step, roles_of
+from makoflow.domains.shapes.fristen import answer_frist
 from makoflow.domains.shapes.play import SEND, WAIVE, Play
 from makoflow.domains.shapes.records import (
     ASIDE,
@@ -26,11 +27,11 @@ from makoflow.domains.shapes.records import (
 )
 from makoflow.domains.shapes.settings import Settings
 from makoflow.domains.shapes.stock import stock_check
-from makoflow.reports import Delivered, Refused
+from makoflow.reports import Closed, Delivered, Refused
 from makoflow.routes import Route
 from makoflow.workflow import START, Context, Deadline, Decision, Family, Waiting, Workflow
 
-_COMMANDS = (Delivered, Refused, Lapse, records.Outcome, records.Note)
+_COMMANDS = (Delivered, Refused, Closed, Lapse, records.Outcome, records.Note)
 _EVENTS = (
     records.FristStarted, records.FristMissed, records.Moved, records.Lapsed, records.Failed, records.Staged,
     records.Note,
@@ -71,6 +72,9 @@ class RowWorkflow(Workflow[Progress, Any, Any]):
     @classmethod
     def waiting(cls, state: Progress) -> Waiting | None:
         if not state.aside and (waiting := cls.play.waits_for(state)):
+            wait, clock = cls.row.wait(state.phase, cls.side), state.clocks.get(MAIN)
+            if wait and clock and not clock.reminder:
+                return replace(waiting, rule=wait.frist.text, source=wait.frist.source)
             return waiting
         clock = state.clocks.get(ASIDE if state.aside else MAIN)
         return _waiting(cls.row, cls.side, state.phase, state.aside, bool(clock and clock.reminder))
@@ -110,21 +114,22 @@ def _alias(generic: Any, struct: type[Struct]) -> Any:
 @cache
 def _waiting(row: Row, side: Side, phase: str, aside: str | None, reminder: bool) -> Waiting | None:
     if aside:
-        turn = 1 - row.step(aside).by
+        turn, frist = 1 - row.step(aside).by, answer_frist(row.step(aside).message)
         steps = [
             step for step in row.steps if step.aside == "closes" and step.quotes and step.quotes[1] == aside
         ]
     elif phase == OWED:
         return Waiting("erp", (SEND, WAIVE))
     elif wait := row.wait(phase, side):
-        turn = wait.of
+        turn, frist = wait.of, wait.frist
         steps = [
             step for step in row.steps if step.by == turn and phase in step.at and step.to and not step.aside
         ]
     else:
         return None
     expects = tuple(dict.fromkeys(step.name if turn == side else step.message.name for step in steps))
-    return Waiting("erp" if turn == side else "partner", expects, reminder)
+    rule = () if reminder else (frist.text, frist.source)
+    return Waiting("erp" if turn == side else "partner", expects, reminder, *rule)
 
 
 def _route(row: Row, step: Step) -> Route:

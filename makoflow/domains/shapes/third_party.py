@@ -1,7 +1,7 @@
 """Shape F: the answerer of a request runs a request of its own with a third party."""
 
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, datetime
 from typing import Any, ClassVar
 
 import msgspec
@@ -63,6 +63,9 @@ class AsksFirst(Play):
     def question(self) -> Struct:
         raise NotImplementedError
 
+    def question_due(self) -> datetime | None:
+        return None
+
     def objection(self, outcome: Outcome) -> Struct | None:
         """Our no that follows from the third party's. None if that one amounts to a yes."""
         raise NotImplementedError
@@ -84,6 +87,11 @@ class AsksFirst(Play):
     def day(self) -> date | None:
         """That of our yes, which need not be the one requested."""
         return first_day(self, "granted", "beginn")
+
+    @property
+    def received(self) -> datetime:
+        """Of the request. It is known once the location has been consulted."""
+        return datetime.fromisoformat(self.facts["received"])
 
     @property
     def third_ends(self) -> date | None:
@@ -172,7 +180,7 @@ class AsksFirst(Play):
             return
         ends, day = self.third_ends, self.day
         if (third := self.third) and not (ends and day and ends <= day):
-            child = self.child(self.asks, third, self.question(), send=True)
+            child = self.child(self.asks, third, self.question(), send=True, due=self.question_due())
             unanswered = dict.fromkeys(self.facts.keys() & {"third_party", "third_party_ende"}, "")
             self.record(Staged(self.awaiting, {"child": child, "asked": third, **unanswered}))
             tell_location(self, self.state.location, Engage(self.context.process))

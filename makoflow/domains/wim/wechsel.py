@@ -10,6 +10,7 @@ from makoflow.domains.locations.records import Successor, Withdraw
 from makoflow.domains.shapes.chart import (
     ACCEPTED,
     ANSWERER,
+    CLOSED_BY_HAND,
     FAILED,
     INITIATOR,
     Frist,
@@ -67,7 +68,7 @@ def _succeed(play: Play, move: Move) -> None:
         return
     if phase == PROVISIONAL and (day := first_day(play, "geplanter_beginn")):
         tell_location(play, melo, Successor(process, day))
-    elif phase in (ASSIGNED, FAILED):
+    elif phase in (ASSIGNED, FAILED, CLOSED_BY_HAND):
         tell_location(play, melo, Withdraw(process))
 
 

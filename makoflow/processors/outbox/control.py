@@ -14,7 +14,7 @@ from makoflow.processors.outbox.rows import QUEUED
 from makoflow.processors.partners import catch_up
 from makoflow.processors.records import EVIDENCE, OUTBOX, OUTBOX_STATE, OUTBOX_URGENT, QUEUES
 from makoflow.streams.broker import Record, batches_to_end, read_topic
-from makoflow.streams.dead_letters import open_letters
+from makoflow.streams.dead_letters import DeadLetter, open_letters
 from makoflow.streams.task import Cluster
 from makoflow.streams.topics import CONFIG
 
@@ -65,8 +65,14 @@ class Control:
                 yield member, sealed.reference if sealed else None
 
     def pauses(self) -> list[tuple[str, str]]:
+        """Those that cover some of the selection."""
         catch_up(self._installation, self._cluster)
-        return self._installation.directory.pauses()
+        return [
+            (party, partner)
+            for party, partner in self._installation.directory.pauses()
+            if (ALL in (party, self._party) or party == self._party)
+            and (ALL in (partner, self._partner) or partner == self._partner)
+        ]
 
     def pause(self) -> None:
         self._set(PAUSED, self._party, self._partner, Since(self._cluster.clock()))
@@ -76,54 +82,68 @@ class Control:
         for party, partner in self.pauses():
             if self._selects(party, partner):
                 self._set(PAUSED, party, partner, None)
-        return [
-            (party, partner)
-            for party, partner in self.pauses()
-            if (ALL in (party, self._party) or party == self._party)
-            and (ALL in (partner, self._partner) or partner == self._partner)
-        ]
+        return self.pauses()
 
-    def retry(self) -> int:
-        """Ends the back-off, and queues again what was refused for good. Returns how many those are."""
+    def refused(self) -> list[DeadLetter]:
         cluster = self._cluster
-        letters = [
+        return [
             each
             for each in open_letters(cluster.broker, cluster.codec, cluster.blobs)
             if each.code == DELIVERY_REFUSED and self._selects(*parties_of(each.key))
         ]
+
+    def retry(self) -> int:
+        """Ends the back-off, and queues again what was refused for good. Returns how many those are."""
+        cluster, letters = self._cluster, self.refused()
         for letter in letters:
             cluster.broker.append(letter.order("rerun")).result()
-        self._set(RETRY, ALL, self._partner, Since(cluster.clock()))
+        self.wake()
         return len(letters)
 
+    def wake(self) -> None:
+        """Only ends the back-off."""
+        self._set(RETRY, ALL, self._partner, Since(self._cluster.clock()))
+
     def resend(self, reference: str) -> Evidence:
+        self.queue_again(sent := self._delivered(reference))
+        return sent
+
+    def queue_again(self, sent: Evidence) -> None:
         """What was delivered, with the same bytes. Its processes hear nothing of it.
 
         By AS4 it has a new MessageId, or a partner that has lost it would drop it as a duplicate.
         """
-        cluster, suffix = self._cluster, f".{reference}".encode()
+        cluster = self._cluster
+        sealed = Sealed(
+            members=[],
+            reference=sent.reference,
+            at=cluster.clock(),
+            data=sent.data,
+            type=sent.type,
+            application=sent.application,
+        )
+        topic, key = OUTBOX_URGENT if is_xml(sealed.data) else OUTBOX, queue_key(sent.party, sent.partner)
+        cluster.broker.append(cluster.blobs.spill(Record(topic, key, cluster.codec.encode(sealed)))).result()
+
+    def _delivered(self, reference: str) -> Evidence:
+        """The last, since all versions of an XML document have one ID."""
+        cluster, suffix = self._cluster, f".{reference}".encode(errors="replace")
+        found: dict[bytes, Evidence] = {}
         for record in read_topic(cluster.broker, EVIDENCE):
-            if not record.key.endswith(suffix):
-                continue
-            sent: Evidence = cluster.codec.decode(cluster.blobs.resolve(record).value)
-            if sent.direction == "out" and sent.content and self._selects(sent.party, sent.partner):
-                sealed = Sealed(
-                    members=[],
-                    reference=reference,
-                    at=cluster.clock(),
-                    data=sent.data,
-                    type=sent.type,
-                    application=sent.application,
-                )
-                topic, key = (
-                    OUTBOX_URGENT if is_xml(sealed.data) else OUTBOX,
-                    queue_key(sent.party, sent.partner),
-                )
-                cluster.broker.append(
-                    cluster.blobs.spill(Record(topic, key, cluster.codec.encode(sealed)))
-                ).result()
-                return sent
-        raise Refusal("not_found", f"nothing with the reference {reference[:50]} has been delivered there")
+            if record.key.endswith(suffix):
+                sent: Evidence = cluster.codec.decode(cluster.blobs.resolve(record).value)
+                is_ours = sent.direction == "out" and self._selects(sent.party, sent.partner)
+                if is_ours and sent.content and sent.reference == reference:
+                    found[record.key] = sent
+        if len(found) > 1:
+            raise Refusal(
+                "parameter_invalid", f"{reference[:50]} went several ways; name the partner and the party"
+            )
+        if not found:
+            raise Refusal(
+                "not_found", f"nothing with the reference {reference[:50]} has been delivered there"
+            )
+        return found.popitem()[1]
 
     def _set(self, kind: str, party: str, partner: str, value: Since | None) -> None:
         data = self._cluster.codec.encode(value) if value else None

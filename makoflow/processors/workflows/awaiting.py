@@ -17,7 +17,15 @@ from makoflow.fristen import REDISPATCH_ACK, aperak_window, contrl_window
 from makoflow.process_ids import ProcessId
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import DEADLINES, Awaited, Command, Stream
-from makoflow.reports import Acknowledged, Delivered, Refused, Unacknowledged
+from makoflow.reports import (
+    Acknowledged,
+    Delivered,
+    DeliveryAtRisk,
+    DeliveryOverdue,
+    Refused,
+    Unacknowledged,
+    Undeliverable,
+)
 from makoflow.streams.task import Task
 from makoflow.streams.timers import Timers
 
@@ -52,7 +60,11 @@ class Awaiting:
         if (awaited := stream.awaited.get(number)) is None:
             return
         timer = b"%s %s" % (key, number.encode())
+        if type(command.body) is Delivered and awaited.stuck:
+            stream.awaited[number] = awaited = replace(awaited, stuck=False)
         match command.body:
+            case DeliveryAtRisk() | DeliveryOverdue() | Undeliverable():
+                stream.awaited[number] = replace(awaited, stuck=True)
             case Delivered() if awaited.due is None:
                 is_gas = awaited.by == "CONTRL"
                 if (
@@ -77,6 +89,12 @@ class Awaiting:
                 del stream.awaited[number]
                 if awaited.due:
                     self._timers.cancel(micros(awaited.due), timer)
+
+    def give_up(self, key: bytes, stream: Stream) -> None:
+        for number, awaited in stream.awaited.items():
+            if awaited.due:
+                self._timers.cancel(micros(awaited.due), b"%s %s" % (key, number.encode()))
+        stream.awaited.clear()
 
     def lapsed(self) -> Iterator[tuple[bytes, str]]:
         """Each process and message number whose window has closed. The caller may stop at any point."""

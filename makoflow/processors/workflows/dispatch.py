@@ -13,6 +13,7 @@ A process sees its commands and deadlines in the order of receipt time, as far a
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -35,12 +36,14 @@ from makoflow.processors.records import (
 )
 from makoflow.processors.routing import send_to
 from makoflow.processors.workflows.awaiting import escalation
+from makoflow.processors.workflows.dry_run import try_out
 from makoflow.processors.workflows.keys import changes_hands, naming, run_on_key, takes_key
 from makoflow.processors.workflows.parking import Parking
 from makoflow.processors.workflows.refold import refold
 from makoflow.processors.workflows.repeats import Repeats
 from makoflow.processors.workflows.replies import Replies
 from makoflow.processors.workflows.step import Stepper
+from makoflow.reports import Report
 from makoflow.routes import Check
 from makoflow.streams.broker import Record
 from makoflow.streams.dead_letters import DeadLetter
@@ -205,6 +208,10 @@ class Dispatcher(Handler):
             stream = self._repeats.first_holder(key, origin) or stream
             if isinstance(stream, Claim):
                 self._repeats.forwarded(key, origin, stream)
+        if command.call and isinstance(stream, Claim) and isinstance(command.body, Report):
+            # A repair is for the process that it names, and not for whoever holds that key.
+            self._replies.unknown(record, command)
+            return
         if isinstance(stream, Claim) or takes_key(command):
             run_on_key(self._task, key, stream, command)
             return
@@ -273,6 +280,10 @@ class Dispatcher(Handler):
         command = naming(command, stream.request)
         if command.origin:
             self._repeats.accept(key, stream, command, command.origin)
+        if command.call and command.dry_run:
+            status, messages = try_out(self._task, partial(self._stepper.run, key, stream, command))
+            self._replies.outcome(key, command.call, status, final=False, messages=messages)
+            return
         stream = self._stepper.run(key, stream, command)
         if command.call:
             self._replies.outcome(key, command.call, stream.status)

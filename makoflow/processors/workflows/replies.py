@@ -34,10 +34,18 @@ class Replies:
         self._documents = documents
         self._table = task.tables[STATE]
 
-    def outcome(self, key: bytes, call: Call, result: str | Refusal, *, final: bool = True) -> None:
+    def outcome(
+        self,
+        key: bytes,
+        call: Call,
+        result: str | Refusal,
+        *,
+        final: bool = True,
+        messages: list[str] | None = None,
+    ) -> None:
         """`result` is the process's status, or the refusal. A `final` one answers repeats too."""
         if isinstance(result, str):
-            outcome = Outcome(call.digest, key.decode(), result)
+            outcome = Outcome(call.digest, key.decode(), result, messages=messages)
         else:
             outcome = Outcome(call.digest, key.decode(), code=result.code, text=result.text)
         data = self._task.cluster.codec.encode(outcome)
@@ -112,7 +120,11 @@ class Replies:
     def refused(self, record: Record, command: Command, error: Exception) -> bool:
         """False if `error` is not the sender's fault."""
         if command.call and isinstance(error, Refusal):
-            self.outcome(record.key, command.call, error)
+            self.outcome(record.key, command.call, error, final=not command.dry_run)
+        elif command.call and command.dry_run:
+            # It has changed nothing, and so must hold nothing up.
+            failure = Refusal("handler_raised", f"the workflow would fail with {type(error).__name__}")
+            self.outcome(record.key, command.call, failure, final=False)
         elif command.origin and isinstance(error, InvalidMessage):
             self._refuse(record, command, error, error.findings)
         elif command.origin and isinstance(error, NotAllowed):

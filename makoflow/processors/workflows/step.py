@@ -33,13 +33,15 @@ from makoflow.processors.records import (
 )
 from makoflow.processors.sending import RulesAt, Sender, unsendable, version_at
 from makoflow.processors.workflows.awaiting import Awaiting
-from makoflow.reports import Refused, Report
+from makoflow.reports import Closed, Refused, Report
 from makoflow.streams.task import Task
 from makoflow.streams.timers import Timers
 from makoflow.streams.topics import CONFIG
-from makoflow.workflow import Context, Deadline, Decision
+from makoflow.workflow import Context, Deadline, Decision, record
 
 log = structlog.get_logger()
+
+_OVERDUE = "overdue"
 
 
 class Stepper:
@@ -72,8 +74,16 @@ class Stepper:
             body = workflow.on_deadline(stream.body, deadline)
         elif type(body) is Refused:
             body = replace(body, number=command.about)
+        elif type(body) is Closed:
+            self._close(key, workflow, stream)
         context = self._context(name, process, workflow, stream, command)
-        decision = Decision[Any]() if body is None else workflow.decide(stream.body, body, context)
+        if body is None:
+            decision = Decision[Any]()
+        elif stored.closed and isinstance(body, Report):
+            # A late delivery must start no Frist.
+            decision = record(body)
+        else:
+            decision = workflow.decide(stream.body, body, context)
         for deadline, due in decision.deadlines:
             if due and type(command.body) is Wake and due <= command.at:
                 raise ValueError(f"a deadline may arm {deadline.label} only for a time after its own")
@@ -133,6 +143,20 @@ class Stepper:
         if Refused not in workflow.classes()[0]:
             stream.failed = True
             # Silence must not pass for consent to a message that counts as never received.
+            for deadline in workflow.deadlines:
+                self.set_deadline(key, stream, deadline, None)
+
+    def _close(self, key: bytes, workflow: AnyWorkflow, stream: Stream) -> None:
+        is_waiting = not (stream.failed or stream.closed) and workflow.waiting(stream.body)
+        if not (
+            is_waiting
+            or stream.overdue_since
+            or any(each.missed or each.stuck for each in stream.awaited.values())
+        ):
+            raise Refusal("not_allowed", f"the process is {stream.status}, and waits for nothing")
+        self.awaiting.give_up(key, stream)
+        if (is_waiting or stream.overdue_since) and Closed not in workflow.classes()[0]:
+            stream.closed = True
             for deadline in workflow.deadlines:
                 self.set_deadline(key, stream, deadline, None)
 
@@ -239,12 +263,17 @@ class Stepper:
             command.origin.name if command.origin else command.file.heading.root if command.file else None
         )
         due = min(stream.deadlines.values()) if stream.deadlines else None
-        unacknowledged = any(each.missed for each in stream.awaited.values()) if stream.awaited else False
+        unacknowledged = undelivered = False
+        for each in stream.awaited.values():
+            unacknowledged, undelivered = unacknowledged or each.missed, undelivered or each.stuck
         last = stream.sequence + len(events)
         for body in events:
             stream.sequence += 1
             stream.body = workflow.fold(stream.body, body)
-            stream.failed = stream.failed and isinstance(body, Report)
+            if not isinstance(body, Report):
+                stream.failed = stream.closed = False
+            status = stream.status
+            stream.overdue_since = (stream.overdue_since or command.at) if status.endswith(_OVERDUE) else None
             event = Event(
                 sequence=stream.sequence,
                 workflow=workflow.name,
@@ -254,11 +283,14 @@ class Stepper:
                 at=command.at,
                 cause=command.cause,
                 traceparent=command.traceparent,
-                status=stream.status,
+                status=status,
                 location=workflow.location(stream.body),
                 due=due,
-                waiting=None if stream.failed else workflow.waiting(stream.body),
+                waiting=None if stream.failed or stream.closed else workflow.waiting(stream.body),
                 unacknowledged=unacknowledged,
+                undelivered=undelivered,
+                overdue_since=stream.overdue_since,
+                author=command.author,
                 received=received,
                 sent=acknowledged + sent if stream.sequence == last else acknowledged,
                 body=body,

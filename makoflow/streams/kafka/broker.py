@@ -184,6 +184,12 @@ class KafkaBroker:
                 for each, future in futures.items()
             }
 
+    def partition_of(self, key: bytes, partitions: int) -> int:
+        # librdkafka keeps its partitioner to itself, and aiokafka takes a tenth of a second to load.
+        from aiokafka.partitioner import murmur2  # type: ignore[import-untyped]
+
+        return int(murmur2(key) & 0x7FFFFFFF) % partitions
+
     def start_offsets(self, partitions: Sequence[Partition]) -> dict[Partition, int]:
         return self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
 

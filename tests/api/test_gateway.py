@@ -1,78 +1,45 @@
 """The HTTP API, with all roles as threads on the in-memory twin."""
 
-from contextlib import ExitStack
 from datetime import datetime
-from threading import Event
 
-import httpx
 import msgspec
 import pytest
 
 from makoflow.catalogue import Catalogue
-from makoflow.clock import ShiftedClock
-from makoflow.config import Config
 from makoflow.errors import SetupError
 from makoflow.formats.messages import PARTIN
-from makoflow.gateway import app, submissions
+from makoflow.gateway import app, calls, submissions
 from makoflow.gateway.api_keys import ApiKeys
-from makoflow.processors.installation import Installation
-from makoflow.runtime import host, roles
-from makoflow.runtime.cluster import prepare
 from makoflow.streams.broker import read_topic
-from makoflow.streams.memory import MemoryBroker
-from makoflow.testing import berlin
+from tests.api.running import BODY, START, bearer, installation, processes
 from tests.domains.samples import PARTIES, malo_number, sample
 from tests.meter_values import lastgang
-from tests.samples import ANMELDUNG, CONFIRM, GAS_NB, LF, MSB, NB, OTHER_LF, anmeldung, interchange
+from tests.samples import CONFIRM, GAS_NB, LF, MSB, NB, OTHER_LF, anmeldung, interchange
 from tests.waiting import eventually
 
-OTHER_TENANT = {"Authorization": "Bearer other-key"}
-START = "/v1/workflows/lieferbeginn-lf/start"
-BODY = {"partner": NB, **msgspec.json.decode(msgspec.json.encode(ANMELDUNG))}
+OTHER_TENANT = bearer("other-key")
+
+
+def tables(url):
+    """One installation has both parties, and each is the other's partner."""
+    return {
+        "party": [
+            {"mp_id": LF, "roles": ["LF"]},
+            {"mp_id": NB, "roles": ["NB"]},
+            {"mp_id": MSB, "roles": ["MSB"], "tenant": "other"},
+        ],
+        "partner": [
+            *({"mp_id": each, "url": f"{url}/v1/interchanges", "token": "key"} for each in (LF, NB)),
+            {"mp_id": MSB, "url": f"{url}/v1/interchanges", "token": "other-key"},
+            {"mp_id": GAS_NB, "url": url.replace("//", "//user:secret@") + "/in?key=secret", "roles": ["NB"]},
+        ],
+    }
 
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    """One installation has both parties, and each is the other's partner."""
-    directory = tmp_path_factory.mktemp("gateway")
-    with ExitStack() as stack:
-        listener = stack.enter_context(host.listen("127.0.0.1:0"))
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        tables = {
-            "party": [
-                {"mp_id": LF, "roles": ["LF"]},
-                {"mp_id": NB, "roles": ["NB"]},
-                {"mp_id": MSB, "roles": ["MSB"], "tenant": "other"},
-            ],
-            "partner": [
-                *({"mp_id": each, "url": f"{url}/v1/interchanges", "token": "key"} for each in (LF, NB)),
-                {"mp_id": MSB, "url": f"{url}/v1/interchanges", "token": "other-key"},
-                {
-                    "mp_id": GAS_NB,
-                    "url": url.replace("//", "//user:secret@") + "/in?key=secret",
-                    "roles": ["NB"],
-                },
-            ],
-        }
-        installation = Installation(msgspec.convert(tables, Config), Catalogue.installed())
-        cluster = prepare(installation, MemoryBroker(), ShiftedClock(berlin("2027-01-04 10:00")))
-        workers = [
-            stack.enter_context(roles.worker(name, installation, cluster, directory))
-            for name in roles.WORKERS
-        ]
-        server = stack.enter_context(roles.gateway(installation, cluster, directory, listener))
-        server.keys.put("test", "key", "default")
-        server.keys.put("other", "other-key", "other")
-        stack.enter_context(roles.running([*workers, server], Event()))
-        client = stack.enter_context(
-            httpx.Client(base_url=url, headers={"Authorization": "Bearer key"}, timeout=30)
-        )
-        client.cluster = cluster
+    with installation(tmp_path_factory.mktemp("gateway"), tables) as client:
         yield client
-
-
-def processes(client, **filters):
-    return client.get("/v1/processes", params=filters).json()
 
 
 def test_the_erp_starts_and_confirms_and_a_second_decision_is_a_conflict(client):
@@ -102,7 +69,7 @@ def test_processes_can_be_filtered_by_a_missing_acknowledgement(client):
 
 def test_a_call_without_an_outcome_yet_is_a_202_that_its_key_resolves(client, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(app, "OUTCOME_SECONDS", 0)
+        patch.setattr(calls, "OUTCOME_SECONDS", 0)
         pending = client.post(START, json=BODY)
     key = {"Idempotency-Key": pending.json()["idempotency_key"]}
 
@@ -196,7 +163,7 @@ def test_pages_cover_every_process_once_and_events_keep_the_trace(client):
     second = processes(client, location=malo, limit=2, after=first["next"])
 
     assert [each["reference"] for each in first["items"] + second["items"]] == ["P0", "P1", "P2"]
-    assert (second["next"], processes(client, limit=0)["code"]) == (None, "parameter_invalid")
+    assert (second["next"], client.get("/v1/processes?limit=0").json()["code"]) == (None, "parameter_invalid")
     assert processes(client, malo=malo)["detail"] == "there is no parameter malo"
     events = [client.cluster.codec.decode(each.value) for each in read_topic(client.cluster.broker, "events")]
     assert [event.traceparent for event in events if event.location == malo][:3] == [trace] * 3

@@ -1,0 +1,81 @@
+"""`GET /v1/events`: a tenant's events as CloudEvents."""
+
+import asyncio
+from datetime import datetime
+from time import monotonic
+from typing import Annotated, Literal
+
+from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from msgspec import Struct
+from sqlalchemy import Engine
+
+from makoflow.gateway.access import caller
+from makoflow.gateway.replies import as_json
+from makoflow.gateway.routes import Limit, Routes
+from makoflow.projections.timeline import Entry, Fed, Feed
+
+_POLL_SECONDS = 0.05
+
+
+class CloudEvent(Struct, kw_only=True):
+    """CloudEvents 1.0 in its JSON format. `source` and `id` identify it for good."""
+
+    specversion: Literal["1.0"] = "1.0"
+    id: str
+    source: str
+    type: str
+    subject: str
+    """The process."""
+    time: datetime
+    datacontenttype: Literal["application/json"] = "application/json"
+    workflow: str
+    cursor: str
+    """The feed goes on after this event with this as `after`."""
+    data: Entry
+
+
+class EventPage(Struct):
+    items: list[CloudEvent]
+    next: str
+    """Never null: later events follow from it."""
+
+
+def cloud_event(tenant: str, fed: Fed) -> CloudEvent:
+    return CloudEvent(
+        id=f"{fed.process}/{fed.entry.sequence}",
+        source=f"/makoflow/{tenant}",
+        type=f"makoflow.{fed.entry.event}",
+        subject=fed.process,
+        time=fed.entry.at,
+        workflow=fed.workflow,
+        cursor=fed.cursor,
+        data=fed.entry,
+    )
+
+
+class FeedRoutes:
+    def __init__(self, engine: Engine, partitions: int) -> None:
+        self._engine = engine
+        self._partitions = partitions
+
+    def install(self, routes: Routes) -> None:
+        routes.add("GET /v1/events", "read", self.read_events, returns=EventPage)
+
+    async def read_events(
+        self,
+        request: Request,
+        after: Annotated[
+            str, Query(description="A cursor, or `latest`. Without it, from the beginning.")
+        ] = "",
+        limit: Limit = 100,
+        wait: Annotated[float, Query(ge=0, le=5, description="Seconds to wait for a first event.")] = 0,
+    ) -> Response:
+        """Every event once, and each process's in their order."""
+        tenant, give_up = caller(request).tenant, monotonic() + wait
+        feed = Feed(self._engine, tenant, self._partitions)
+        while True:
+            found, after = await run_in_threadpool(feed.read, after, limit)
+            if found or monotonic() >= give_up:
+                return as_json(EventPage([cloud_event(tenant, each) for each in found], after))
+            await asyncio.sleep(_POLL_SECONDS)

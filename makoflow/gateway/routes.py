@@ -1,0 +1,75 @@
+"""The one way to add a route under /v1, so that none is without its check of the caller."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
+
+from fastapi import Depends, FastAPI, Query, Request
+from fastapi.routing import APIRoute
+
+from makoflow.errors import Refusal
+from makoflow.gateway.access import Access, Need
+
+Limit = Annotated[int, Query(ge=1, le=1000)]
+MpId = Annotated[str | None, Query(pattern="^[0-9]{13}$")]
+_MAX_URL_BYTES = 8192
+
+
+class Described(NamedTuple):
+    """For /openapi.json. `takes` and `returns` are each a msgspec type, a media type, or None."""
+
+    method: str
+    path: str
+    need: Need
+    takes: Any
+    returns: Any
+
+
+class Routes:
+    def __init__(self, app: FastAPI, access: Access) -> None:
+        self.described: list[Described] = []
+        self._app = app
+        self._access = access
+
+    def add(
+        self,
+        route: str,
+        need: Need,
+        handler: Callable[..., Any],
+        *,
+        takes: Any = None,
+        returns: Any = None,
+        status: int = 200,
+        listed: bool = True,
+    ) -> None:
+        """`route` is a method and a path. A handler that is not `async` runs in a thread."""
+        method, path = route.split()
+
+        async def admit(request: Request) -> None:
+            await self._access.admit(request, need)
+            _check_parameters(request)
+
+        self._app.add_api_route(
+            path,
+            handler,
+            methods=[method],
+            status_code=status,
+            dependencies=[Depends(admit)],
+            include_in_schema=listed,
+            name=handler.__name__,
+        )
+        self.described.append(Described(method, path, need, takes, returns))
+
+
+def _check_parameters(request: Request) -> None:
+    route: APIRoute = request.scope["route"]
+    if len(request.scope["query_string"]) + len(request.scope["path"]) > _MAX_URL_BYTES:
+        raise Refusal("parameter_invalid", f"the URL exceeds {_MAX_URL_BYTES} bytes")
+    # An ignored filter would return what was not asked for.
+    known, given = {each.alias for each in route.dependant.query_params}, request.query_params
+    if unknown := sorted(given.keys() - known):
+        raise Refusal("parameter_invalid", f"`{unknown[0][:50]}` is no parameter of this route")
+    for name, value in (*given.multi_items(), *request.path_params.items()):
+        if len(given.getlist(name)) > 1:
+            raise Refusal("parameter_invalid", f"`{name}` is given twice")
+        if "\0" in str(value):
+            raise Refusal("parameter_invalid", f"`{name}` has a NUL character")

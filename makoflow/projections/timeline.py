@@ -1,0 +1,171 @@
+"""Every event, as its process's timeline and as its tenant's feed.
+
+The feed numbers each tenant's events within their partition, without gaps. Those numbers come out the same
+after a rebuild or a restore, and a partition's events commit in their order. So a cursor that holds one
+number for each partition skips nothing.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    Engine,
+    Index,
+    Integer,
+    LargeBinary,
+    String,
+    Table,
+    insert,
+    select,
+)
+
+from makoflow.errors import Refusal
+from makoflow.fristen import in_berlin
+from makoflow.projections.database import METADATA, replacing
+from makoflow.projections.projection import Stored
+from makoflow.workflow import Waiting, snake_name
+
+_MESSAGES = ("message", "partin")
+"""The fields in which an event holds a message."""
+PAGE_BYTES = 4 * 2**20
+"""A page of the feed takes no further event once it has this much."""
+LATEST = "latest"
+
+TIMELINE = Table(
+    "timeline",
+    METADATA,
+    Column("process", String, primary_key=True),
+    Column("sequence", Integer, primary_key=True),
+    Column("tenant", String, nullable=False),
+    Column("partition", Integer, nullable=False),
+    Column("position", BigInteger, nullable=False),
+    Column("workflow", String, nullable=False),
+    Column("view", LargeBinary, nullable=False),
+    Index("timeline_feed", "tenant", "partition", "position"),
+)
+ENDS = Table(
+    "feed_ends",
+    METADATA,
+    Column("tenant", String, primary_key=True),
+    Column("partition", Integer, primary_key=True),
+    Column("position", BigInteger, nullable=False),
+)
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    sequence: int
+    at: datetime
+    event: str
+    status: str
+    due: datetime | None
+    waiting: Waiting | None
+    cause: str
+    author: str | None
+    received: str | None
+    sent: list[str]
+    data: dict[str, Any]
+
+
+def append(connection: Connection, partition: int, events: Sequence[Stored]) -> None:
+    stored = connection.execute(select(ENDS.c.tenant, ENDS.c.position).where(ENDS.c.partition == partition))
+    ends, rows = Counter({row.tenant: row.position for row in stored}), []
+    for each in events:
+        ends[tenant := each.event.tenant] += 1
+        place = {"tenant": tenant, "partition": partition, "position": ends[tenant]}
+        key = {"process": str(each.process), "sequence": each.event.sequence}
+        rows.append(key | place | {"workflow": each.event.workflow, "view": _entry(each)})
+    connection.execute(insert(TIMELINE), rows)
+    connection.execute(
+        replacing(connection, ENDS),
+        [{"tenant": tenant, "partition": partition, "position": end} for tenant, end in ends.items()],
+    )
+
+
+def _entry(stored: Stored) -> bytes:
+    event = stored.event
+    entry = Entry(
+        sequence=event.sequence,
+        at=in_berlin(event.at),
+        event=snake_name(stored.type),
+        status=event.status,
+        due=event.due and in_berlin(event.due),
+        waiting=event.waiting,
+        cause=event.cause,
+        author=event.author,
+        received=event.received,
+        sent=event.sent,
+        data={name: filled(each) if name in _MESSAGES else each for name, each in event.body.items()},
+    )
+    return msgspec.json.encode(entry)
+
+
+def filled(value: Any) -> Any:
+    """Without its null and empty-list fields: one struct serves all PIDs of a format, so most are."""
+    if isinstance(value, dict):
+        return {name: filled(each) for name, each in value.items() if each is not None and each != []}
+    return [filled(each) for each in value] if isinstance(value, list) else value
+
+
+class Fed(NamedTuple):
+    process: str
+    workflow: str
+    entry: Entry
+    cursor: str
+    """Just after this event."""
+
+
+class Feed:
+    def __init__(self, engine: Engine, tenant: str, partitions: int) -> None:
+        self._engine = engine
+        self._tenant = tenant
+        self._partitions = partitions
+
+    def read(self, cursor: str, limit: int) -> tuple[list[Fed], str]:
+        """Also the cursor to go on with. "" is the beginning, and `LATEST` the present end."""
+        with self._engine.connect() as connection:
+            stored = connection.execute(select(ENDS).where(ENDS.c.tenant == self._tenant))
+            known = {row.partition: row.position for row in stored}
+            ends = [known.get(number, 0) for number in range(self._partitions)]
+            positions, size = ends if cursor == LATEST else self._parse(cursor), 0
+            found: list[Fed] = []
+            # The longest backlog comes first, so that a small page starves no partition for long.
+            behind = sorted(
+                (number for number, end in enumerate(ends) if end > positions[number]),
+                key=lambda number: positions[number] - ends[number],
+            )
+            for index, number in enumerate(behind):
+                share = -(-(limit - len(found)) // (len(behind) - index))
+                query = select(
+                    TIMELINE.c.process, TIMELINE.c.workflow, TIMELINE.c.position, TIMELINE.c.view
+                ).where(
+                    TIMELINE.c.tenant == self._tenant,
+                    TIMELINE.c.partition == number,
+                    TIMELINE.c.position.between(positions[number] + 1, positions[number] + share),
+                )
+                for row in connection.execute(query.order_by(TIMELINE.c.position)).all():
+                    positions[number], size = row.position, size + len(row.view)
+                    entry = msgspec.json.decode(row.view, type=Entry)
+                    found.append(Fed(row.process, row.workflow, entry, _cursor(positions)))
+                    if size >= PAGE_BYTES:
+                        return found, found[-1].cursor
+        return found, _cursor(positions)
+
+    def _parse(self, cursor: str) -> list[int]:
+        if not cursor:
+            return [0] * self._partitions
+        numbers = cursor.split(".")
+        if len(numbers) != self._partitions or not all(re.fullmatch("[0-9]{1,15}", each) for each in numbers):
+            raise Refusal("parameter_invalid", "`after` is no cursor of this feed")
+        return list(map(int, numbers))
+
+
+def _cursor(positions: Sequence[int]) -> str:
+    return ".".join(map(str, positions))

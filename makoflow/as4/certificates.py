@@ -1,6 +1,8 @@
 """What the SM-PKI's certificates say."""
 
 import re
+from base64 import b64decode
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -10,8 +12,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat import asn1
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding
-from cryptography.x509.oid import NameOID
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from makoflow.as4.faults import printable
 from makoflow.errors import Refusal
@@ -24,7 +25,9 @@ MAX_CERTIFICATES = 8
 
 _UNIT = NameOID.ORGANIZATIONAL_UNIT_NAME
 _HOST = re.compile(r"https?://(\[.+\]|[^/:?#]+)", re.IGNORECASE)
-_MALFORMED = (
+_PEM = re.compile(rb"-----BEGIN ([A-Z0-9 ]+)-----((?:[^-]|-(?!-))*+)-----END \1-----")
+_TLS_PURPOSES = {ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH}
+MALFORMED = (
     ValueError,
     TypeError,
     KeyError,
@@ -47,7 +50,7 @@ class Certificate:
             self.is_root = parsed.subject == parsed.issuer
             self.since, self.until = parsed.not_valid_before_utc, parsed.not_valid_after_utc
             extensions = {type(each.value): each.value for each in parsed.extensions}
-        except _MALFORMED:
+        except MALFORMED:
             raise Refusal("certificate_invalid", "this is no readable X.509 certificate") from None
         units = [str(each.value) for each in parsed.subject.get_attributes_for_oid(_UNIT)]
         self.mp_id = units[0] if len(units) == 1 and is_mp_id(units[0]) else None
@@ -61,14 +64,16 @@ class Certificate:
             extensions.get(x509.CRLDistributionPoints, ())
         )
         self.usage: x509.KeyUsage | None = extensions.get(x509.KeyUsage)
-        self._is_for_tls = x509.ExtendedKeyUsage in extensions
+        self._is_for_tls = not _TLS_PURPOSES.isdisjoint(extensions.get(x509.ExtendedKeyUsage, ()))
 
     def serves(self, use: Use) -> bool:
         usage = self.usage
+        # A TLS key may lie with whoever runs the proxy, and must not be able to sign a message.
+        if self.is_ca or (self._is_for_tls and use != "tls"):
+            return False
         if use == "encryption":
-            fits = not self._is_for_tls and (not usage or usage.key_agreement or usage.key_encipherment)
-            return fits and bool(self.ski) and not self.is_ca
-        return not self.is_ca and (not usage or usage.digital_signature)
+            return bool(self.ski) and (not usage or usage.key_agreement or usage.key_encipherment)
+        return not usage or usage.digital_signature
 
     @property
     def use(self) -> Use:
@@ -82,7 +87,7 @@ class Certificate:
     def issued(self, other: Certificate) -> bool:
         try:
             other.x509.verify_directly_issued_by(self.x509)
-        except (*_MALFORMED, InvalidSignature):
+        except (*MALFORMED, InvalidSignature):
             return False
         return True
 
@@ -116,15 +121,25 @@ def newest(certificates: Sequence[Certificate], at: datetime) -> list[Certificat
     return sorted((each for each in certificates if each.is_valid(at)), key=lambda each: each.since)[::-1]
 
 
+def ders_in(data: bytes, label: str) -> list[bytes]:
+    """A PEM file's blocks whose label ends so, or a DER file itself. Raises `ValueError`."""
+    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        data = data.decode("utf-16").encode()
+    if b"-----BEGIN" not in data:
+        return [data]
+    blocks = _PEM.findall(data)
+    found = [b64decode(text) for name, text in blocks if name.endswith(label.encode())]
+    if not found or len(blocks) < data.count(b"-----BEGIN"):
+        raise ValueError
+    return found
+
+
 def from_file(data: bytes) -> list[Certificate]:
     """PEM with any number of certificates, or DER with one."""
-    if b"-----BEGIN" not in data:
-        return [Certificate(data)]
     try:
-        found = x509.load_pem_x509_certificates(data)
-    except _MALFORMED:
-        raise Refusal("certificate_invalid", "this PEM holds no readable certificate") from None
-    return [Certificate(each.public_bytes(Encoding.DER)) for each in found]
+        return list(map(Certificate, ders_in(data, "CERTIFICATE")))
+    except ValueError:
+        raise Refusal("certificate_invalid", "this PEM is cut off, or holds no certificate") from None
 
 
 def read_certificates(path: Path) -> list[Certificate]:

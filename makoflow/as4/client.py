@@ -38,6 +38,7 @@ KEEP_SECONDS = 30
 """How long an idle connection is kept."""
 
 _CONNECT_SECONDS = 10
+_ENDED = "the connection ended without an answer"
 _INLINE_BYTES = 64 * 1024
 """A larger payload is packed in a thread, and one at a time."""
 
@@ -137,7 +138,7 @@ async def post(
         raise Failure("answer", f"no answer within {seconds:.0f} s") from None
     except (aiohttp.ClientError, OSError) as error:
         # Its text may quote the URL, and so a secret.
-        raise Failure("answer", f"the connection ended without an answer ({type(error).__name__})") from None
+        raise Failure("answer", f"{_ENDED} ({type(error).__name__})") from None
 
 
 class Client(AbstractAsyncContextManager["Client"]):
@@ -167,7 +168,14 @@ class Client(AbstractAsyncContextManager["Client"]):
         else:
             packed = packing()
         headers = {"Content-Type": packed.content_type}
-        answer = await post(self._session, to.url, packed.body, seconds, headers=headers, ssl=tls)
+        try:
+            answer = await post(self._session, to.url, packed.body, seconds, headers=headers, ssl=tls)
+        except Failure as failure:
+            if to.tls == "1.3" and failure.text.startswith(_ENDED):
+                # There the client's handshake is over before the server has judged its certificate.
+                hint = "in TLS 1.3, that is also how a server refuses our certificate"
+                raise Failure(failure.step, f"{failure.text}; {hint}") from None
+            raise
         return await self._proof(message, packed, *answer)
 
     def _identity(self, mp_id: str) -> Identity:

@@ -1,5 +1,6 @@
 """Our own keys and what we trust, from files that may change while we run."""
 
+import os
 import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -8,7 +9,6 @@ from pathlib import Path
 from time import monotonic
 
 import structlog
-from cryptography import x509
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric import ec
 from msgspec import Struct
@@ -16,20 +16,14 @@ from msgspec import Struct
 from makoflow.as4.certificates import USES, Certificate, Use, newest, read_certificates, to_path
 from makoflow.as4.keys import CURVE, ECDSA, FileKey, KeyLoader, PrivateKey
 from makoflow.as4.names import TlsVersion
-from makoflow.as4.revocation import read_crl
+from makoflow.as4.revocation import read_crls
 from makoflow.as4.signature import Signer
+from makoflow.as4.tls import Contexts, load_contexts, unsupported
 from makoflow.errors import Refusal, SetupError
 
 log = structlog.get_logger()
 
 RELOAD_SECONDS = 2.0
-
-# Python 3.14 takes one group, and the two versions name the same curve differently.
-_TLS = {
-    "1.2": (ssl.TLSVersion.TLSv1_2, "brainpoolP256r1"),
-    "1.3": (ssl.TLSVersion.TLSv1_3, "brainpoolP256r1tls13"),
-}
-_SUITES = "ECDHE+ECDSA+AESGCM:ECDHE-ECDSA-AES256-SHA384:ECDHE-ECDSA-AES128-SHA256"
 
 
 class Sources(Struct, frozen=True):
@@ -76,9 +70,7 @@ class Identity:
         self.chains[certificate], self.files[certificate] = [each.der for each in chain], path
         if use == "tls":
             return
-        key = sources.load_key(path.with_suffix(".key"), sources.password)
-        if not _belongs(key, certificate, use):
-            raise Refusal("key_invalid", f"{path.with_suffix('.key')} is not the key of {path.name}")
+        key = _key_of(certificate, use, path.with_suffix(".key"), sources)
         if use == "signing":
             self._signers[certificate] = Signer(key, to_path(self.chains[certificate]))
         else:
@@ -91,6 +83,19 @@ class Identity:
 
     def signer(self, at: datetime) -> Signer:
         return self._signers[self.current("signing", at)]
+
+
+def _key_of(certificate: Certificate, use: Use, path: Path, sources: Sources) -> PrivateKey:
+    try:
+        if _belongs(key := sources.load_key(path, sources.password), certificate, use):
+            return key
+    except Refusal:
+        raise
+    except Exception as error:
+        # A loader is foreign code, whose words may quote a PIN.
+        cause = isinstance(error, OSError) and error.errno and os.strerror(error.errno)
+        raise Refusal("key_invalid", f"cannot load {path}: {cause or type(error).__name__}") from None
+    raise Refusal("key_invalid", f"{path} is not the key of {path.stem}.crt")
 
 
 def _belongs(key: PrivateKey, certificate: Certificate, use: Use) -> bool:
@@ -110,39 +115,18 @@ class Keyring:
         self.authorities = [each for path in sources.trust for each in read_certificates(path)]
         if not any(each.is_root for each in self.authorities):
             raise Refusal("certificate_invalid", "[as4] trust names no root certificate")
-        self.crls: list[x509.CertificateRevocationList] = list(map(read_crl, sources.crls))
+        self.crls = [each for path in sources.crls for each in read_crls(path)]
         self.identities = {mp_id: Identity(mp_id, sources, self.authorities) for mp_id in sources.identities}
-        self._password = sources.password or ""
-        self._contexts: dict[tuple[Path, TlsVersion, bool], ssl.SSLContext] = {}
+        self._contexts: dict[Path, Contexts] = {}
         for identity in self.identities.values():
             for certificate in identity.certificates["tls"]:
-                self.context(identity.files[certificate], "1.2", server=False)
+                file, chain = identity.files[certificate], identity.chains[certificate]
+                self._contexts[file] = load_contexts(file, chain, sources.password, self.authorities)
 
     def context(self, file: Path, version: TlsVersion, *, server: bool) -> ssl.SSLContext:
         """It demands a chain to our roots. `Trust` then checks who holds it, and that it is not revoked."""
-        if context := self._contexts.get((file, version, server)):
-            return context
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if server else ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname, context.verify_mode = False, ssl.CERT_REQUIRED
-        context.minimum_version = context.maximum_version = _TLS[version][0]
-        context.set_ciphers(_SUITES)
-        if server:
-            # A session that is resumed from a ticket has lost the client's chain.
-            context.options |= ssl.OP_NO_TICKET
-            context.num_tickets = 0
-        try:
-            context.set_ecdh_curve(_TLS[version][1])
-        except ValueError, ssl.SSLError:
-            raise Refusal(
-                "tls_unsupported", f"{ssl.OPENSSL_VERSION} lacks brainpool in TLS {version}"
-            ) from None
-        context.load_verify_locations(cadata=b"".join(each.der for each in self.authorities))
-        try:
-            context.load_cert_chain(file, file.with_suffix(".key"), lambda: self._password)
-        except OSError:
-            text = f"{file} and its .key must be PEM, belong together and have [as4] key_password, if any"
-            raise Refusal("key_invalid", text) from None
-        self._contexts[file, version, server] = context
+        if (context := self._contexts[file].get((version, server))) is None:
+            raise unsupported(version)
         return context
 
 
@@ -151,7 +135,7 @@ class Credentials:
         self._sources = sources
         self._seen, self._looked = self._look(), monotonic()
         try:
-            self._keyring = self._load()
+            self._keyring = Keyring(sources)
         except Refusal as error:
             raise SetupError(error.code, error.text) from None
 
@@ -163,12 +147,6 @@ class Credentials:
                 seen.append((path, status.st_ctime_ns, status.st_size))
         return seen
 
-    def _load(self) -> Keyring:
-        try:
-            return Keyring(self._sources)
-        except OSError as error:
-            raise Refusal("key_invalid", f"cannot read {error.filename}: {error.strerror}") from None
-
     @property
     def keyring(self) -> Keyring:
         """Files that are wrong, or half copied, leave the previous ones in force."""
@@ -177,7 +155,7 @@ class Credentials:
             if (seen := self._look()) != self._seen:
                 self._seen = seen
                 try:
-                    self._keyring = self._load()
+                    self._keyring = Keyring(self._sources)
                     log.info("certificates_reloaded")
                 except Refusal as error:
                     log.error("certificates_not_reloaded", cause=error.text)

@@ -41,7 +41,8 @@ def join(envelope: bytes, part: Part | None) -> tuple[str, bytes]:
 def split(content_type: str, body: bytes | bytearray) -> tuple[memoryview, Part | None]:
     """The envelope and the payload's part. Neither is a copy."""
     header = Message()
-    header["Content-Type"] = content_type[:_MAX_HEADER_BYTES]
+    # `email` fails on a value that mixes decoded and undecodable bytes.
+    header["Content-Type"] = content_type[:_MAX_HEADER_BYTES].encode("ascii", "replace").decode()
     if (kind := header.get_content_type()) == SOAP_XML:
         return memoryview(body), None
     try:

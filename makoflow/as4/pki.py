@@ -90,6 +90,8 @@ class Pki:
         self.directory = directory
         if not (directory / "ca.key").exists():
             directory.mkdir(parents=True, exist_ok=True)
+            if taken := _files_of(directory, ("root", "ca")):
+                raise ValueError(f"it has a {taken[0].name} that is not of a throwaway PKI")
             validity, usages = (since, since + 2 * LIFETIME), ("key_cert_sign", "crl_sign")
             root = certify(None, named("Throwaway Root.CA"), validity, usages)
             for name, holder in (
@@ -114,12 +116,17 @@ class Pki:
     def enrol(self, mp_id: str, url: str, since: datetime) -> Path:
         """The identity's directory. If that has certificates, these become their successors."""
         (directory := self.directory / mp_id).mkdir(exist_ok=True)
-        count = 0
-        while (directory / f"signing{(suffix := f'-{count + 1}' * bool(count))}.crt").exists():
-            count += 1
+        count, suffix = 1, ""
+        while _files_of(directory, [use + suffix for use in USES]):
+            suffix = f"-{(count := count + 1)}"
         for use in USES:
             self.issue(mp_id, use, url, (since, since + LIFETIME)).save(directory / (use + suffix), self.ca)
         return directory
+
+
+def _files_of(directory: Path, stems: Iterable[str]) -> list[Path]:
+    """Nothing is overwritten: it may be a real key."""
+    return [path for stem in stems for path in sorted(directory.glob(f"{stem}.*"))]
 
 
 def load(stem: Path) -> Holder:

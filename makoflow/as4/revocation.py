@@ -14,7 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 from msgspec import Struct
 
-from makoflow.as4.certificates import Certificate
+from makoflow.as4.certificates import MALFORMED, Certificate, ders_in
 from makoflow.as4.http import read_body
 from makoflow.errors import Refusal, Unavailable
 
@@ -28,20 +28,23 @@ _REFRESH, _RETRY = timedelta(hours=1), timedelta(minutes=1)
 _FETCH_SECONDS, _MAX_BYTES = 10, 32 * 2**20
 
 
-def _parsed(data: bytes) -> Crl:
+def _parsed(data: bytes) -> list[Crl]:
     try:
-        crl = x509.load_pem_x509_crl(data) if b"-----BEGIN" in data else x509.load_der_x509_crl(data)
-        is_delta = any(isinstance(each.value, x509.DeltaCRLIndicator) for each in crl.extensions)
-    except (x509.InvalidVersion, x509.DuplicateExtension) as error:
+        crls = list(map(x509.load_der_x509_crl, ders_in(data, "CRL")))
+        # Both are parsed on first use, which must not be in the middle of a check.
+        parts = [(crl.issuer, crl.extensions) for crl in crls]
+    except MALFORMED as error:
         raise ValueError from error
-    if is_delta:
+    if any(isinstance(each.value, x509.DeltaCRLIndicator) for _, extensions in parts for each in extensions):
         raise ValueError
-    return crl
+    return crls
 
 
-def read_crl(path: Path) -> Crl:
+def read_crls(path: Path) -> list[Crl]:
     try:
         return _parsed(path.read_bytes())
+    except OSError as error:
+        raise Refusal("crl_invalid", f"cannot read {path}: {error.strerror}") from None
     except ValueError:
         raise Refusal("crl_invalid", f"{path} is no complete CRL in PEM or DER") from None
 
@@ -55,8 +58,21 @@ def _expiry(crl: Crl) -> datetime:
     return crl.next_update_utc or crl.last_update_utc
 
 
+def _vouches_for(crl: Crl, certificate: Certificate, now: datetime) -> bool:
+    """A CA may sign several lists, each for some of its certificates (RFC 5280, 5.2.5)."""
+    for extension in crl.extensions:
+        if isinstance(scope := extension.value, x509.IssuingDistributionPoint):
+            is_for_others = (
+                scope.only_contains_user_certs if certificate.is_ca else scope.only_contains_ca_certs
+            )
+            if is_for_others or scope.only_contains_attribute_certs or scope.only_some_reasons:
+                return False
+    return now <= _expiry(crl) + GRACE
+
+
 class _Point(Struct):
-    crl: Crl | None = None
+    crls: Sequence[Crl] = ()
+    """The last that it gave, if any."""
     next_fetch: datetime | None = None
     fetch: asyncio.Task[None] | None = None
 
@@ -81,15 +97,16 @@ class Revocation:
         ]
         for url in urls:
             point = self._point(url, signers, now)
-            if point.fetch and not any(each and now <= _expiry(each) + GRACE for each in (point.crl, *crls)):
+            known = [*crls, *(each for each in point.crls if _is_from(each, signers))]
+            if point.fetch and not any(_vouches_for(each, certificate, now) for each in known):
                 await asyncio.shield(point.fetch)
-            if point.crl and _is_from(point.crl, signers):
-                crls.append(point.crl)
+                known += [each for each in point.crls if _is_from(each, signers)]
+            crls = known
         serial = certificate.x509.serial_number
         for crl in crls:
             if crl.get_revoked_certificate_by_serial_number(serial) is not None:
                 raise Refusal("certificate_revoked", f"the certificate {certificate.name} is revoked")
-        if not any(now <= _expiry(each) + GRACE for each in crls):
+        if not any(_vouches_for(each, certificate, now) for each in crls):
             issuer = certificate.x509.issuer.rfc4514_string()
             raise Unavailable("crl_missing", f"there is no current CRL for the certificates of {issuer}")
 
@@ -97,8 +114,8 @@ class Revocation:
         if (point := self._points.get(url)) is None:
             point = self._points[url] = _Point()
             if path := self._path(url):
-                with suppress(OSError, Refusal):
-                    point.crl = read_crl(path)
+                with suppress(Refusal):
+                    point.crls = read_crls(path)
         if not point.next_fetch or now >= point.next_fetch:
             point.next_fetch = now + _RETRY
             point.fetch = asyncio.create_task(self._fetch(url, point, signers, now))
@@ -111,11 +128,13 @@ class Revocation:
                 aiohttp.ClientSession(raise_for_status=True, trust_env=True) as session,
                 session.get(url, allow_redirects=False) as response,
             ):
-                crl = _parsed(bytes(await read_body(response.content, _MAX_BYTES) or b""))
+                crl = _parsed(bytes(await read_body(response.content, _MAX_BYTES) or b""))[0]
             # Anybody on the way can answer with an old list, or a forged one.
-            if not _is_from(crl, signers) or (point.crl and crl.last_update_utc < point.crl.last_update_utc):
+            if not _is_from(crl, signers) or any(
+                crl.last_update_utc < old.last_update_utc for old in point.crls
+            ):
                 raise ValueError
-            point.crl, point.next_fetch = crl, max(now + _RETRY, min(now + _REFRESH, _expiry(crl)))
+            point.crls, point.next_fetch = [crl], max(now + _RETRY, min(now + _REFRESH, _expiry(crl)))
             if path := self._path(url):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(crl.public_bytes(Encoding.DER))

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
 from datetime import datetime
 from functools import partial
+from traceback import extract_tb
 from typing import Protocol
 
 import structlog
@@ -91,7 +92,7 @@ class Server:
         connection.context = self._context(version, host)
 
     def _context(self, version: TlsVersion, host: str | None) -> ssl.SSLContext:
-        """With the newest certificate that names the host."""
+        """With the newest certificate that names the host, or else that of the first own party."""
         keyring = self._trust.credentials.keyring
         files = {
             certificate: identity.files[certificate]
@@ -99,7 +100,9 @@ class Server:
             for certificate in identity.certificates["tls"]
         }
         valid = newest(list(files), self._trust.clock()) or list(files)
-        chosen = next((each for each in valid if host and each.names_host(host)), valid[0])
+        first = next(iter(keyring.identities))
+        named = [each for each in valid if host and each.names_host(host)]
+        chosen = (named or [each for each in valid if each.mp_id == first] or valid)[0]
         return keyring.context(files[chosen], version, server=True)
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
@@ -113,15 +116,20 @@ class Server:
         except Unavailable as error:
             log.warning("as4_postponed", code=error.code, cause=error.text)
             fault = Fault(Code.DeliveryFailure, f"it is not stored ({error.code}); send it again")
-        except Exception:
-            log.exception("as4_failed")
+        except Exception as error:
+            _log_failure(error)
             fault = Fault(Code.Other, "the receiver has failed; send it again", 500)
         finally:
             self._held_bytes -= exchange.held_bytes
         message = exchange.message
         sender = message and message.sender
         log.warning("as4_refused", sender=sender, ebms=fault.code, cause=printable(fault.text))
-        body = write_error(message.id if message else None, fault, self._trust.clock(), exchange.signer)
+        error_signal = partial(write_error, message.id if message else None, fault, self._trust.clock())
+        try:
+            body = error_signal(exchange.signer)
+        except Exception as error:  # it may be the signing key that has failed
+            _log_failure(error)
+            body = error_signal(None)
         return web.Response(status=fault.status, body=body, content_type=SOAP_XML)
 
     async def _receive(self, request: web.BaseRequest, exchange: _Exchange) -> bytes:
@@ -149,7 +157,8 @@ class Server:
             if not is_small:
                 compressed = compressed or await asyncio.to_thread(opening)
                 del body
-                payload = await asyncio.to_thread(inflate, compressed or b"", self._limit)
+            if not is_small and compressed is not None:
+                payload = await asyncio.to_thread(inflate, compressed, self._limit)
                 if payload is None:
                     raise Fault(Code.DecompressionFailure, f"the payload exceeds {self._limit} bytes", 413)
             receipt = partial(write_receipt, message.id, signature, signer=signer)
@@ -170,6 +179,9 @@ class Server:
 
     async def _read(self, request: web.BaseRequest, exchange: _Exchange) -> bytearray:
         body, limit = bytearray(), self._limit + _OVERHEAD_BYTES
+        is_waiting = request.headers.get("Expect", "").lower() == "100-continue"
+        if is_waiting and request.transport and (request.content_length or 0) <= limit:
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         while max(request.content_length or 0, len(body)) <= limit:
             try:
                 async with asyncio.timeout(_STALL_SECONDS):
@@ -184,6 +196,12 @@ class Server:
             if self._held_bytes > 2 * limit and len(body) > _INLINE_BYTES:
                 raise Unavailable("busy", "too many large messages are arriving at once")
         raise Fault(Code.Other, f"the message exceeds {limit} bytes", 413)
+
+
+def _log_failure(error: Exception) -> None:
+    """Without its words and its frames' values, which may be a key module's."""
+    frame = extract_tb(error.__traceback__)[-1]
+    log.error("as4_failed", cause=type(error).__name__, at=f"{frame.filename}:{frame.lineno}")
 
 
 def _require(certificate: Certificate, use: Use, mp_id: str) -> None:

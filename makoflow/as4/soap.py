@@ -114,6 +114,9 @@ def require_algorithm(parent: Element, path: str, algorithm: str) -> Element:
 
 
 def canonical(element: Element, inclusive: Sequence[str] = ()) -> bytes:
+    if "#default" in inclusive:
+        # lxml drops a prefix that this thread's parser has never seen as a name.
+        parse(b'<a xmlns:a="#default"/>')
     try:
         return etree.tostring(
             element, method="c14n", exclusive=True, with_comments=False, inclusive_ns_prefixes=inclusive

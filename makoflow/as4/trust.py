@@ -5,6 +5,7 @@ OpenSSL builds the chain, since cryptography's own verifier refuses brainpool.
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from hashlib import sha256
 from itertools import pairwise
 
 from cryptography import x509
@@ -36,15 +37,17 @@ class Trust:
         self.credentials = credentials
         self.clock = clock
         self._revocation = revocation
-        self._checked: dict[tuple[bytes, ...], _Checked] = {}
+        self._checked: dict[bytes, _Checked] = {}
 
     async def check(self, chain: tuple[bytes, ...]) -> Certificate:
         """The first of `chain`. Raises `Refusal`, or `Unavailable` for want of a CRL."""
-        now, keyring, known = self.clock(), self.credentials.keyring, self._checked.get(chain)
-        if known and known.keyring is keyring and known.since <= now <= known.until:
-            return known.certificate
         if not 0 < len(chain) <= MAX_CERTIFICATES:
             raise Refusal("certificate_invalid", f"a chain has 1 to {MAX_CERTIFICATES} certificates")
+        # The sender chooses the chain's size.
+        key = b"".join([sha256(each).digest() for each in chain])
+        now, keyring, known = self.clock(), self.credentials.keyring, self._checked.get(key)
+        if known and known.keyring is keyring and known.since <= now <= known.until:
+            return known.certificate
         path = _path(list(map(Certificate, chain)), keyring.authorities, now)
         if self._revocation:
             for certificate, issuer in reversed(list(pairwise(path))):
@@ -52,7 +55,7 @@ class Trust:
                 await self._revocation.check(certificate, signers, keyring.crls, now)
         if len(self._checked) >= _REMEMBERED:
             del self._checked[next(iter(self._checked))]
-        self._checked[chain] = _Checked(path[0], keyring, now, min(now + _RECHECK, *(c.until for c in path)))
+        self._checked[key] = _Checked(path[0], keyring, now, min(now + _RECHECK, *(c.until for c in path)))
         return path[0]
 
 

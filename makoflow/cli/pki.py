@@ -31,6 +31,8 @@ def pki(
             url = ""
         if not (is_mp_id(mp_id) and url.startswith("https://") and url.isascii()):
             raise typer.BadParameter("each is an MP-ID of 13 digits, then =, then its https:// URL in ASCII")
+    if len(dict(pairs)) < len(pairs):
+        raise typer.BadParameter("an MP-ID is given twice")
     # Another machine's clock may be a little behind.
     since = system_clock() - timedelta(minutes=5)
     try:

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Awaitable
+from collections.abc import Sequence
 from datetime import datetime
 from threading import Event
 from time import monotonic
@@ -103,8 +103,7 @@ class As4Gateway:
         began, now = monotonic(), self._cluster.clock()
         stamp = {RECEIVED: now.isoformat().encode(), TRANSPORT: b"as4", MESSAGE_ID: message.id.encode()}
         record.headers = record.storable_headers() | stamp
-        stored = store(self._cluster, record, began)
-        return await self._with_evidence(received, record.key, now, stored)
+        return await self._store(received, record.key, now, began, [record])
 
     async def _switch(self, received: Received) -> bytes:
         message, now = received.message, self._cluster.clock()
@@ -119,14 +118,13 @@ class As4Gateway:
         records = [Record(CONFIG, config_key(SWITCHED, party, partner), self._cluster.codec.encode(since))]
         if message.purpose == names.REQUEST_SWITCH:
             records.append(path_switch(self._cluster, party, partner, "confirm", since.at))
-        appends = [asyncio.wrap_future(self._cluster.broker.append(each)) for each in records]
         key = b"%s.%s" % (queue_key(party, partner), message.purpose[1].rpartition("/")[2].encode())
-        return await self._with_evidence(received, key, now, *appends)
+        return await self._store(received, key, now, monotonic(), records)
 
-    async def _with_evidence(
-        self, received: Received, key: bytes, at: datetime, *appends: Awaitable[object]
+    async def _store(
+        self, received: Received, key: bytes, at: datetime, began: float, records: Sequence[Record]
     ) -> bytes:
-        """The receipt, once the evidence and all `appends` are durable."""
+        """The receipt, once records and evidence are durable. If we cannot sign it, nothing is stored."""
         message, cluster, receipt = received.message, self._cluster, received.receipt(at)
         evidence = Evidence(
             direction="in",
@@ -149,5 +147,5 @@ class As4Gateway:
             record = await asyncio.to_thread(as_record) if is_large else as_record()
             await asyncio.wrap_future(cluster.broker.append(record))
 
-        await asyncio.gather(*appends, keep())
+        await asyncio.gather(*(store(cluster, each, began) for each in records), keep())
         return receipt

@@ -3,13 +3,23 @@
 import pkgutil
 from pathlib import Path
 
-from makoflow.as4.credentials import Credentials, Sources
+from makoflow.as4.credentials import Credentials, Keyring, Sources
 from makoflow.as4.keys import FileKey
+from makoflow.as4.names import TlsVersion
 from makoflow.as4.revocation import Revocation
 from makoflow.as4.trust import Trust
 from makoflow.clock import Clock
 from makoflow.config import Config
-from makoflow.errors import SetupError
+from makoflow.errors import Refusal, SetupError
+
+
+def _require_version(keyring: Keyring, version: TlsVersion) -> None:
+    try:
+        for identity in keyring.identities.values():
+            for certificate in identity.certificates["tls"]:
+                keyring.context(identity.files[certificate], version, server=True)
+    except Refusal as error:
+        raise SetupError(error.code, error.text) from None
 
 
 def open_trust(config: Config, clock: Clock, cache: Path | None) -> Trust | None:
@@ -27,4 +37,7 @@ def open_trust(config: Config, clock: Clock, cache: Path | None) -> Trust | None
         settings.key_password,
         load_key,
     )
-    return Trust(Credentials(sources), Revocation(cache) if settings.check_revocation else None, clock)
+    credentials = Credentials(sources)
+    if settings.tls != "off":
+        _require_version(credentials.keyring, settings.tls)
+    return Trust(credentials, Revocation(cache) if settings.check_revocation else None, clock)

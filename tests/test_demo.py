@@ -27,12 +27,15 @@ def assert_all_stories(output):
     assert len(output.splitlines()) <= 40
 
 
-@pytest.mark.parametrize("options", [[], ["--in-memory"]], ids=["embedded", "in-memory"])
+@pytest.mark.parametrize(
+    "options", [[], ["--in-memory"], ["--in-memory", "--as4"]], ids=["embedded", "in-memory", "as4"]
+)
 def test_the_demo_tells_its_stories_and_leaves_nothing_behind(options, tmp_path):
     result = makoflow("demo", *options, cwd=tmp_path)
 
     assert result.returncode == 0, result.stderr
     assert_all_stories(result.stdout)
+    assert ("over AS4" in result.stdout) == ("--as4" in options)
     assert list(tmp_path.iterdir()) == []
 
 

@@ -164,7 +164,7 @@ def test_pages_cover_every_process_once_and_events_keep_the_trace(client):
 
     assert [each["reference"] for each in first["items"] + second["items"]] == ["P0", "P1", "P2"]
     assert (second["next"], client.get("/v1/processes?limit=0").json()["code"]) == (None, "parameter_invalid")
-    assert processes(client, malo=malo)["detail"] == "there is no parameter malo"
+    assert client.get("/v1/processes", params={"malo": malo}).json()["field"] == "malo"
     events = [client.cluster.codec.decode(each.value) for each in read_topic(client.cluster.broker, "events")]
     assert [event.traceparent for event in events if event.location == malo][:3] == [trace] * 3
 

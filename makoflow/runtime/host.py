@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 from makoflow.errors import SetupError
 
 _OPEN_FILES = 10240
+_TLS_RECORD_BYTES = 16 * 1024
 
 
 def listen(address: str, setting: str = "--http-addr") -> socket.socket:
@@ -79,6 +80,13 @@ def _allow_many_files() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
+
+
+def shrink_tls_buffers() -> None:
+    """asyncio gives each connection 256 KB and has no setting for it. That is 256 MB for 1,000 partners."""
+    from asyncio.sslproto import SSLProtocol
+
+    SSLProtocol.max_size = _TLS_RECORD_BYTES
 
 
 def collect_rarely() -> None:

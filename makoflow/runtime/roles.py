@@ -14,7 +14,7 @@ from makoflow.processors.installation import Installation
 from makoflow.processors.intake import intake
 from makoflow.processors.outbox import outbox
 from makoflow.processors.workflows import workflows
-from makoflow.runtime.host import exclusive
+from makoflow.runtime.host import exclusive, shrink_tls_buffers
 from makoflow.runtime.in_house import deliver_in_house
 from makoflow.streams.loop import Loop
 from makoflow.streams.store import RocksStore
@@ -55,6 +55,7 @@ def worker(name: str, installation: Installation, cluster: Cluster, data_dir: Pa
             from makoflow.processors.outbox.courier import HttpCourier
             from makoflow.runtime.as4 import open_trust
 
+            shrink_tls_buffers()
             trust = open_trust(installation.config, cluster.clock, data_dir / name / _CRLS)
             courier = stack.enter_context(closing(HttpCourier(cluster.clock, trust)))
             processor = outbox(installation, courier, partial(deliver_in_house, installation, cluster))
@@ -89,6 +90,7 @@ def as4_gateway(
     from makoflow.gateway.as4 import As4Gateway
     from makoflow.runtime.as4 import open_trust
 
+    shrink_tls_buffers()
     trust = open_trust(installation.config, cluster.clock, data_dir / "gateway" / _CRLS)
     assert trust
     return As4Gateway(installation, cluster, trust, listener)

@@ -1,5 +1,6 @@
 """NZR-EMob (Modell 2): a MaLo that feeds charge points moves to their operator's Bilanzierungsgebiet."""
 
+from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
@@ -16,6 +17,7 @@ from makoflow.domains.shapes.third_party import AsksFirst, announces, asking_det
 from makoflow.domains.shapes.trees import only
 from makoflow.formats.messages import UTILMD_STROM as U
 from makoflow.formats.messages import UtilmdStrom
+from makoflow.fristen import sendefrist
 
 
 class Settings(settings.Settings, frozen=True, kw_only=True):
@@ -44,6 +46,9 @@ class _AtTheNB(AsksFirst):
 
     def question(self) -> UtilmdStrom:
         return UtilmdStrom(malo=self.state.location, ende=self.day, bilanzierungsende=self.day, grund="E03")
+
+    def question_due(self) -> datetime:
+        return sendefrist(55240, after=55238, at=self.received, calendar=self.context.calendar)
 
     def objection(self, outcome: Outcome) -> Struct:
         return UtilmdStrom(code="A01")

@@ -132,6 +132,10 @@ class Allokation(Keyed, Workflow[Allocation, Command, Event]):
         return replace(state, versions=kept, location=kept.location)
 
     @staticmethod
+    def frist(message: Dvgw, context: Context) -> datetime | None:
+        return FRISTEN[message.pid](context, message.gastag) if message.pid in FRISTEN else None
+
+    @staticmethod
     def on_deadline(state: Allocation, deadline: Deadline) -> Lapse:
         return Lapse()
 

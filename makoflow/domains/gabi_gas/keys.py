@@ -1,6 +1,7 @@
 """What the workflows with one process for each key have in common."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import reduce
 from typing import Any, ClassVar
 
@@ -34,6 +35,11 @@ class Keyed(Described):
     def process(cls, context: Context, key: str, *, own: bool) -> ProcessId:
         """`own` is that of the messages which we send."""
         return ProcessId(context.party, context.partner, "own" if own else "partner", cls.key_kind, key)
+
+    @staticmethod
+    def frist(message: Dvgw, context: Context) -> datetime | None:
+        """When the partner must have a message that we send."""
+        return None
 
 
 def rearmed(

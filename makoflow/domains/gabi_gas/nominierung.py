@@ -108,6 +108,10 @@ class Nominator(
     calls = {"renominate": Renominate}
 
     @staticmethod
+    def frist(message: Dvgw, context: Context) -> datetime | None:
+        return None if message.original else context.settings.nomint(message.gastag)
+
+    @staticmethod
     def waiting(state: Nominations) -> Waiting | None:
         pid = _awaited(state)
         return Waiting("partner", (str(pid),)) if pid else None

@@ -48,7 +48,8 @@ class _Transferring(Described, Workflow[Transfer, Dvgw | Refused, HandedOn | Fai
     def handle(cls, state: Transfer, command: Dvgw | Refused, context: Context) -> Decision[Any]:
         match command:
             case Dvgw() if state.status == NEW and cls.sends:
-                return cls._hand_on(message := cls._completed(command, context), context, SENT).send(message)
+                message = cls._completed(command, context)
+                return cls._hand_on(message, context, SENT).send(message, cls.into.frist(message, context))
             case Dvgw() if state.status == NEW:
                 return cls._hand_on(command, context, RECEIVED)
             case Refused() if state.status == SENT:

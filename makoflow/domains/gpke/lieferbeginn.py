@@ -94,6 +94,9 @@ class _Strom(AtTheNB):
     def _owed(self, pid: int) -> datetime:
         return sendefrist(pid, after=55001, at=self.received, calendar=self.context.calendar)
 
+    def question_due(self) -> datetime:
+        return self._owed(55010)
+
     def notice_due(self) -> datetime:
         return self._owed(55037)
 

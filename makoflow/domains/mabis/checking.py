@@ -173,7 +173,8 @@ def _check(state: Month, call: Confirm, context: Context) -> Decision[Any]:
         raise Refusal("body_invalid", "`art` is needed, because the Zählpunkt was never activated here")
     if not ((kind := KINDS[art]).check and kind.windows):
         raise NotAllowed(f"checking a {art}", state)
-    if context.at > (closing := Windows(kind.windows, state.monat, context.calendar).closing):
+    windows = Windows(kind.windows, state.monat, context.calendar)
+    if context.at > (closing := windows.closing):
         raise Refusal("window_closed", f"the last window for {state.monat} closed on {closing:%Y-%m-%d}")
     verdict = DISPUTED if isinstance(call, Dispute) else CONFIRMED
     code = verdict_codes(kind.check)[verdict]
@@ -190,4 +191,5 @@ def _check(state: Month, call: Confirm, context: Context) -> Decision[Any]:
         code=code,
         tree=kind.check,
     )
-    return record(state.changed(version, check=verdict, code=code, tree=kind.check)).send(message)
+    checked = state.changed(version, check=verdict, code=code, tree=kind.check)
+    return record(checked).send(message, windows.end_of_run(context.at))

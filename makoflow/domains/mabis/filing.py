@@ -175,7 +175,9 @@ def _file(state: Month, filing: Filing, context: Context) -> Decision[Any]:
         digest=filing.digest,
         nummer=context.number(0),
     )
-    return record(filed).send(message)
+    series = KINDS[filing.art].windows
+    due = Windows(series, filing.monat, context.calendar).end_of_filing(context.at) if series else None
+    return record(filed).send(message, due)
 
 
 def _directions(filing: Filing) -> list[Filing | Richtung]:

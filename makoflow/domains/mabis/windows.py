@@ -35,5 +35,15 @@ class Windows:
     def last_of(self, run: Run) -> datetime:
         return end_of_day((self._bka if run == "BKA" else self._kbka).last)
 
+    def end_of_run(self, at: datetime) -> datetime:
+        """What arrives after that counts for a later run than at `at`, or for none."""
+        return last if at <= (last := self.last_of("BKA")) else self.closing
+
+    def end_of_filing(self, at: datetime) -> datetime:
+        """Likewise for a series, which after the Erstaufschlag is settled only once it is confirmed."""
+        if self._erstaufschlag and self.is_erstaufschlag(at):
+            return end_of_day(self._erstaufschlag.last)
+        return self.end_of_run(at)
+
     def result(self, run: Run) -> datetime:
         return end_of_day(self.month.final(run).due)

@@ -26,7 +26,7 @@ from makoflow.domains.redispatch.exchange import (
     Revision,
     StatusChanged,
 )
-from makoflow.domains.redispatch.timing import check_dates, is_late
+from makoflow.domains.redispatch.timing import check_dates, is_late, latest
 from makoflow.errors import Refusal
 from makoflow.formats.redispatch import Content, Document
 from makoflow.formats.redispatch.documents import ORDER, RESPONSE, ROLES, UNASSIGNED, invalid
@@ -104,8 +104,8 @@ def _document(content: Content, type: str, version: int, roles: Sequence[str], c
 def _send(document: Document, context: Context, source: str | None = None) -> Decision[Event]:
     sent = DocumentSent(document, document.type == ORDER, is_late(document, context), source)
     if due := response_due(document, context):
-        return record(sent, ResponseDue(due)).send(document).wake(FRIST, due)
-    return record(sent).send(document)
+        return record(sent, ResponseDue(due)).send(document, due).wake(FRIST, due)
+    return record(sent).send(document, latest(document, context))
 
 
 def _hear(state: Exchange, report: Report, context: Context) -> Decision[Event]:

@@ -141,6 +141,11 @@ class Directory:
         contact: Contact | None = self._rows.get((CONTACT, tenant, mp_id))
         return contact
 
+    def transport(self, tenant: str, mp_id: str) -> str:
+        """As it is set or configured, whatever a path switch has made of it."""
+        configured, _ = self._configured.get((tenant, mp_id), (Partner(mp_id=mp_id), []))
+        return (self.contact(tenant, mp_id) or Contact()).transport or configured.transport
+
     def mp_ids(self, tenant: str) -> list[str]:
         return sorted(
             mp_id

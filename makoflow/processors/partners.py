@@ -1,5 +1,6 @@
 """Changing and showing a tenant's partners, for the API and the command line alike."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -45,6 +46,13 @@ class Partners:
             raise Refusal("parameter_invalid", "a partner's MP-ID has 13 digits")
         if given.url:
             _check_public_url(given.url)
+        if given.token_env and not re.fullmatch("[A-Z_][A-Z0-9_]*", given.token_env):
+            # It may be the token itself, so it is neither stored nor quoted.
+            raise Refusal("body_invalid", "give the name of an environment variable, such as PARTNER_TOKEN")
+        if given.transport == "as4" and not any(
+            self._installation.parties[each].as4 for each in self.parties
+        ):
+            raise Refusal("body_invalid", "AS4 needs [as4], and a [[party]] with an `as4` directory")
         require_holder(list(map(Certificate, given.certificates)), mp_id)
         catch_up(self._installation, self._cluster)
         old, now = self._directory.contact(self._tenant, mp_id) or Contact(), self._cluster.clock()
@@ -52,12 +60,19 @@ class Partners:
         if len(certificates := list(dict.fromkeys(kept + given.certificates))) > MAX_CERTIFICATES:
             raise Refusal("too_large", f"a partner may have {MAX_CERTIFICATES} certificates at most")
         if given.transport or given.url is not None:
-            # A token is for one URL, and a URL for one transport.
-            current = self._directory.entry(self.parties[0], mp_id, now)
-            stays = given.url is None and current and current.transport == given.transport
-            old = replace(old, routed=now) if stays else replace(old, routed=now, url=None, token_env=None)
+            old = self._rerouted(mp_id, old, given, now)
         fields = {name: value for name, value in asdict(given).items() if value is not None}
         self._write(mp_id, replace(old, **fields | {"certificates": certificates}))
+
+    def _rerouted(self, mp_id: str, old: Contact, given: Contact, now: datetime) -> Contact:
+        """A token is for one URL, and a URL for one transport."""
+        transport = self._directory.transport(self._tenant, mp_id)
+        entries = (self._directory.entry(party, mp_id, now) for party in self.parties)
+        if not given.transport and any(each and each.transport != transport for each in entries):
+            raise Refusal("body_invalid", f"{mp_id} has switched to AS4, so give the URL's transport too")
+        if given.transport in (None, transport) and given.url in (None, old.url):
+            return replace(old, routed=now)
+        return replace(old, routed=now, url=None, token_env=None)
 
     def reset(self, mp_id: str) -> None:
         """Forgets what was set at run time, which leaves the partner as it is configured, if it is."""

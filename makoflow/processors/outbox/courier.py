@@ -10,7 +10,6 @@ from time import monotonic
 
 import aiohttp
 import httpx
-import structlog
 
 from makoflow.as4 import names
 from makoflow.as4.client import KEEP_SECONDS, Client, Destination, Failure, new_session, post
@@ -23,10 +22,9 @@ from makoflow.processors.deliveries import Sealed
 from makoflow.processors.directory import Entry
 from makoflow.processors.outbox.trips import Receipt, Trip, Verdict
 
-log = structlog.get_logger()
-
-MAX_TRIPS, MAX_FAILING_TRIPS = 1024, 256
-"""At once. Partners whose last attempt has failed share the smaller number, and cannot fill the larger."""
+MAX_TRIPS, MAX_UNPROVEN_TRIPS, MAX_FAILING_TRIPS = 1024, 768, 256
+"""At once. Partners whose last trip has failed share the smallest number, and the middle one with those
+that have not been tried yet. So neither can take all places from the partners that answer."""
 ATTEMPT_SECONDS = 30
 _SLOWEST_BYTES_PER_SECOND = 250_000
 _TRIP_SECONDS = 0.25
@@ -60,7 +58,8 @@ class HttpCourier:
         self._clock = clock
         self._trips = asyncio.Semaphore(MAX_TRIPS)
         self._failing_trips = asyncio.Semaphore(MAX_FAILING_TRIPS)
-        self._failing: set[tuple[str, str]] = set()
+        self._unproven_trips = asyncio.Semaphore(MAX_UNPROVEN_TRIPS)
+        self._answers: dict[tuple[str, str], bool] = {}
         self._stack = AsyncExitStack()
         self._loop = asyncio.new_event_loop()
         self._loop.run_until_complete(self._open(httpx.create_ssl_context(), trust))
@@ -76,10 +75,15 @@ class HttpCourier:
         return asyncio.run_coroutine_threadsafe(self._admit(party, partner, messages), self._loop)
 
     async def _admit(self, party: str, partner: Entry, messages: Sequence[Sealed]) -> Trip:
-        queue = party, partner.mp_id
-        async with self._failing_trips if queue in self._failing else nullcontext(), self._trips:
+        answers = self._answers.get(queue := (party, partner.mp_id))
+        async with (
+            self._failing_trips if answers is False else nullcontext(),
+            nullcontext() if answers else self._unproven_trips,
+            self._trips,
+        ):
             trip = await self._trip(party, partner, messages)
-        (self._failing.add if trip.failure else self._failing.discard)(queue)
+        # Whoever refuses a message for good is there, and will take the next one.
+        self._answers[queue] = not trip.failure or trip.verdict in ("final", "duplicate")
         return trip
 
     async def _trip(self, party: str, partner: Entry, messages: Sequence[Sealed]) -> Trip:

@@ -12,11 +12,11 @@ import structlog
 from msgspec.structs import replace
 
 from makoflow.processors.deliveries import Sealed, parties_of
-from makoflow.processors.directory import ALL
+from makoflow.processors.directory import ALL, Entry
 from makoflow.processors.installation import Installation
 from makoflow.processors.outbox.loading import Loader
 from makoflow.processors.outbox.news import News
-from makoflow.processors.outbox.queue import Queue
+from makoflow.processors.outbox.queue import Hold, Queue
 from makoflow.processors.outbox.rows import Message, Rows, lane_of, queue_of, weight
 from makoflow.processors.outbox.trips import Courier, InHouse, Trip
 from makoflow.processors.records import QUEUES
@@ -42,8 +42,8 @@ class Outbox(Handler):
         self._task = task
         self._codec = task.cluster.codec
         self._rows = Rows(task)
-        self._loader = Loader(task, self._rows)
         self._news = News(task)
+        self._loader = Loader(task, self._rows, self._news)
         self._queues: dict[bytes, Queue] = {}
         # A queue is ready, resting, loaded or under way.
         self._ready: dict[Queue, None] = {}
@@ -100,7 +100,9 @@ class Outbox(Handler):
             if self._task.out_of_time():
                 break
         self._wake()
-        self._news.alert(self._rows.alarms(), self._queues)
+        alarms = ((self._queues[key], member, is_overdue) for key, member, is_overdue in self._rows.alarms())
+        # After a restart, alarms come before any queue has been looked at.
+        self._news.alert(alarms, self._hold)
         while self._ready:
             del self._ready[queue := next(iter(self._ready))]
             self._load(queue)
@@ -123,16 +125,24 @@ class Outbox(Handler):
             if queue.not_before:
                 queue.not_before, self._ready[queue] = None, None
 
+    def _endpoint(self, queue: Queue, *, by_as4: bool = False) -> Entry | None:
+        entry = self._directory.entry(queue.party, queue.partner, self._task.now, by_as4=by_as4)
+        return entry if entry and entry.url else None
+
+    def _hold(self, queue: Queue) -> Hold | None:
+        if self._directory.is_paused(queue.party, queue.partner):
+            return "paused"
+        return None if queue.partner in self._parties or self._endpoint(queue) else "no-endpoint"
+
     def _load(self, queue: Queue) -> None:
         now, was_held, queue.held = self._task.now, queue.held, None
-        queue.entry = entry = self._directory.entry(queue.party, queue.partner, now)
         if self._directory.is_paused(queue.party, queue.partner):
             queue.held = "paused"
-        elif not (entry and entry.url) and queue.partner in self._parties:
-            queue.entry = None
-            self._loader.load(queue, bundle=True)
-        elif entry and entry.url:
-            self._loader.load(queue, entry.bundle)
+        elif self._loader.load_switch(queue):
+            queue.entry = self._endpoint(queue, by_as4=True)
+        elif (entry := self._endpoint(queue)) or queue.partner in self._parties:
+            queue.entry = entry
+            self._loader.load(queue, not entry or entry.bundle)
         else:
             queue.held = "no-endpoint"
         if queue.held != was_held:
@@ -144,12 +154,8 @@ class Outbox(Handler):
         if queue.held:
             queue.not_before = now + _LOOK_AGAIN
         elif queue.carried:
-            if queue.carried[0][1].switch:
-                queue.entry = self._directory.entry(queue.party, queue.partner, now, by_as4=True)
             queue.since = _queued(queue.carried[0][1]) or queue.since
-            queue.probing = queue.suspect and len(queue.carried) == 2
-            if queue.probing:
-                queue.carried.reverse()
+            queue.arrange()
             self._loaded.append(queue)
             return
         self._place(queue)
@@ -162,7 +168,11 @@ class Outbox(Handler):
                 queue.trip = self._courier.deliver(queue.party, queue.entry, messages)
             else:
                 queue.trip = Future()
-                queue.trip.set_result(self._in_house(queue.partner, messages))
+                queue.trip.set_result(
+                    Trip(failure="it has no AS4 endpoint")
+                    if messages[0].switch
+                    else self._in_house(queue.partner, messages)
+                )
             self._under_way[queue] = monotonic()
             queue.trip.add_done_callback(partial(self._return, queue))
 
@@ -176,7 +186,8 @@ class Outbox(Handler):
         for (row, sealed), receipt in zip(queue.carried, trip.receipts, strict=False):
             self._remove(queue, row, sealed)
             self._news.delivered(queue, sealed, receipt)
-        if queue.carried[0][1].switch == "request":
+        switch = queue.carried[0][1].switch
+        if switch == "request" or (switch and not self._goes_by_as4(queue)):
             # The partner may not speak AS4 at all, and must go on getting its messages meanwhile.
             trip.verdict = "final"
         had_failed, is_final = queue.failures, queue.learn(trip, self._task.now)
@@ -197,6 +208,10 @@ class Outbox(Handler):
         queue.trip, queue.carried = None, []
         del self._under_way[queue]
         self._place(queue)
+
+    def _goes_by_as4(self, queue: Queue) -> bool:
+        entry = self._endpoint(queue)
+        return bool(entry and entry.transport == "as4")
 
     def _remove(self, queue: Queue, row: bytes, sealed: Sealed) -> None:
         self._rows.remove(row, sealed)

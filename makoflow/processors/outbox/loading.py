@@ -4,58 +4,68 @@ So whatever has gathered during the previous trip is bundled, and nothing ever w
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 from makoflow.process_ids import INTERCHANGE, VORGANG, ProcessId
 from makoflow.processors.deliveries import Outgoing, Sealed
 from makoflow.processors.outbox import bundles
+from makoflow.processors.outbox.news import News
 from makoflow.processors.outbox.queue import Queue
-from makoflow.processors.outbox.rows import Message, Rows
-from makoflow.processors.records import COMMANDS, OUTBOX, Claim, Command, Share
-from makoflow.streams.broker import Record
+from makoflow.processors.outbox.rows import Message, Rows, first_lane
+from makoflow.processors.records import COMMANDS, Claim, Command, Share
 from makoflow.streams.task import Task
 
 _TRIP_BYTES = 256 * 1024
-"""A trip, and so a bundle, takes nothing further once it has this much."""
+"""A trip, and so a bundle, takes nothing further once it has this much. So large a message is not bundled."""
 
 _Group = list[tuple[bytes, Message]]
 
 
 class Loader:
-    def __init__(self, task: Task, rows: Rows) -> None:
+    def __init__(self, task: Task, rows: Rows, news: News) -> None:
         self._task = task
         self._rows = rows
+        self._news = news
+
+    def load_switch(self, queue: Queue) -> bool:
+        """False unless a path switch is next."""
+        if cursor := queue.cursors.get(first_lane(queue.key)):
+            for row, message in islice(self._rows.scan(cursor), 1):
+                if type(message) is Sealed and message.switch:
+                    queue.carried.append((row, message))
+        return bool(queue.carried)
 
     def load(self, queue: Queue, bundle: bool) -> None:
-        """Fills `queue.carried`. A path switch travels alone."""
-        for group in self._groups(queue, bundle):
+        """Fills `queue.carried`, up to a path switch, which travels alone."""
+        for group in islice(self._groups(queue, bundle and not self._rows.alarms_lag), queue.capacity):
             row, message = group[-1]
             if type(message) is Sealed:
-                if message.switch and queue.carried:
-                    return
-                queue.carried.append((row, message))
                 if message.switch:
                     return
+                queue.carried.append((row, message))
             elif error := self._task.attempt(self._seal, queue, group):
                 self._set_aside(queue, group, error)
-            if len(queue.carried) == queue.capacity:
-                return
+            if queue.suspect:
+                del queue.carried[1:-1]
 
     def _groups(self, queue: Queue, bundle: bool) -> Iterator[_Group]:
         """Only neighbours are bundled, which keeps the order."""
         group: _Group = []
         size, last = 0, None
         for row, message in chain.from_iterable(map(self._rows.scan, sorted(queue.cursors.values()))):
-            kind = bundles.kind(message) if bundle and type(message) is Outgoing else None
+            length = len(message.text) if isinstance(message, Outgoing) else len(message.data)
+            kind = None
+            if bundle and length < _TRIP_BYTES and type(message) is Outgoing:
+                kind = bundles.kind(message)
             if group and (kind != last or len(group) == bundles.MAX_MEMBERS):
                 yield group
                 group = []
             group, last = [*group, (row, message)], kind
-            size += len(message.text) if isinstance(message, Outgoing) else len(message.data)
+            size += length
             if kind is None:
                 yield group
                 group = []
-            # A probe needs its second message, however large the first.
+            # A probe needs a later message, however large the first.
             if size >= _TRIP_BYTES and (not queue.suspect or kind is not None):
                 break
         if group:
@@ -84,5 +94,4 @@ class Loader:
         for row, message in group:
             self._rows.remove(row, message)
             queue.waiting -= 1
-            record = Record(OUTBOX, queue.key, self._task.cluster.codec.encode(message), self._task.partition)
-            self._task.dead_letter(record, error, message.members[0].process)
+            self._news.set_aside(queue, message, error, "it cannot be put into an interchange", "seal")

@@ -1,15 +1,15 @@
 """What the outbox makes known: reports to processes, alerts, and the evidence of each delivery."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
 import structlog
 
 from makoflow.errors import Refusal
 from makoflow.processors.deliveries import Evidence, Member, Sealed
-from makoflow.processors.outbox.queue import Queue
-from makoflow.processors.outbox.rows import warning_time
+from makoflow.processors.outbox.queue import Hold, Queue
+from makoflow.processors.outbox.rows import Message, warning_time
 from makoflow.processors.outbox.trips import Receipt
 from makoflow.processors.records import EVIDENCE, OUTBOX, Command, commands_of
 from makoflow.reports import Delivered, DeliveryAtRisk, DeliveryOverdue, Report, Undeliverable
@@ -55,24 +55,33 @@ class News:
         self._task.send(EVIDENCE, b"%s.%s" % (queue.key, sealed.reference.encode()), self._encode(evidence))
 
     def refused(self, queue: Queue, sealed: Sealed, failure: str) -> None:
-        for member in sealed.members:
-            report = Undeliverable(member.name, failure)
-            self.report(member, report, self._task.now, f"delivery {sealed.reference}")
-        first = sealed.members[0] if sealed.members else Member(name=sealed.type or "a path switch")
-        error = Refusal(DELIVERY_REFUSED, f"{queue.partner} answered {first.name} with {failure}")
-        record = Record(OUTBOX, queue.key, self._encode(sealed), self._task.partition)
-        self._task.dead_letter(record, error, first.process)
+        what = sealed.members[0].name if sealed.members else sealed.type or "a path switch"
+        if sealed.members[1:]:
+            what = f"a bundle of {len(sealed.members)} times {what}"
+        error = Refusal(DELIVERY_REFUSED, f"{queue.partner} has not taken {what}: {failure}")
+        self.set_aside(queue, sealed, error, failure, f"delivery {sealed.reference}")
 
-    def alert(self, alarms: Iterable[tuple[bytes, Member, bool]], queues: Mapping[bytes, Queue]) -> None:
+    def set_aside(self, queue: Queue, message: Message, error: Exception, reason: str, cause: str) -> None:
+        for member in message.members:
+            self.report(member, Undeliverable(member.name, reason), self._task.now, cause)
+        record = Record(OUTBOX, queue.key, self._encode(message), self._task.partition)
+        self._task.dead_letter(record, error, message.members[0].process if message.members else None)
+
+    def alert(
+        self, alarms: Iterable[tuple[Queue, Member, bool]], hold: Callable[[Queue], Hold | None]
+    ) -> None:
         """One line of the log for each queue, however many of its messages are concerned."""
         counts: Counter[tuple[Queue, bool]] = Counter()
         nearest: dict[tuple[Queue, bool], datetime] = {}
-        for key, member, is_overdue in alarms:
-            queue, at = queues[key], member.due if is_overdue else warning_time(member)
+        reasons: dict[Queue, str] = {}
+        for queue, member, is_overdue in alarms:
+            if queue not in reasons:
+                reasons[queue] = _why(queue, hold(queue))
+            at = member.due if is_overdue else warning_time(member)
             report = (
                 DeliveryOverdue(member.name)
                 if is_overdue
-                else DeliveryAtRisk(member.name, member.due, _why(queue))
+                else DeliveryAtRisk(member.name, member.due, reasons[queue])
             )
             self.report(member, report, at or self._task.now, "window delivery")
             counts[queue, is_overdue] += 1
@@ -86,9 +95,9 @@ class News:
                 partner=queue.partner,
                 messages=count,
                 due=due and due.isoformat(),
-                cause=_why(queue),
+                cause=reasons[queue],
             )
 
 
-def _why(queue: Queue) -> str:
-    return _HELD[queue.held] if queue.held else queue.cause or "the partner is slow to take what is before it"
+def _why(queue: Queue, hold: Hold | None) -> str:
+    return _HELD[hold] if hold else queue.cause or "the partner is slow to take what is before it"

@@ -9,13 +9,17 @@ from msgspec import Struct, field
 
 from makoflow.processors.deliveries import QueueState, Sealed, Transport
 from makoflow.processors.directory import Entry
-from makoflow.processors.outbox.rows import lane_of
+from makoflow.processors.outbox.rows import lane_of, weight
 from makoflow.processors.outbox.trips import Trip
 
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 60
-_FAILURES_BEFORE_PROBE = 8
+_DOUBTS_BEFORE_PROBE = 8
+_PROBE_REACH = 8
+"""Each probe takes a later message, up to this many behind, since the neighbour may have the same fault."""
 _FEWEST, _MOST = 8, 256
 """Interchanges in one trip."""
+
+Hold = Literal["paused", "no-endpoint"]
 
 
 def retry_seconds(failures: int) -> float:
@@ -35,13 +39,16 @@ class Queue(Struct, eq=False):
     waiting: int = 0
     cursors: dict[bytes, bytes] = field(default_factory=dict)
     """Per lane in use, where its rows begin. Seeking from the lane's start would cross every tombstone."""
-    held: Literal["paused", "no-endpoint"] | None = None
+    held: Hold | None = None
     failures: int = 0
     cause: str | None = None
+    doubted: bytes | None = None
+    doubts: int = 0
+    """How often that row has failed for a reason that may be its own, whatever has passed in between."""
     suspect: bool = False
-    """Its first message keeps failing, for a reason that may be its own."""
+    """It has just done so once more, and often enough, so the next trip is a probe."""
     probing: bool = False
-    """The trip takes the second message first. If only that one passes, the first is at fault."""
+    """The trip takes a later message first. If only that one passes, the doubted one is at fault."""
     allowance: int = _FEWEST
     not_before: datetime | None = None
     entry: Entry | None = None
@@ -54,7 +61,16 @@ class Queue(Struct, eq=False):
 
     @property
     def capacity(self) -> int:
-        return 1 + self.suspect if self.failures else self.allowance
+        if self.suspect:
+            return 2 + (self.doubts - _DOUBTS_BEFORE_PROBE) % _PROBE_REACH
+        return 1 if self.failures else self.allowance
+
+    def arrange(self) -> None:
+        """Makes a probe of what is carried, if one is due."""
+        first, last = self.carried[0], self.carried[-1]
+        self.probing = self.suspect and first[0] == self.doubted and first is not last
+        if self.suspect:
+            self.carried = [last, first] if self.probing else [first]
 
     def passed(self, row: bytes) -> None:
         if not self.probing:
@@ -66,13 +82,21 @@ class Queue(Struct, eq=False):
             trip.verdict == "final" or (self.probing and bool(trip.receipts) and trip.verdict == "unclear")
         )
         self.allowance = min(_MOST, max(_FEWEST, 2 * len(trip.receipts)))
+        was_suspect, self.suspect = self.suspect, False
         if trip.receipts or is_final:
-            self.failures, self.suspect, self.cause = 0, False, None
+            self.failures, self.cause = 0, None
         if trip.failure and not is_final:
             self.failures, self.cause = self.failures + 1, trip.failure
-            self.suspect = trip.verdict == "unclear" and self.failures >= _FAILURES_BEFORE_PROBE
-            self.not_before = now + timedelta(seconds=retry_seconds(self.failures))
+            if trip.verdict == "unclear" and not was_suspect:
+                self._doubt(*self.carried[len(trip.receipts)])
+            # A probe follows at once. After a rest, it would overtake whenever an outage has ended.
+            if not self.suspect:
+                self.not_before = now + timedelta(seconds=retry_seconds(self.failures))
         return is_final
+
+    def _doubt(self, row: bytes, sealed: Sealed) -> None:
+        self.doubts, self.doubted = self.doubts + 1 if row == self.doubted else 1, row
+        self.suspect = self.doubts >= _DOUBTS_BEFORE_PROBE and self.waiting > weight(sealed)
 
     def state(self, partition: int) -> QueueState:
         return QueueState(

@@ -28,6 +28,10 @@ def lane_of(row: bytes) -> bytes:
     return row[:_LANE_BYTES]
 
 
+def first_lane(queue: bytes) -> bytes:
+    return QUEUED + queue + b"0"
+
+
 def weight(message: Message) -> int:
     return len(message.members) or 1
 
@@ -60,7 +64,8 @@ class Rows:
         self._timers = Timers(self._table, _ALARM)
         self._count: int = self._codec.decode(data).value if (data := self._table.get(_COUNTER)) else 0
         self._stored_count = self._count
-        self._raised_until = 0
+        self.alarms_lag = False
+        """Some that are due have not been raised, for lack of time."""
 
     def add(self, queue: bytes, message: Message) -> bytes:
         self._count += 1
@@ -69,13 +74,13 @@ class Rows:
         return row
 
     def merge(self, group: Sequence[tuple[bytes, Message]], sealed: Sealed) -> None:
-        """The last row stands for all from now on."""
+        """The last row stands for all from now on. Several must not be merged while `alarms_lag`."""
         if not group[1:]:
             self.replace(group[0][0], sealed)
             return
         for each in group:
             self.remove(*each)
-        self._put(group[-1][0], sealed, self._raised_until)
+        self._put(group[-1][0], sealed, micros(self._task.now))
 
     def _put(self, row: bytes, message: Message, since: int) -> None:
         """Alarms before `since` have been raised already."""
@@ -106,9 +111,9 @@ class Rows:
                 if time in _alarms([member]):
                     yield queue_of(row), member, bool(member.due and micros(member.due) == time)
             if self._task.out_of_time():
-                self._raised_until = time
+                self.alarms_lag = True
                 return
-        self._raised_until = micros(self._task.now)
+        self.alarms_lag = False
 
     def store_count(self) -> None:
         if self._count != self._stored_count:

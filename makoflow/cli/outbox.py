@@ -43,14 +43,22 @@ def _time(instant: datetime) -> str:
 
 
 def _pair(party: str, partner: str) -> str:
-    return f"{party} to {partner}".replace("*", "all")
+    return f"{party.replace('*', 'every own party')} to {partner.replace('*', 'every partner')}"
+
+
+def _print_pauses(control: Control) -> None:
+    for pause in control.pauses():
+        print("Paused:", _pair(*pause))
 
 
 def _line(queue: QueueState) -> str:
     waiting = f"{queue.waiting} waiting since {_time(queue.since)}"
     line = f"{_pair(queue.party, queue.partner)}  {queue.state}  {waiting}"
     if queue.state == "failing":
-        line += f"  attempt {queue.failures}: {queue.cause}"
+        line += f"\n  attempt {queue.failures} failed: {queue.cause}"
+        line += f"; the next is at {_time(queue.retry_at)}" if queue.retry_at else ""
+    elif queue.state == "no-endpoint":
+        line += f"\n  add one with `makoflow partner set {queue.partner}`"
     return line
 
 
@@ -77,12 +85,13 @@ def list_queues(
             print(_line(queue))
             for each, reference in messages:
                 due = f"due {_time(each.due)}" if each.due else "no Frist"
-                print(f"  {each.name}  {due}  {reference or 'not sealed'}  {each.process or ''}".rstrip())
+                print(f"  {each.name}  {due}  {reference or 'no UNB yet'}  {each.process or ''}".rstrip())
         if not as_json:
-            for pause in control.pauses():
-                print("Paused:", _pair(*pause))
             if not queues:
                 print("Nothing is waiting.")
+            _print_pauses(control)
+            if refused := control.refused():
+                print(f"Refused for good: {len(refused)}; see `makoflow dead-letters list`")
 
 
 @outbox.command()
@@ -107,9 +116,17 @@ def resume(
 ) -> None:
     """Lift pauses."""
     with _control(config, data_dir, party, partner) as control:
-        if wider := control.resume():
-            raise Refusal("still_paused", f"the pause of {_pair(*wider[0])} still holds; resume that")
-    print("Resumed:", _pair(party or "*", partner or "*"))
+        before = control.pauses()
+        wider = control.resume()
+    for each in before:
+        if each not in wider:
+            print("Resumed:", _pair(*each))
+    if wider:
+        own, other = wider[0]
+        command = "makoflow outbox resume" + f" {other}" * (other != "*") + f" --party {own}" * (own != "*")
+        raise Refusal("still_paused", f"{_pair(own, other)} is still paused; lift that with `{command}`")
+    if not before:
+        print("Nothing was paused.")
 
 
 @outbox.command()
@@ -124,8 +141,12 @@ def resend(
 ) -> None:
     """Try now what is waiting for its next attempt, and what the partner has refused for good."""
     with _control(config, data_dir, party, partner) as control:
-        if reference:
+        if reference is not None:
             sent = control.resend(reference)
             print(f"{reference} is queued again, {_pair(sent.party, sent.partner)}")
         else:
-            print(f"Trying now, with {control.retry()} that had been refused")
+            count = control.retry()
+            print("Whatever waits for its next attempt is tried now.")
+            if count:
+                print(f"Refused for good, and queued again: {count}")
+        _print_pauses(control)

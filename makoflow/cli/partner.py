@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import msgspec
 import typer
@@ -23,6 +23,13 @@ partner = group("The partner directory.")
 MpId = Annotated[str, typer.Argument(metavar="MP_ID")]
 Tenant = Annotated[str | None, typer.Option(help="Whose directory, if there are several tenants.")]
 
+_SOURCES = {
+    "configuration": "from the configuration",
+    "operator": "set at run time",
+    "partin": "from its PARTIN",
+    "certificate": "from its certificate",
+}
+
 
 @contextmanager
 def _partners(config: Path, data_dir: Path, tenant: str | None) -> Iterator[Partners]:
@@ -40,13 +47,23 @@ def _print(mp_id: str, view: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print(msgspec.json.encode({"mp_id": mp_id, **view}).decode())
         return
-    print(mp_id, " ".join(view["roles"]))
+    print(mp_id, " ".join(view["roles"]) or "(roles not given)")
     for route in view["routes"]:
-        target = f"{route['url']} (from the {route['source']})" if route["url"] else "no endpoint"
+        target = f"{route['url']} ({_SOURCES[route['source']]})" if route["url"] else "no endpoint"
         print(f"  {route['party']} sends by {route['transport']}: {target}")
     for each in view["certificates"]:
         valid = f"{each['valid_from']:%F} to {each['valid_until']:%F}"
-        print(f"  {each['use']} certificate {each['serial']}: {valid}")
+        print(f"  {each['use']} certificate {each['serial']}: {valid}{_remark(each)}")
+
+
+def _remark(certificate: dict[str, Any]) -> str:
+    from makoflow.clock import system_clock
+    from makoflow.processors.partners import EXPIRY_WARNING
+
+    now = system_clock()
+    if (left := certificate["valid_until"] - now) < EXPIRY_WARNING:
+        return ", EXPIRED" if left.days < 0 else f", ENDS WITHIN {left.days + 1} DAYS"
+    return ", not valid yet" if certificate["valid_from"] > now else ""
 
 
 @partner.command("list")
@@ -59,7 +76,9 @@ def list_partners(
 ) -> None:
     """Show how each partner is reached, and when its certificates end."""
     with _partners(config, data_dir, tenant) as partners:
-        for each in [mp_id] if mp_id else partners.mp_ids():
+        if not (mp_ids := [mp_id] if mp_id else partners.mp_ids()) and not as_json:
+            print("The directory is empty. Add a partner with `makoflow partner set`.")
+        for each in mp_ids:
             if (view := partners.view(each)) is None:
                 raise Refusal("partner_unknown", f"{each} is not in the directory")
             _print(each, view, as_json)
@@ -89,6 +108,7 @@ def set_partner(
     """Add a partner, or change what is given. It takes effect at once."""
     from makoflow.as4.certificates import read_certificates
     from makoflow.processors.directory import Contact
+    from makoflow.routes import Role
 
     fields = {
         "transport": transport,
@@ -101,10 +121,9 @@ def set_partner(
         "tls": tls,
         "bundle": bundle,
     }
-    try:
-        contact = msgspec.convert(fields, Contact)
-    except msgspec.ValidationError as error:
-        raise typer.BadParameter(str(error)) from None
+    if unknown := [each for each in role or () if each not in get_args(Role)]:
+        raise typer.BadParameter(f"{unknown[0]} is none of {', '.join(get_args(Role))}", param_hint="--role")
+    contact = msgspec.convert(fields, Contact)
     with _partners(config, data_dir, tenant) as partners:
         partners.change(mp_id, contact, drop_certificates=drop_certificates)
         _print(mp_id, partners.view(mp_id) or {}, as_json=False)
@@ -117,6 +136,10 @@ def reset(
     """Forget what was set at run time. A configured partner remains, as it is configured."""
     with _partners(config, data_dir, tenant) as partners:
         partners.reset(mp_id)
+        if view := partners.view(mp_id):
+            _print(mp_id, view, as_json=False)
+        else:
+            print(f"{mp_id} has left the directory. Messages for it wait until it is added again.")
 
 
 def _by_as4(installation: Installation, party: str | None, mp_id: str) -> tuple[str, Entry]:

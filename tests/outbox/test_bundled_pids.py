@@ -1,0 +1,125 @@
+"""For every PID that can be bundled, three messages as we write them, in one interchange."""
+
+import re
+from datetime import UTC, datetime, time
+from functools import cache
+from itertools import product
+
+import pytest
+from msgspec.structs import replace
+
+from makoflow.catalogue import Catalogue
+from makoflow.formats import InvalidMessage, inspect, read_interchange
+from makoflow.formats.messages import UTILMD_STROM
+from makoflow.formats.rules import packs
+from makoflow.formats.validation.validator import Validator
+from makoflow.process_ids import own_number
+from makoflow.processors.deliveries import Member, Outgoing
+from makoflow.processors.outbox import bundles
+from makoflow.processors.sending import render
+from tests.domains.samples import DAY
+from tests.formats.generator import Draft, mended
+from tests.samples import GAS_LF, GAS_NB, LF, NB, makotest_errors
+
+NOW = datetime.combine(DAY, time(9), UTC)
+each_type = pytest.mark.parametrize("type", ["UTILMD", "INVOIC", "MSCONS"])
+
+
+def read(declaration, data):
+    return [
+        declaration.read_vorgang(message, vorgang)
+        for message in read_interchange(data).messages()
+        for vorgang in message.vorgaenge()
+    ]
+
+
+def written(declaration):
+    """The parties and three messages, in the first Sparte for which the PID can be written."""
+    validator = Validator(rulebook := packs.installed())
+    guide, fault = rulebook.in_force(declaration.format, DAY).guide(), None
+    pairs = [(LF, NB), (GAS_LF, NB), (LF, GAS_NB), (GAS_LF, GAS_NB)]
+    for parties, order in product(pairs[::-1] if "Gas" in declaration.format else pairs, (1, -1)):
+        draft, problems = mended(Draft(guide, declaration.name, DAY, *parties), order)
+        if problems:
+            continue
+        # The AHB takes any text as a list's version, and we only a time.
+        data = re.sub(rb"RFF\+AUU:[^']+", b"RFF+AUU:20270104080000?+00", draft.data())
+        ((fields, request),), three = read(declaration, data), []
+        given = replace(fields, nummer=None) if hasattr(fields, "nummer") else fields
+        try:
+            for number in (own_number(parties[1], each) for each in range(3)):
+                text, application = render(validator, *parties, declaration, given, NOW, number, request)
+                member = Member(name=declaration.name, number=number)
+                three.append(Outgoing(members=[member], text=text, application=application))
+        except InvalidMessage as error:
+            fault = error
+        else:
+            return parties, three
+    raise AssertionError(f"no {declaration.name} can be written: {fault}")
+
+
+@cache
+def sealed(type):
+    """By declaration, three single interchanges and their bundle. That is None if they stay apart."""
+    found = {}
+    routed = {pid: routes[0][0].message for pid, routes in Catalogue.installed().routes.items() if routes}
+    # The Lieferbeginn's own declarations need more than the least that the AHB asks.
+    routed |= {pid: UTILMD_STROM[pid] for pid in (55001, 55002, 55003)}
+    for declaration in (routed[pid] for pid in sorted(routed) if routed[pid].type == type):
+        parties, three = written(declaration)
+        (kind,) = set(map(bundles.kind, three))
+        singles = [bundles.seal(*parties, b"row", [each], NOW)[0].data for each in three]
+        found[declaration] = singles, kind and bundles.seal(*parties, b"row", three, NOW)[0].data
+    return found
+
+
+def bundled(type):
+    return [(declaration, *each) for declaration, each in sealed(type).items() if each[1]]
+
+
+def test_only_lists_stay_apart():
+    apart = [
+        each.pid
+        for type in ("UTILMD", "INVOIC", "MSCONS")
+        for each, (_, bundle) in sealed(type).items()
+        if not bundle
+    ]
+
+    assert apart == [
+        55065,
+        55066,
+        55067,
+        55069,
+        55070,
+        55073,
+        55195,
+        55196,
+        55201,
+        55202,
+        55223,
+        55224,
+        13013,
+    ]
+
+
+@each_type
+def test_a_bundle_is_valid_and_reads_back_as_its_three_messages(type):
+    reports = {declaration.name: inspect(bundle, DAY) for declaration, _, bundle in bundled(type)}
+
+    assert {
+        pid: each.findings + each.warnings for pid, each in reports.items() if each.findings or each.warnings
+    } == {}
+    for declaration, singles, bundle in bundled(type):
+        assert read(declaration, bundle) == [each for data in singles for each in read(declaration, data)]
+
+
+@each_type
+def test_makotest_finds_more_in_a_bundle_only_where_it_counts_over_all_vorgaenge(type):
+    more = {
+        declaration.pid: new
+        for declaration, singles, bundle in bundled(type)
+        if (new := set(makotest_errors(bundle)).difference(*map(makotest_errors, singles)))
+    }
+
+    assert list(more) == ([55004, 55038] if type == "UTILMD" else [])
+    assert [text for texts in more.values() for text in texts if "3 times; Paket 1P" not in text] == []

@@ -11,6 +11,7 @@ from makoflow.cli import (
     outbox,
     partner,
     pki,
+    process,
     projections,
     rules,
     serve,
@@ -31,6 +32,7 @@ app.command(
     add_help_option=False,
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
 )(_inspect)
+app.add_typer(process.process, name="process")
 app.add_typer(imports.imports, name="import")
 app.add_typer(mabis.mabis, name="mabis")
 app.add_typer(projections.projections, name="projections")

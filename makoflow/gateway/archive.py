@@ -10,24 +10,10 @@ from msgspec import Struct
 from makoflow.errors import Refusal
 from makoflow.processors.deliveries import Evidence
 from makoflow.processors.records import EVIDENCE, INBOUND, INBOUND_BULK, MESSAGE_ID, RECEIVED, TRANSPORT
-from makoflow.projections.processes import Process
-from makoflow.projections.timeline import Entry
 from makoflow.streams.broker import Record
 from makoflow.streams.lookup import with_key
 from makoflow.streams.task import Cluster
-
-
-class Carried(Struct, frozen=True, kw_only=True):
-    """An interchange or XML document that brought a message of a process, or took one away."""
-
-    sequence: int
-    """Of the timeline's entry."""
-    direction: Literal["in", "out"]
-    name: str | None
-    """The message's PID, or its type if it has none."""
-    reference: str
-    at: datetime
-    """Of the receipt."""
+from makoflow.views import Carried, Entry, Process
 
 
 class Original(Struct, frozen=True):

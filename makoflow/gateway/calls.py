@@ -11,7 +11,6 @@ from uuid import uuid4
 
 from fastapi import Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from msgspec import Struct
 from prometheus_client import Counter
 
 from makoflow.catalogue import AnyWorkflow, Catalogue
@@ -26,6 +25,7 @@ from makoflow.gateway.submissions import Submission, Submissions, store
 from makoflow.processors.records import OUTCOMES, Outcome
 from makoflow.streams.lookup import with_key
 from makoflow.streams.task import Cluster
+from makoflow.views import Result
 from makoflow.workflow import START
 
 MAX_CALL_BYTES = 4 * 2**20
@@ -36,16 +36,6 @@ _SMALL_CALL_BYTES = 16 * 1024
 _TRACEPARENT = re.compile("[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 IdempotencyKey = Annotated[str | None, Header(pattern="^[!-~]{1,200}$")]
-
-
-class Result(Struct, omit_defaults=True):
-    """`status` is null until the call has run."""
-
-    id: str | None
-    status: str | None
-    idempotency_key: str
-    messages: list[str] | None = None
-    """Of a dry run: each interchange or XML document that the process would send."""
 
 
 def traceparent(request: Request) -> str | None:

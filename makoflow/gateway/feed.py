@@ -1,44 +1,20 @@
 """`GET /v1/events`: a tenant's events as CloudEvents."""
 
 import asyncio
-from datetime import datetime
 from time import monotonic
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from msgspec import Struct
 from sqlalchemy import Engine
 
 from makoflow.gateway.access import caller
 from makoflow.gateway.replies import as_json
 from makoflow.gateway.routes import Limit, Routes
-from makoflow.projections.timeline import Entry, Fed, Feed
+from makoflow.projections.timeline import Fed, Feed
+from makoflow.views import CloudEvent, EventPage
 
 _POLL_SECONDS = 0.05
-
-
-class CloudEvent(Struct, kw_only=True):
-    """CloudEvents 1.0 in its JSON format. `source` and `id` identify it for good."""
-
-    specversion: Literal["1.0"] = "1.0"
-    id: str
-    source: str
-    type: str
-    subject: str
-    """The process."""
-    time: datetime
-    datacontenttype: Literal["application/json"] = "application/json"
-    workflow: str
-    cursor: str
-    """The feed goes on after this event with this as `after`."""
-    data: Entry
-
-
-class EventPage(Struct):
-    items: list[CloudEvent]
-    next: str
-    """Never null: later events follow from it."""
 
 
 def cloud_event(tenant: str, fed: Fed) -> CloudEvent:

@@ -1,7 +1,6 @@
 """The open dead letters, as each tenant may see them, and orders about them."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from uuid import uuid4
 
 from msgspec import Struct
@@ -20,19 +19,7 @@ from makoflow.streams.dead_letters import DeadLetter, Order
 from makoflow.streams.lookup import Tail
 from makoflow.streams.task import Cluster
 from makoflow.streams.topics import DEAD_LETTERS
-
-
-class Letter(Struct, frozen=True, kw_only=True):
-    id: str
-    at: datetime
-    code: str
-    reason: str
-    topic: str
-    subject: str
-    """Its process or, if it has none, its key."""
-    process: str | None
-    """Its process need not exist, as for an answer without a request."""
-    partner: str | None
+from makoflow.views import Letter
 
 
 class Open(Struct, frozen=True):

@@ -18,11 +18,12 @@ from makoflow.formats import read_interchange, to_tree
 from makoflow.formats.redispatch import is_xml
 from makoflow.formats.syntax import COMPONENT, ELEMENT, SEGMENT
 from makoflow.fristen import berlin_day
-from makoflow.gateway.archive import Archive, Carried, Original
-from makoflow.gateway.queries import Detail, Queries
+from makoflow.gateway.archive import Archive, Original
+from makoflow.gateway.queries import Queries
 from makoflow.gateway.replies import as_file, as_json
 from makoflow.gateway.routes import Routes
 from makoflow.streams.task import Cluster
+from makoflow.views import Carried, Detail, Message
 
 MAX_SHOWN_BYTES = 2**20
 """Of a message's `text`, and of what is turned into `trees`."""
@@ -40,18 +41,6 @@ SHA256SUMS     for `sha256sum -c`
 
 An interchange may also hold Vorgänge of other processes with the same partner.
 """
-
-
-class Message(Carried, frozen=True, kw_only=True):
-    transport: str | None
-    size: int
-    sha256: str
-    message_id: str | None
-    """AS4's. With it there is a signed receipt."""
-    text: str | None
-    """Null above 1 MiB."""
-    trees: list[dict[str, Any]]
-    """This process's Vorgänge in it, each as a lossless JSON tree. XML has none."""
 
 
 class MessageRoutes:

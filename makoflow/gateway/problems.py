@@ -7,10 +7,10 @@ from http import HTTPStatus
 import msgspec
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from msgspec import Struct
 from starlette.exceptions import HTTPException
 
 from makoflow.errors import MakoflowError
+from makoflow.views import Problem
 
 # Any other refusal is a 422: the request is well formed, and the market's rules forbid its content.
 _STATUS = {
@@ -43,15 +43,6 @@ _PATH = re.compile(r" - at `\$\.?([^`]*)`$")
 _NAME = re.compile("^Object (?:missing required|contains unknown) field `([^`]*)`")
 _NAMED = re.compile(r"^`([\w.]+)`|see the field ([\w.]*\w)")
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
-
-
-class Problem(Struct):
-    title: str
-    status: int
-    code: str
-    detail: str
-    field: str | None
-    """The parameter, or the path in the body, such as `messlokationen[0].melo`."""
 
 
 def _field(code: str, detail: str) -> str | None:

@@ -11,20 +11,15 @@ from sqlalchemy import Engine
 from makoflow.errors import Refusal
 from makoflow.fristen import berlin_time
 from makoflow.gateway.access import caller
-from makoflow.gateway.archive import Carried, carried
+from makoflow.gateway.archive import carried
 from makoflow.gateway.replies import as_json
 from makoflow.gateway.routes import Limit, MpId, Routes
 from makoflow.projections.locations import Location, find_location
-from makoflow.projections.processes import Order, Page, Process, ProcessQueries
-from makoflow.projections.timeline import Entry
+from makoflow.projections.processes import Order, ProcessQueries
 from makoflow.projections.values import Identity, Source, Value, find_values
+from makoflow.views import Detail, Page
 
 _SEARCHED = "A MaLo, MeLo, Vorgang, invoice number, interchange reference or partner."
-
-
-class Detail(Process, frozen=True, kw_only=True):
-    timeline: list[Entry]
-    messages: list[Carried]
 
 
 class Place(Struct):

@@ -1,10 +1,8 @@
 """The routes of a tenant's queues in the outbox."""
 
-from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import Path, Request, Response
-from msgspec import Struct
 
 from makoflow.errors import Refusal
 from makoflow.fristen import in_berlin
@@ -19,24 +17,9 @@ from makoflow.processors.records import QUEUES
 from makoflow.streams.broker import Record
 from makoflow.streams.lookup import Tail
 from makoflow.streams.task import Cluster
+from makoflow.views import Queue, Queues
 
 Partner = Annotated[str, Path(pattern="^[0-9]{13}$")]
-
-
-class Queue(Struct, kw_only=True):
-    party: str
-    partner: str
-    state: Literal["sending", "failing", "paused", "no-endpoint"]
-    waiting: int
-    since: datetime
-    """When the next in line was queued."""
-    failures: int
-    cause: str | None
-    retry_at: datetime | None
-
-
-class Queues(Struct):
-    items: list[Queue]
 
 
 class QueueRoutes:

@@ -12,10 +12,10 @@ from makoflow.errors import Refusal
 from makoflow.gateway.access import caller
 from makoflow.gateway.archive import Archive
 from makoflow.gateway.bodies import read_struct
-from makoflow.gateway.calls import Calls, IdempotencyKey, Result
-from makoflow.gateway.letters import Letter, Letters
+from makoflow.gateway.calls import Calls, IdempotencyKey
+from makoflow.gateway.letters import Letters
 from makoflow.gateway.messages import message_at
-from makoflow.gateway.queries import Detail, Queries
+from makoflow.gateway.queries import Queries
 from makoflow.gateway.replies import as_file, as_json
 from makoflow.gateway.routes import Limit, MpId, Routes
 from makoflow.gateway.submissions import Submissions
@@ -25,6 +25,7 @@ from makoflow.processors.outbox.news import DELIVERY_REFUSED
 from makoflow.reports import Closed, Report, Resent
 from makoflow.streams.dead_letters import Order
 from makoflow.streams.task import Cluster
+from makoflow.views import Detail, Letter, LetterPage, Result
 
 
 class Closing(Struct, forbid_unknown_fields=True):
@@ -42,12 +43,6 @@ class Selection(Struct, forbid_unknown_fields=True):
 
 class Ordered(Struct):
     ordered: int
-
-
-class LetterPage(Struct):
-    items: list[Letter]
-    next: str | None
-    total: int
 
 
 class RepairRoutes:

@@ -6,7 +6,6 @@ from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -29,8 +28,8 @@ from makoflow.fristen import in_berlin
 from makoflow.projections.database import METADATA, replacing
 from makoflow.projections.projection import Stored
 from makoflow.projections.search import TERMS, pid_term, term
-from makoflow.projections.timeline import TIMELINE, Entry
-from makoflow.workflow import Waiting
+from makoflow.projections.timeline import TIMELINE
+from makoflow.views import Entry, Page, Process
 
 _EQUAL = ("location", "status", "workflow", "waiting", "partner")
 _FLAGS = ("overdue", "unacknowledged", "undelivered")
@@ -65,31 +64,6 @@ PROCESSES = Table(
     Index("processes_recent", "tenant", "listed", "updated", "id"),
     Index("processes_recent_by_partner", "tenant", "listed", "partner", "updated", "id"),
 )
-
-
-class Process(Struct, frozen=True, kw_only=True):
-    id: str
-    workflow: str
-    status: str
-    party: str
-    partner: str
-    reference: str
-    location: str | None
-    due: datetime | None
-    overdue_since: datetime | None
-    """The Frist that it has missed, while it is still waiting."""
-    waiting: Waiting | None
-    unacknowledged: bool
-    """The partner's acknowledgement of one of its messages is overdue."""
-    undelivered: bool
-    """The delivery of one of its messages is at risk, or was refused."""
-    updated: datetime
-    sequence: int
-
-
-class Page(Struct, frozen=True):
-    items: list[Process]
-    next: str | None
 
 
 Order = Literal["id", "due", "recent"]

@@ -8,11 +8,9 @@ number for each partition skips nothing.
 import re
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Struct
 from sqlalchemy import (
     BigInteger,
     Column,
@@ -31,7 +29,8 @@ from makoflow.errors import Refusal
 from makoflow.fristen import in_berlin
 from makoflow.projections.database import METADATA, replacing
 from makoflow.projections.projection import Stored
-from makoflow.workflow import Waiting, snake_name
+from makoflow.views import Entry
+from makoflow.workflow import snake_name
 
 _MESSAGES = ("message", "partin")
 """The fields in which an event holds a message."""
@@ -58,20 +57,6 @@ ENDS = Table(
     Column("partition", Integer, primary_key=True),
     Column("position", BigInteger, nullable=False),
 )
-
-
-class Entry(Struct, frozen=True, kw_only=True):
-    sequence: int
-    at: datetime
-    event: str
-    status: str
-    due: datetime | None
-    waiting: Waiting | None
-    cause: str
-    author: str | None
-    received: str | None
-    sent: list[str]
-    data: dict[str, Any]
 
 
 def append(connection: Connection, partition: int, events: Sequence[Stored]) -> None:

@@ -27,10 +27,9 @@ from makoflow.processors.records import OUTCOMES, Call, Outcome
 from makoflow.processors.workflows import workflows
 from makoflow.projections import Projection
 from makoflow.projections.database import open_database
-from makoflow.projections.processes import Process, ProcessQueries
+from makoflow.projections.processes import ProcessQueries
 from makoflow.projections.read_model import ReadModel
 from makoflow.projections.runner import Runner
-from makoflow.projections.timeline import Entry
 from makoflow.runtime import imports
 from makoflow.runtime.cluster import prepare
 from makoflow.runtime.in_house import deliver_in_house
@@ -39,6 +38,7 @@ from makoflow.streams.dead_letters import DeadLetter, Order, open_letters
 from makoflow.streams.loop import Loop
 from makoflow.streams.memory import MemoryBroker
 from makoflow.streams.store import MemoryStore
+from makoflow.views import Entry, Process
 from makoflow.workflow import START, Family
 
 _SETTLE_SECONDS = 120

@@ -1,13 +1,17 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test lint bench fuzz docs schemas install-check
+.PHONY: demo test interop lint bench fuzz docs schemas install-check
 
 demo: .venv/product
 	$(BIN)/makoflow demo
 
 test: .venv/dev
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
+
+# Exchanges AS4 messages with phase4, which takes a JDK and Maven. `make test` does not collect the file.
+interop: .venv/dev
+	$(BIN)/pytest --verbose tests/interop/with_phase4.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -25,11 +29,13 @@ bench: .venv/dev .venv/quix/ready
 	.venv/quix/bin/python -m pip install --quiet --disable-pip-version-check quixstreams==3.28.1 fastavro
 	touch $@
 
-# Fuzzes the reader, the validator, the view and the JSON tree. A failing input is kept in .venv/fuzz.
+# Fuzzes the reader, the validator, the view and the JSON tree, and then AS4's MIME and SOAP handling,
+# each for FUZZ_SECONDS. A failing input is kept in .venv/fuzz.
 FUZZ_SECONDS ?= 300
 fuzz: .venv/dev
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'atheris>=3,<4'
 	$(BIN)/python -m tests.fuzz .venv/fuzz -max_total_time=$(FUZZ_SECONDS)
+	$(BIN)/python -m tests.as4.fuzz .venv/fuzz/as4 -max_total_time=$(FUZZ_SECONDS)
 
 # Generates the page of all processes.
 docs: .venv/product

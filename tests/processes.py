@@ -9,6 +9,7 @@ from contextlib import suppress
 import httpx
 import psutil
 
+from makoflow.as4.pki import CRLS, TRUST
 from makoflow.streams.embedded.node import free_ports
 from tests.samples import NB
 from tests.waiting import eventually
@@ -75,6 +76,11 @@ class Site:
 
         eventually(ready, 120)
 
+    def answers(self):
+        """Whether a gateway is serving, even if the other roles are not."""
+        with suppress(httpx.TransportError):
+            return bool(self.client.get("/readyz"))
+
     def child(self, word):
         """The child of `up` that has this word on its command line."""
         (found,) = [each for each in psutil.Process(self.process.pid).children() if word in each.cmdline()]
@@ -110,6 +116,18 @@ class Site:
         for process in self._started:
             if process.poll() is None:
                 kill_group(process)
+
+
+def as4_tables(pki, port, parties, partners, *, tls="1.2", bundle=True):
+    """For `Site(parties=...)`. `parties` gives each own MP-ID its role, and `partners` each other its URL."""
+    trust, crls = ([str(pki / each) for each in names] for names in (TRUST, CRLS))
+    text = f'[as4]\nlisten = "127.0.0.1:{port}"\ntls = "{tls}"\ntrust = {trust}\ncrls = {crls}\n'
+    for mp_id, role in parties.items():
+        text += f'[[party]]\nmp_id = "{mp_id}"\nroles = ["{role}"]\nas4 = "{pki / mp_id}"\n'
+    for mp_id, url in partners.items():
+        text += f'[[partner]]\nmp_id = "{mp_id}"\ntransport = "as4"\nurl = "{url}"\n'
+        text += f'certificates = ["{pki / mp_id / "encryption.crt"}"]\nbundle = {str(bundle).lower()}\n'
+    return text
 
 
 def kill_group(process):

@@ -6,6 +6,8 @@ final class Benchmark {
     /** Returns whether every message, those of the warm-up included, got a valid receipt. */
     static boolean run(Sender sender, int warmup, int count) {
         int failedInWarmup = failures(sender, warmup);
+        // Lets the caller start measuring the receiver.
+        IO.println(new JsonObject().add("warm", warmup).getAsJsonString());
         long cpuStart = cpuNanos();
         long start = System.nanoTime();
         int failed = failures(sender, count);

@@ -4,10 +4,11 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import backlog, billing, formats, kpis, shapes, steps, whole
+from benchmarks import as4, backlog, billing, formats, kpis, outbox, shapes, steps, whole
 
 BENCHMARKS = {
-    each.__name__.split(".")[1]: each.run for each in (formats, shapes, steps, whole, billing, backlog, kpis)
+    each.__name__.split(".")[1]: each.run
+    for each in (formats, shapes, steps, whole, as4, outbox, billing, backlog, kpis)
 }
 
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")

@@ -86,6 +86,11 @@ def expect(market, party, ids, status):
         raise AssertionError(f"{len(wrong)} processes such as {wrong[0]} are not {status}")
 
 
+def business_messages(data):
+    """In one interchange, which may be a bundle."""
+    return 0 if b"+APERAK:" in data else data.count(b"'IDE+24+") or data.count(b"'UNH+")
+
+
 def cost(game):
     """The best round's seconds per process, and the business messages of one."""
     market, seconds = new_market(), []
@@ -93,7 +98,7 @@ def cost(game):
         spent, ids = batch(market, game, PROCESSES)
         expect(market, game.parties[1], ids[1], game.status(1))
         seconds.append(spent / PROCESSES)
-    messages = sum(b"+APERAK:" not in each for inbox in market.inbox.values() for each in inbox)
+    messages = sum(business_messages(each) for inbox in market.inbox.values() for each in inbox)
     market.close()
     return min(seconds), messages / ROUNDS / PROCESSES
 

@@ -9,7 +9,7 @@ import pytest
 
 from makoflow import clock
 from makoflow.catalogue import Catalogue
-from makoflow.cli.workflows.calls import Calls
+from makoflow.manual.calls import Calls
 from makoflow.testing import berlin
 from tests.command import makoflow
 from tests.shared import SHARED, needs_shared

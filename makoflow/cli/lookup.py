@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from makoflow.cli.options import CONFIG_FILE, AsJson
-from makoflow.errors import Refusal
 
 
 def _instant(text: str) -> datetime:
@@ -71,30 +70,24 @@ def workflows(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print all processes with diagrams.")] = False,
 ) -> None:
     """List the installed workflows and their PIDs, or show one in full."""
-    from difflib import get_close_matches
-
     import msgspec
 
     from makoflow.catalogue import Catalogue
-    from makoflow.cli.workflows import calls, page, summary, text
+    from makoflow.cli.workflows import page, text
     from makoflow.clock import system_clock
+    from makoflow.manual.installed import CatalogueManual
 
     if markdown and (name or as_json):
         raise typer.BadParameter("--markdown takes neither a name nor --json")
     catalogue = Catalogue.installed()
+    manual = CatalogueManual(catalogue, system_clock)
     if markdown:
         print(page.page(catalogue), end="")
     elif name is None:
-        briefs = [summary.summary(catalogue, each) for each in catalogue.workflows.values()]
+        briefs = manual.summaries()
         print(msgspec.json.encode(briefs).decode() if as_json else "\n".join(text.listing(briefs)))
-    elif workflow := catalogue.workflows.get(name):
-        brief = summary.summary(catalogue, workflow)
-        messages = calls.Calls(catalogue.family_of[name].settings, system_clock()).of(workflow)
-        if as_json:
-            print(msgspec.json.encode({**msgspec.structs.asdict(brief), "messages": messages}).decode())
-        else:
-            print("\n".join(text.in_full(workflow, brief, messages)))
+    elif as_json:
+        print(msgspec.json.encode(manual.workflow(name)).decode())
     else:
-        similar = ", ".join(get_close_matches(name, catalogue.workflows, 5))
-        hint = f"similar are {similar}" if similar else "`makoflow workflows` lists them"
-        raise Refusal("workflow_unknown", f"there is no workflow {name[:80]}; {hint}")
+        entry = manual.workflow(name)
+        print("\n".join(text.in_full(catalogue.workflows[name], entry)))

@@ -21,10 +21,12 @@ from makoflow.gateway.access import Access, Caller, caller
 from makoflow.gateway.audit import AuditRoutes
 from makoflow.gateway.bodies import read_body
 from makoflow.gateway.calls import Calls, traceparent
+from makoflow.gateway.catalogue import CatalogueRoutes
 from makoflow.gateway.description import with_calls
 from makoflow.gateway.feed import FeedRoutes
 from makoflow.gateway.follower import Follower
 from makoflow.gateway.kpis import KpiQuery
+from makoflow.gateway.mabis import Billing, MabisRoutes
 from makoflow.gateway.messages import MessageRoutes
 from makoflow.gateway.partners import PartnerRoutes
 from makoflow.gateway.queries import Queries
@@ -33,6 +35,7 @@ from makoflow.gateway.repairs import RepairRoutes
 from makoflow.gateway.replies import as_json
 from makoflow.gateway.routes import Routes
 from makoflow.gateway.submissions import Submissions, store
+from makoflow.manual.entries import Manual
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import AUTHOR, INBOUND
 from makoflow.streams.blobs import CHUNK_BYTES
@@ -58,6 +61,8 @@ class Gateway:
         cluster: Cluster,
         follower: Follower,
         engine: Engine,
+        billing: Billing,
+        manual: Manual,
         others_ready: Callable[[], bool],
     ) -> None:
         self._installation = installation
@@ -90,6 +95,7 @@ class Gateway:
         queries = Queries(engine)
         calls = Calls(installation.catalogue, cluster, follower, self._submissions, self._stored)
         calls.install(routes)
+        CatalogueRoutes(manual).install(routes)
         queries.install(routes)
         MessageRoutes(cluster, queries).install(routes)
         RepairRoutes(installation, cluster, queries, calls).install(routes)
@@ -97,6 +103,7 @@ class Gateway:
         PartnerRoutes(installation, cluster, engine).install(routes)
         QueueRoutes(installation, cluster).install(routes)
         KpiQuery(cluster).install(routes)
+        MabisRoutes(installation, billing).install(routes)
         AuditRoutes(cluster).install(routes)
 
     def describe(self) -> Response:

@@ -10,6 +10,8 @@ from sqlalchemy import Engine
 from makoflow.errors import Fatal
 from makoflow.gateway.app import Gateway
 from makoflow.gateway.follower import Follower
+from makoflow.manual.entries import Manual
+from makoflow.gateway.mabis import Billing
 from makoflow.processors.installation import Installation
 from makoflow.streams.task import Cluster
 
@@ -20,12 +22,14 @@ class Server:
         installation: Installation,
         cluster: Cluster,
         engine: Engine,
+        billing: Billing,
+        manual: Manual,
         listener: socket.socket,
         others_ready: Callable[[], bool] = lambda: True,
     ) -> None:
         self._follower = Follower(installation, cluster)
         self.keys = self._follower.keys
-        app = Gateway(installation, cluster, self._follower, engine, others_ready).app
+        app = Gateway(installation, cluster, self._follower, engine, billing, manual, others_ready).app
         # An access log would hold locations and references.
         self._server = uvicorn.Server(
             uvicorn.Config(

@@ -73,12 +73,16 @@ def gateway(
     listener: socket.socket,
     others_ready: Callable[[], bool] = lambda: True,
 ) -> Iterator[Server]:
+    from makoflow.gateway.mabis import Billing
     from makoflow.gateway.server import Server
-    from makoflow.runtime.projections import read_model
+    from makoflow.manual.installed import CatalogueManual
+    from makoflow.runtime.projections import MABIS, database, event_ends, read_model
 
+    billing = Billing(partial(database, MABIS, data_dir), partial(event_ends, cluster))
+    manual = CatalogueManual(installation.catalogue, cluster.clock)
     with (
         read_model(cluster, data_dir) as engine,
-        closing(Server(installation, cluster, engine, listener, others_ready)) as server,
+        closing(Server(installation, cluster, engine, billing, manual, listener, others_ready)) as server,
     ):
         yield server
 

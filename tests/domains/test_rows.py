@@ -5,9 +5,9 @@ import csv
 import pytest
 
 from makoflow.catalogue import Catalogue
-from makoflow.cli.workflows.summary import summary
 from makoflow.domains.shapes.chart import roles_of
 from makoflow.formats import inspect
+from makoflow.manual.summary import summary
 from tests.domains.playbook import ROWS, Game, lapse_all, new_market, path_through, path_to, play_all
 from tests.domains.samples import DAY, PARTIES
 from tests.shared import SHARED, needs_shared

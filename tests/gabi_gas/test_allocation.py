@@ -6,10 +6,10 @@ from random import Random
 import pytest
 
 from makoflow.catalogue import Catalogue
-from makoflow.cli.workflows.summary import summary
 from makoflow.domains.gabi_gas import GABI_GAS
 from makoflow.domains.gabi_gas.roles import BETWEEN
 from makoflow.errors import Refusal, SetupError
+from makoflow.manual.summary import summary
 from tests.gabi_gas.wire import BKV, MGV, NB, NB2, allocated, alocat, ssqnot
 from tests.shared import SHARED, needs_shared
 

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from makoflow.catalogue import Catalogue
-from makoflow.cli.workflows.summary import SHAPES, Summary, pids_of, purpose, role_of, silence, summary
 from makoflow.domains.shapes.chart import NEW, OWED, Row, Step
 from makoflow.domains.shapes.described import Described
 from makoflow.domains.shapes.sides import RowWorkflow
+from makoflow.manual.entries import Summary
+from makoflow.manual.summary import SHAPES, pids_of, purpose, role_of, silence, summary
 
 _INTRODUCTION = """\
 # Processes

@@ -6,12 +6,12 @@ from itertools import groupby
 from textwrap import fill
 
 from makoflow.catalogue import AnyWorkflow
-from makoflow.cli.workflows.calls import Field, Message
-from makoflow.cli.workflows.summary import SHAPES, Summary, pids_of, purpose, role_of, silence
 from makoflow.domains.shapes.chart import OWED, Step
 from makoflow.domains.shapes.described import Described
 from makoflow.domains.shapes.play import SEND, WAIVE
 from makoflow.domains.shapes.sides import RowWorkflow
+from makoflow.manual.entries import CallMessage, Field, Summary, Workflow
+from makoflow.manual.summary import SHAPES, pids_of, purpose, role_of, silence
 from makoflow.workflow import START
 
 _WIDTH = 110
@@ -38,7 +38,8 @@ def _who(summary: Summary) -> str:
     return f"{'/'.join(summary.roles)}, {' and '.join(map(str.title, summary.sparten))}"
 
 
-def in_full(workflow: AnyWorkflow, summary: Summary, calls: Mapping[str, list[Message]]) -> Iterator[str]:
+def in_full(workflow: AnyWorkflow, summary: Workflow) -> Iterator[str]:
+    calls = summary.messages
     yield f"{summary.name}  ({summary.family}; {_who(summary)})"
     is_row = issubclass(workflow, RowWorkflow)
     if issubclass(workflow, RowWorkflow):
@@ -93,7 +94,7 @@ def _phases(step: Step, labels: Mapping[str, str]) -> str:
     return f"{before} -> {labels.get(step.to, step.to)}" if step.to else f"{before}, which stays"
 
 
-def _message(message: Message, needs_pid: bool) -> Iterator[str]:
+def _message(message: CallMessage, needs_pid: bool) -> Iterator[str]:
     if message.pid:
         yield f"  PID {message.pid}" + f', with "pid": {message.pid}' * needs_pid
     for tree, codes in message.codes.items():

@@ -7,10 +7,13 @@ from typing import Any, get_type_hints
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from makoflow.domains.answer_codes import trees_of
+from makoflow.catalogue import AnyWorkflow
+from makoflow.domains.answer_codes import TREES, trees_of
 from makoflow.domains.shapes.chart import Step
 from makoflow.domains.shapes.drafts import codes_of, of_sparte, trees_for
+from makoflow.domains.shapes.play import SEND
 from makoflow.domains.shapes.records import Progress
 from makoflow.domains.shapes.sides import RowWorkflow
 from makoflow.errors import SetupError
@@ -22,25 +25,11 @@ from makoflow.formats.rules.model import Guide
 from makoflow.formats.usage import Usage
 from makoflow.formats.vocabulary import OnePid
 from makoflow.fristen import Calendar, berlin_day
-from makoflow.workflow import Context
+from makoflow.manual.entries import CallMessage, Field, Meaning
+from makoflow.manual.examples import example
+from makoflow.workflow import START, Context
 
 _CODED = ("code", "tree")
-
-
-class Field(Struct, frozen=True):
-    name: str
-    required: bool
-    codes: list[str] = []
-
-
-class Message(Struct, frozen=True, kw_only=True):
-    """One that a call can send."""
-
-    pid: str | None
-    """None for a call that sends nothing in this process."""
-    codes: dict[str, list[str]] = {}
-    """By decision tree. A tree without codes is one whose codes are not checked."""
-    fields: list[Field]
 
 
 class Calls:
@@ -59,18 +48,24 @@ class Calls:
         """Choosing a tree checks no message."""
         raise NotImplementedError
 
-    def of(self, workflow: Any) -> dict[str, list[Message]]:
-        return {
-            name: list(self._messages(workflow, name)) or [Message(pid=None, fields=_declared(struct))]
-            for name, struct in workflow.calls.items()
-        }
+    def of(self, workflow: AnyWorkflow) -> dict[str, list[CallMessage]]:
+        return {name: self._with_examples(workflow, name) for name in workflow.calls}
 
-    def _messages(self, workflow: Any, name: str) -> Iterator[Message]:
+    def _with_examples(self, workflow: AnyWorkflow, name: str) -> list[CallMessage]:
+        messages, today = list(self._messages(workflow, name)), berlin_day(self._now)
+        return [
+            replace(each, example=example(workflow, name, each, today, needs_pid=len(messages) > 1))
+            for each in messages or [CallMessage(pid=None, fields=_declared(workflow.calls[name]))]
+        ]
+
+    def _messages(self, workflow: AnyWorkflow, name: str) -> Iterator[CallMessage]:
         if issubclass(workflow, RowWorkflow):
-            steps = (step for step in workflow.row.steps if (step.by, step.name) == (workflow.side, name))
+            wanted = workflow.side, START if name == SEND else name
+            steps = (step for step in workflow.row.steps if (step.by, step.name) == wanted)
             for pid, step in {step.message.name: step for step in steps}.items():
                 codes = self._codes(workflow, step)
-                yield Message(pid=pid, codes=codes, fields=self._fields(step, codes))
+                meanings = {tree: {code: _meaning(tree, code) for code in codes[tree]} for tree in codes}
+                yield CallMessage(pid=pid, codes=codes, meanings=meanings, fields=self._fields(step, codes))
 
     def _codes(self, workflow: type[RowWorkflow], step: Step) -> dict[str, list[str]]:
         if step.takes and step.verdict != "no":
@@ -129,6 +124,10 @@ class Calls:
         fields["nummer"] = Field("nummer", False)
         given = {"pid", "datum", *step.defaults, *(step.quotes or ())[:1], *["nummer"] * (not step.opens)}
         return [fields[name] for name in message.struct.__struct_fields__ if name in fields.keys() - given]
+
+
+def _meaning(tree: str, code: str) -> Meaning:
+    return "yes" if code in TREES[tree].yes else "no" if code in TREES[tree].no else "other"
 
 
 def _declared(struct: type[Struct]) -> list[Field]:

@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from inspect import getdoc
 
-from msgspec import Struct
-
 from makoflow.catalogue import AnyWorkflow, Catalogue
 from makoflow.domains.shapes.chart import Row, Step, Wait
 from makoflow.domains.shapes.described import Described
 from makoflow.domains.shapes.sides import RowWorkflow
+from makoflow.manual.entries import Summary
 from makoflow.routes import Route
 
 SHAPES = {
@@ -24,19 +23,6 @@ SHAPES = {
     "H": "a list, answered by a refusal or by its differences",
     "K": "a document and its acknowledgement",
 }
-
-
-class Summary(Struct, frozen=True, kw_only=True):
-    name: str
-    family: str
-    pids: list[str]
-    """Those that it sends and receives. One that is no row says what it sends by being `Described`."""
-    sends: list[str]
-    receives: list[str]
-    roles: list[str]
-    sparten: list[str]
-    shape: str | None
-    calls: list[str]
 
 
 def summary(catalogue: Catalogue, workflow: AnyWorkflow) -> Summary:

@@ -88,14 +88,14 @@ def serve(name: str, config: Path, data_dir: Path, url: str | None) -> None:
         running.run(stop_on(signal.SIGTERM, signal.SIGINT))
 
 
-def _ends(cluster: Cluster) -> tuple[str, dict[int, int]]:
+def event_ends(cluster: Cluster) -> tuple[str, dict[int, int]]:
     ends = cluster.broker.end_offsets([(EVENTS, number) for number in range(cluster.partitions)])
     return cluster.broker.topics([EVENTS])[EVENTS].id, {number: end for (_, number), end in ends.items()}
 
 
 def lags(cluster: Cluster, data_dir: Path, url: str | None) -> Iterator[tuple[str, int, dict[int, str]]]:
     """Of each projection that has a database in the directory or at the URL, with its failures."""
-    ends, found = _ends(cluster), {name: Standing(name, "", {}, {}) for name in BUILT_IN}
+    ends, found = event_ends(cluster), {name: Standing(name, "", {}, {}) for name in BUILT_IN}
     for name, place in (
         *((each.stem, None) for each in sorted(data_dir.glob("*.sqlite"))),
         *[("", url)] * bool(url),
@@ -112,7 +112,7 @@ def catch_up(
     projection: Projection, cluster: Cluster, engine: Engine, *, anew: bool = False
 ) -> Iterator[int]:
     """Yields the lag until all present events are in. If no worker gets on with it, it joins in itself."""
-    checkpoints, ends = checkpoints_of(projection, cluster, engine), _ends(cluster)
+    checkpoints, ends = checkpoints_of(projection, cluster, engine), event_ends(cluster)
     if anew:
         checkpoints.rebuild()
     with ExitStack() as stack:

@@ -66,8 +66,10 @@ class Client:
     After that it raises `Unavailable`. A call may then still take effect: repeat it with the same `key`.
     """
 
-    def __init__(self, url: str, key: str, *, patience: float = 60) -> None:
-        self._http = httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=30)
+    def __init__(self, url: str, key: str, *, patience: float = 60, **options: Any) -> None:
+        """`options` are httpx's, such as `verify`."""
+        options.setdefault("timeout", 30)
+        self._http = httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}, **options)
         self._patience = patience
 
     def __enter__(self) -> Self:

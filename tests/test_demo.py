@@ -1,10 +1,14 @@
 import re
+import subprocess
+import sys
 
 import pytest
 
 from makoflow import demo
+from makoflow.client import Client
 from makoflow.testing import berlin
 from tests.processes import makoflow
+from tests.waiting import eventually
 
 # Each story's lines: what happened, and the status that it led to.
 STORIES = [
@@ -45,3 +49,22 @@ def test_the_demo_runs_at_midnight_on_an_easter_sunday_on_which_the_clocks_chang
     demo.run_demo(in_memory=True)
 
     assert_all_stories(capsys.readouterr().out)
+
+
+def test_a_served_market_has_trouble_to_look_at_and_keeps_moving(tmp_path):
+    command = [sys.executable, "-m", "makoflow", "demo", "--serve", "--http-addr", "127.0.0.1:0"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as served:
+        try:
+            _, address, key = (served.stdout.readline().split()[-1] for _ in range(3))
+            with Client(address.removesuffix("/console/"), key) as client:
+                assert len(list(client.processes(workflow="lieferbeginn-nb", overdue=True))) == 2
+                assert eventually(lambda: list(client.processes(undelivered=True)))
+                assert [each.code for each in client.dead_letters()] == ["interchange_unreadable"]
+                eventually(
+                    lambda: len(list(client.processes(workflow="lieferbeginn-nb", status="received"))) > 1
+                )
+                assert eventually(lambda: client.get(dict, "kpis")["processes"])
+        finally:
+            served.terminate()
+
+    assert (served.returncode, list(tmp_path.iterdir())) == (0, [])

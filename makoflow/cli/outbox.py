@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from makoflow.cli.operate import connected
+from makoflow.cli.operate import author, connected
 from makoflow.cli.options import CONFIG_FILE, DATA_DIR, AsJson, ConfigFile, DataDir, OwnParty, group
 from makoflow.errors import Refusal
 
@@ -33,7 +33,7 @@ def _control(config: Path, data_dir: Path, party: str | None, partner: str | Non
     with connected(config, data_dir) as (installation, cluster):
         if party is not None and party not in installation.parties:
             raise Refusal("party_unknown", f"{party} is no [[party]]")
-        yield Control(installation, cluster, party or ALL, partner or ALL)
+        yield Control(installation, cluster, party or ALL, partner or ALL, author())
 
 
 def _time(instant: datetime) -> str:

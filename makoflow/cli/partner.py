@@ -9,7 +9,7 @@ import msgspec
 import typer
 
 from makoflow.as4.names import KeyReference, TlsVersion
-from makoflow.cli.operate import connected
+from makoflow.cli.operate import author, connected, record_change
 from makoflow.cli.options import CONFIG_FILE, DATA_DIR, AsJson, ConfigFile, DataDir, OwnParty, group
 from makoflow.errors import Refusal, SetupError
 
@@ -40,7 +40,7 @@ def _partners(config: Path, data_dir: Path, tenant: str | None) -> Iterator[Part
         if tenants[1:] and not tenant:
             raise Refusal("tenant_unknown", f"choose one of {', '.join(tenants)} with --tenant")
         catch_up(installation, cluster)
-        yield Partners(installation, cluster, tenant or tenants[0])
+        yield Partners(installation, cluster, tenant or tenants[0], author())
 
 
 def _print(mp_id: str, view: dict[str, Any], as_json: bool) -> None:
@@ -206,5 +206,6 @@ def switch(
     with connected(config, data_dir, partners=True) as (installation, cluster):
         catch_up(installation, cluster)
         sender, _ = _by_as4(installation, party, mp_id)
+        record_change(cluster, installation.parties[sender].tenant, "partner.switch", mp_id)
         cluster.broker.append(path_switch(cluster, sender, mp_id, "request", cluster.clock())).result()
     print("The request is queued. If it fails, it becomes a dead letter.")

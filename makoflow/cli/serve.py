@@ -23,12 +23,19 @@ def long_running(log_level: int) -> Iterator[None]:
 def demo(
     in_memory: Annotated[bool, typer.Option("--in-memory", help="Use the in-memory twin of Kafka.")] = False,
     as4: Annotated[bool, typer.Option("--as4", help="Exchange over AS4, with a throwaway PKI.")] = False,
+    serve: Annotated[bool, typer.Option("--serve", help="Leave a market running, for the console.")] = False,
+    http_addr: HttpAddr = HTTP_ADDR,
 ) -> None:
     """Play supplier switches, a meter change and a disputed invoice, and show their timelines."""
     from makoflow.demo import run_demo
+    from makoflow.demo.lively import keep_running
+    from makoflow.demo.market import Plan
 
-    with long_running(logging.ERROR):
-        run_demo(in_memory=in_memory, as4=as4)
+    with long_running(logging.CRITICAL if serve else logging.ERROR):
+        if serve:
+            keep_running(Plan(in_memory, as4, http_addr))
+        else:
+            run_demo(in_memory=in_memory, as4=as4)
 
 
 def up(

@@ -6,7 +6,7 @@ from rich.console import Console
 
 from makoflow.clock import ShiftedClock, system_clock
 from makoflow.demo import stories
-from makoflow.demo.market import open_market
+from makoflow.demo.market import Plan, open_market
 from makoflow.demo.timeline import show
 from makoflow.runtime.cluster import require_rules
 
@@ -22,7 +22,7 @@ def run_demo(*, in_memory: bool, as4: bool = False) -> None:
     console.print(f"Starting five market parties {where} ...")
     console.print("Each line is an EDIFACT message with its PID, and the status that it gives its receiver.")
     # A meter change takes weeks. They lie behind us, as the rules for those ahead may not be out yet.
-    with open_market(ShiftedClock(stories.first_instant(now)), in_memory, as4) as market:
+    with open_market(ShiftedClock(stories.first_instant(now)), Plan(in_memory, as4)) as market:
         supplied_since = stories.move_in(market)
         meter_change = stories.change_meter(market, now)
         # These leave the clock alone, so they can run side by side.

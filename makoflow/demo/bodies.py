@@ -18,11 +18,11 @@ def midnight(day: date) -> str:
     return berlin_time(day).isoformat()
 
 
-def anmeldung(malo: str, beginn: date) -> Json:
+def anmeldung(malo: str, beginn: date, bilanzkreis: str = "11XBEISPIEL-BK-Q") -> Json:
     return {
         "malo": malo,
         "beginn": beginn.isoformat(),
-        "bilanzkreis": "11XBEISPIEL-BK-Q",
+        "bilanzkreis": bilanzkreis,
         "haushaltskunde": True,
         "kunde": {"name": "Muster"},
         "anschrift": {"name": "Muster", "strasse": "Hauptstraße 1", "plz": "10115", "ort": "Berlin"},

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from time import monotonic, sleep
 from typing import Any
 
-import httpx
-
+from makoflow.client import Client
 from makoflow.demo.parties import Party
 from makoflow.errors import Fatal
 
@@ -15,29 +14,25 @@ Json = dict[str, Any]
 
 
 class Erp:
-    def __init__(self, party: Party, client: httpx.Client) -> None:
+    def __init__(self, party: Party, client: Client) -> None:
         self._party = party
-        self._client = client
+        self.client = client
 
     def start(self, workflow: str, partner: Party, body: Json) -> None:
-        self._post(f"{workflow}/start", {**body, "party": self._party.mp_id, "partner": partner.mp_id})
+        self.client.start(workflow, partner.mp_id, body, party=self._party.mp_id)
 
     def call(self, process: Json, name: str, body: Json | None = None) -> None:
-        self._post(f"{process['workflow']}/{process['id']}/{name}", body or {})
-
-    def _post(self, path: str, body: Json) -> None:
-        if not (response := self._client.post(f"/v1/workflows/{path}", json=body)).is_success:
-            raise Fatal("demo_failed", response.text)
+        self.client.call(process["workflow"], process["id"], name, body)
 
     def wait(self, workflow: str, status: str, **fields: str) -> Json:
         """That process with its timeline, once it has the status and nothing of it is under way."""
         wanted = {"party": self._party.mp_id, **fields}.items()
 
         def found() -> Json | None:
-            page = self._client.get("/v1/processes", params={"workflow": workflow, "status": status}).json()
+            page = self.client.get(Json, "processes", workflow=workflow, status=status)
             for item in page["items"]:
                 if wanted <= item.items():
-                    process: Json = self._client.get(f"/v1/processes/{item['id']}").json()
+                    process = self.client.get(Json, "processes", item["id"])
                     return process if _is_at_rest(process) else None
             return None
 

@@ -13,7 +13,7 @@ from makoflow.fristen.calendar import Calendar
 _CALENDAR = Calendar()
 _MORNING = time(9)
 # In Werktage, each with some to spare over the rules' least.
-_MSB_NOTICE, _SWITCH_NOTICE, _TIME_TO_PAY = 16, 3, 12
+_MSB_NOTICE, SWITCH_NOTICE, _TIME_TO_PAY = 16, 3, 12
 
 
 def _change_day(now: datetime) -> date:
@@ -25,20 +25,20 @@ def first_instant(now: datetime) -> datetime:
     return berlin_time(_CALENDAR.before(_change_day(now), _MSB_NOTICE), _MORNING)
 
 
-def _in_werktage(market: Market, werktage: int) -> date:
+def in_werktage(market: Market, werktage: int) -> date:
     return _CALENDAR.after(berlin_day(market.clock()), werktage)
 
 
-def _register(market: Market, supplier: Party, malo: str) -> Json:
+def register(market: Market, supplier: Party, malo: str, **more: str) -> Json:
     """The Anmeldung as the NB has it."""
     market[supplier].start(
-        "lieferbeginn-lf", NB, bodies.anmeldung(malo, _in_werktage(market, _SWITCH_NOTICE))
+        "lieferbeginn-lf", NB, bodies.anmeldung(malo, in_werktage(market, SWITCH_NOTICE), **more)
     )
     market[supplier].wait("lieferbeginn-lf", "requested", location=malo)
     return market[NB].wait("lieferbeginn-nb", "received", location=malo)
 
 
-def _switched(market: Market, supplier: Party, malo: str, status: str) -> list[Json]:
+def switched(market: Market, supplier: Party, malo: str, status: str) -> list[Json]:
     return [
         market[supplier].wait("lieferbeginn-lf", status, location=malo),
         market[NB].wait("lieferbeginn-nb", status, location=malo, partner=supplier.mp_id),
@@ -47,20 +47,20 @@ def _switched(market: Market, supplier: Party, malo: str, status: str) -> list[J
 
 def move_in(market: Market) -> date:
     """Gives the household its first supplier, from the day that is returned."""
-    beginn = _in_werktage(market, _SWITCH_NOTICE)
-    market[NB].call(_register(market, OLD_LF, MALO), "confirm", bodies.bestaetigung(OLD_MSB))
-    _switched(market, OLD_LF, MALO, "accepted")
+    beginn = in_werktage(market, SWITCH_NOTICE)
+    market[NB].call(register(market, OLD_LF, MALO), "confirm", bodies.bestaetigung(OLD_MSB))
+    switched(market, OLD_LF, MALO, "accepted")
     return beginn
 
 
 def switch(market: Market) -> list[Json]:
     # The NB's yes goes out only once the old supplier has agreed.
-    market[NB].call(_register(market, NEW_LF, MALO), "confirm", bodies.bestaetigung(NEW_MSB))
+    market[NB].call(register(market, NEW_LF, MALO), "confirm", bodies.bestaetigung(NEW_MSB))
     market[OLD_LF].call(
         market[OLD_LF].wait("beendigung-zuordnung-lfa", "received"), "confirm", {"code": "A36"}
     )
     return [
-        *_switched(market, NEW_LF, MALO, "accepted"),
+        *switched(market, NEW_LF, MALO, "accepted"),
         market[NB].wait("beendigung-zuordnung-nb", "accepted"),
         market[OLD_LF].wait("beendigung-zuordnung-lfa", "accepted"),
         market[OLD_LF].wait("zuordnung-beendet-receiver", "received"),
@@ -69,17 +69,17 @@ def switch(market: Market) -> list[Json]:
 
 def rejected_switch(market: Market) -> list[Json]:
     malo = "51238696781"
-    market[NB].call(_register(market, NEW_LF, malo), "reject", {"code": "A02"})
-    return _switched(market, NEW_LF, malo, "rejected")
+    market[NB].call(register(market, NEW_LF, malo), "reject", {"code": "A02"})
+    return switched(market, NEW_LF, malo, "rejected")
 
 
 def lapsed_frist(market: Market) -> list[Json]:
     malo, melo = "51481308448", "DE0005626680200000000000000000002"
-    process = _register(market, NEW_LF, malo)
+    process = register(market, NEW_LF, malo)
     market.clock.set(datetime.fromisoformat(process["due"]) + timedelta(minutes=5))
-    _switched(market, NEW_LF, malo, "overdue")
+    switched(market, NEW_LF, malo, "overdue")
     market[NB].call(process, "confirm", bodies.bestaetigung(OLD_MSB, melo))
-    return _switched(market, NEW_LF, malo, "accepted")
+    return switched(market, NEW_LF, malo, "accepted")
 
 
 def change_meter(market: Market, now: datetime) -> list[Json]:
@@ -104,7 +104,7 @@ def change_meter(market: Market, now: datetime) -> list[Json]:
 def disputed_invoice(market: Market, beginn: date) -> list[Json]:
     """For the time since `beginn`."""
     nb, payer, now = market[NB], market[OLD_LF], market.clock()
-    invoice = bodies.rechnung(beginn, berlin_day(now), now, _in_werktage(market, _TIME_TO_PAY))
+    invoice = bodies.rechnung(beginn, berlin_day(now), now, in_werktage(market, _TIME_TO_PAY))
     nb.start("rechnung-sender", OLD_LF, invoice)
     payer.call(payer.wait("rechnung-receiver", "received"), "reject", {"gruende": [{"code": "A01"}]})
     nb.call(nb.wait("rechnung-sender", "disputed"), "insist", bodies.widerspruch(beginn))

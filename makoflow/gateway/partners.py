@@ -1,5 +1,6 @@
 """The routes of the partner directory. Each is confined to the tenant of the request's key."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -16,7 +17,6 @@ from makoflow.gateway.access import caller
 from makoflow.gateway.bodies import read_struct
 from makoflow.gateway.replies import as_json
 from makoflow.gateway.routes import Limit, Routes
-from makoflow.processors.audit import note
 from makoflow.processors.directory import Contact
 from makoflow.processors.installation import Installation
 from makoflow.processors.partners import Partners
@@ -40,10 +40,48 @@ class PartnerChange(Struct, forbid_unknown_fields=True):
     bundle: bool | None = None
 
 
+class PartnerRoute(Struct):
+    party: str
+    transport: str | None
+    url: str | None
+    source: str | None
+
+
+class PartnerCertificate(Struct):
+    use: str | None
+    subject: str
+    serial: str
+    valid_from: datetime
+    valid_until: datetime
+    urls: list[str]
+
+
+class DirectoryEntry(Struct, forbid_unknown_fields=True):
+    roles: list[str]
+    sparte: str | None
+    routes: list[PartnerRoute]
+    bundle: bool
+    key_reference: str | None
+    tls: str | None
+    certificates: list[PartnerCertificate]
+    changed_at_run_time: bool
+
+
+class Announcement(Struct, forbid_unknown_fields=True):
+    """The partner's latest PARTIN to one own party."""
+
+    party: str
+    stream: str
+    status: str
+    valid_from: str | None
+    partin: dict[str, Any]
+    endpoint: str | None
+
+
 class Partner(Struct):
     mp_id: str
-    directory: dict[str, Any] | None
-    announced: list[dict[str, Any]]
+    directory: DirectoryEntry | None
+    announced: list[Announcement]
 
 
 class PartnerPage(Struct):
@@ -82,14 +120,13 @@ class PartnerRoutes:
 
     async def change_partner(self, request: Request, mp_id: str) -> Response:
         """Adds a partner, or changes what the body names. `certificates` are PEM, and are added."""
-        partners = self._partners(caller(request).tenant)
+        partners = self._partners(caller(request).tenant, caller(request).name)
         change = await read_struct(request, PartnerChange)
 
         def apply() -> Response:
             fields = msgspec.structs.asdict(change)
             texts, drop = fields.pop("certificates"), fields.pop("drop_certificates")
             certificates = [each.der for text in texts for each in from_file(text.encode())]
-            self._note(request, "change", mp_id)
             partners.change(mp_id, Contact(**fields, certificates=certificates), drop_certificates=drop)
             return self.get_partner(request, mp_id)
 
@@ -97,19 +134,15 @@ class PartnerRoutes:
 
     def reset_partner(self, request: Request, mp_id: str) -> Response:
         """Forgets what was set at run time. A configured partner remains, as it is configured."""
-        self._note(request, "reset", mp_id)
-        self._partners(caller(request).tenant).reset(mp_id)
+        self._partners(caller(request).tenant, caller(request).name).reset(mp_id)
         return Response(status_code=204)
 
-    def _note(self, request: Request, action: str, mp_id: str) -> None:
-        note(self._cluster, caller(request).name, caller(request).tenant, f"partner.{action}", mp_id[:20])
-
-    def _partners(self, tenant: str) -> Partners:
-        return Partners(self._installation, self._cluster, tenant)
+    def _partners(self, tenant: str, author: str = "") -> Partners:
+        return Partners(self._installation, self._cluster, tenant, author)
 
     def _views(self, tenant: str, mp_ids: list[str]) -> list[Partner]:
         partners = self._partners(tenant)
         return [
-            Partner(mp_id, partners.view(mp_id), views)
+            msgspec.convert({"mp_id": mp_id, "directory": partners.view(mp_id), "announced": views}, Partner)
             for mp_id, views in PartnerQueries(self._engine, tenant).announced(mp_ids).items()
         ]

@@ -9,7 +9,6 @@ from makoflow.fristen import in_berlin
 from makoflow.gateway.access import caller
 from makoflow.gateway.replies import as_json
 from makoflow.gateway.routes import MpId, Routes
-from makoflow.processors.audit import note
 from makoflow.processors.deliveries import QueueState
 from makoflow.processors.installation import Installation
 from makoflow.processors.outbox.control import Control
@@ -65,25 +64,27 @@ class QueueRoutes:
         ]
         return as_json(Queues(sorted(queues, key=lambda each: each.since)))
 
-    def _controls(self, request: Request, mp_id: str, action: str) -> list[Control]:
-        who = caller(request)
-        note(self._cluster, who.name, who.tenant, f"outbox.{action}", mp_id)
-        return [Control(self._installation, self._cluster, party, mp_id) for party in self._parties(request)]
+    def _controls(self, request: Request, mp_id: str) -> list[Control]:
+        author = caller(request).name
+        return [
+            Control(self._installation, self._cluster, party, mp_id, author)
+            for party in self._parties(request)
+        ]
 
     def pause_partner(self, request: Request, mp_id: Partner) -> Response:
         """Sends it nothing more until `resume`. Fristen keep running."""
-        for control in self._controls(request, mp_id, "pause"):
+        for control in self._controls(request, mp_id):
             control.pause()
         return Response(status_code=204)
 
     def resume_partner(self, request: Request, mp_id: Partner) -> Response:
         """Lifts this tenant's pause."""
-        if [pause for control in self._controls(request, mp_id, "resume") for pause in control.resume()]:
+        if [pause for control in self._controls(request, mp_id) for pause in control.resume()]:
             raise Refusal("not_allowed", "the operator has set a wider pause; see `makoflow outbox resume`")
         return Response(status_code=204)
 
     def retry_partner(self, request: Request, mp_id: Partner) -> Response:
         """Ends the back-off, and queues again what the partner has refused for good."""
-        for control in self._controls(request, mp_id, "retry"):
+        for control in self._controls(request, mp_id):
             control.retry()
         return Response(status_code=204)

@@ -12,6 +12,7 @@ from makoflow.as4.certificates import Certificate
 from makoflow.config import check_url
 from makoflow.errors import Refusal
 from makoflow.formats.identifiers import is_mp_id
+from makoflow.processors.audit import note
 from makoflow.processors.directory import CONTACT, Contact, Entry, config_key, require_holder
 from makoflow.processors.installation import Installation
 from makoflow.streams.broker import Record, read_topic
@@ -28,7 +29,8 @@ def catch_up(installation: Installation, cluster: Cluster) -> None:
 
 
 class Partners:
-    def __init__(self, installation: Installation, cluster: Cluster, tenant: str) -> None:
+    def __init__(self, installation: Installation, cluster: Cluster, tenant: str, author: str = "") -> None:
+        self._author = author
         self.parties = [mp_id for mp_id, party in installation.parties.items() if party.tenant == tenant]
         if not self.parties:
             raise Refusal("tenant_unknown", f"no [[party]] has the tenant {tenant}; choose one with --tenant")
@@ -82,6 +84,9 @@ class Partners:
         self._write(mp_id, None)
 
     def _write(self, mp_id: str, contact: Contact | None) -> None:
+        note(
+            self._cluster, self._author, self._tenant, "partner.change" if contact else "partner.reset", mp_id
+        )
         value = self._cluster.codec.encode(contact) if contact else None
         self._cluster.broker.append(Record(CONFIG, config_key(CONTACT, self._tenant, mp_id), value)).result()
         catch_up(self._installation, self._cluster)

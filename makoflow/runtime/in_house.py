@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from makoflow.errors import Unavailable
+from makoflow.errors import Refusal, Unavailable
 from makoflow.gateway.submissions import Submissions
 from makoflow.processors.deliveries import Sealed
 from makoflow.processors.installation import Installation
@@ -23,12 +23,16 @@ def deliver_in_house(
     try:
         for message in messages:
             traceparent = message.members[0].traceparent if message.members else None
-            record = submissions.stamped(submissions.interchange(message.data), traceparent)
+            try:
+                record = submissions.stamped(submissions.interchange(message.data), traceparent)
+            except Refusal as refusal:
+                trip.failure, trip.verdict = refusal.text, "final"
+                break
             record.headers = {**record.storable_headers(), TRANSPORT: b"in-house"}
             appends.append((cluster.broker.append(record), cluster.clock()))
         for append, receipt in appends:
             append.result()
             trip.receipts.append(Receipt(receipt))
     except Unavailable as error:
-        trip.failure = error.code
+        trip.failure, trip.verdict = error.code, "retry"
     return trip

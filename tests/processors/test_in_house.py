@@ -4,6 +4,7 @@ from concurrent.futures import Future
 from datetime import timedelta
 
 from makoflow.errors import Unavailable
+from makoflow.processors.outbox.control import path_switch
 from makoflow.processors.records import INBOUND, RECEIVED, TRANSPORT
 from makoflow.streams.broker import read_topic
 from makoflow.streams.memory import MemoryBroker
@@ -106,3 +107,14 @@ def test_up_delivers_between_the_parties_of_two_tenants(tmp_path, bootstrap, pre
         eventually(
             lambda: {"delivered", "acknowledged"} <= {each["event"] for each in site.timeline(process)}
         )
+
+
+def test_what_the_receiver_cannot_take_becomes_a_dead_letter_and_holds_nothing_up(new_market):
+    market = new_market(PARTIES, together=BOTH)
+    cluster = market[LF].cluster
+    cluster.broker.append(path_switch(cluster, LF, NB, "confirm", market.now)).result()
+
+    sent_with(market)
+
+    assert [each.code for each in market[LF].dead_letters()] == ["delivery_refused"]
+    assert "55004" in kinds(market, NB)

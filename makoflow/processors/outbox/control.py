@@ -6,6 +6,7 @@ from datetime import datetime
 from makoflow.errors import Refusal
 from makoflow.formats.redispatch import is_xml
 from makoflow.process_ids import own_number
+from makoflow.processors.audit import note
 from makoflow.processors.deliveries import Evidence, Member, QueueState, Sealed, Switch, parties_of, queue_key
 from makoflow.processors.directory import ALL, PAUSED, RETRY, Since, config_key
 from makoflow.processors.installation import Installation
@@ -29,12 +30,23 @@ class Control:
     """`party` and `partner` select queues, and may each be `ALL`."""
 
     def __init__(
-        self, installation: Installation, cluster: Cluster, party: str = ALL, partner: str = ALL
+        self,
+        installation: Installation,
+        cluster: Cluster,
+        party: str = ALL,
+        partner: str = ALL,
+        author: str = "",
     ) -> None:
         self._installation = installation
         self._cluster = cluster
         self._party = party
         self._partner = partner
+        self._author = author
+
+    def _note(self, action: str) -> None:
+        parties = self._installation.parties.values()
+        for tenant in {each.tenant for each in parties if self._party in (ALL, each.mp_id)}:
+            note(self._cluster, self._author, tenant, f"outbox.{action}", f"{self._party} to {self._partner}")
 
     def _selects(self, party: str, partner: str) -> bool:
         return self._party in (ALL, party) and self._partner in (ALL, partner)
@@ -75,10 +87,12 @@ class Control:
         ]
 
     def pause(self) -> None:
+        self._note("pause")
         self._set(PAUSED, self._party, self._partner, Since(self._cluster.clock()))
 
     def resume(self) -> list[tuple[str, str]]:
         """Lifts every pause within the selection, and returns the wider ones that still cover some of it."""
+        self._note("resume")
         for party, partner in self.pauses():
             if self._selects(party, partner):
                 self._set(PAUSED, party, partner, None)
@@ -94,6 +108,7 @@ class Control:
 
     def retry(self) -> int:
         """Ends the back-off, and queues again what was refused for good. Returns how many those are."""
+        self._note("retry")
         cluster, letters = self._cluster, self.refused()
         for letter in letters:
             cluster.broker.append(letter.order("rerun")).result()
@@ -105,7 +120,10 @@ class Control:
         self._set(RETRY, ALL, self._partner, Since(self._cluster.clock()))
 
     def resend(self, reference: str) -> Evidence:
-        self.queue_again(sent := self._delivered(reference))
+        sent = self._delivered(reference)
+        tenant = self._installation.parties[sent.party].tenant
+        note(self._cluster, self._author, tenant, "outbox.resend", reference)
+        self.queue_again(sent)
         return sent
 
     def queue_again(self, sent: Evidence) -> None:

@@ -46,6 +46,13 @@ def check_url(url: str) -> None:
         raise ValueError("the URL must be http:// or https:// with a host and a valid port")
 
 
+def check_issuer_url(url: str) -> None:
+    """Whoever could alter an OIDC issuer's keys on their way could sign any token."""
+    check_url(url)
+    if (parsed := httpx.URL(url)).scheme != "https" and parsed.host not in ("localhost", "127.0.0.1", "::1"):
+        raise ValueError("an issuer's URL must be https://, unless it is on loopback")
+
+
 def issuers_sparte(mp_id: str) -> Sparte | None:
     """BDEW issues the IDs that start with 99 and DVGW those with 98. A GLN can be of either Sparte."""
     return "strom" if mp_id.startswith("99") else "gas" if mp_id.startswith("98") else None
@@ -108,6 +115,23 @@ class As4(_Section, frozen=True, kw_only=True):
 class Api(_Section, frozen=True, kw_only=True):
     requests_per_second: Annotated[int, Meta(ge=1)] = 1000
     """For each caller, at each gateway."""
+    webhook_http_hosts: list[Annotated[str, Meta(pattern=r"\A[A-Za-z0-9._:\[\]-]+\Z")]] = []
+    """Each HOST or HOST:PORT that a webhook may reach without TLS."""
+
+
+class Oidc(_Section, frozen=True, kw_only=True):
+    issuer: str
+    audience: Annotated[str, Meta(min_length=1)]
+    jwks_url: str | None = None
+    """Without it, the issuer's discovery document names it."""
+    tenant_claim: Annotated[str, Meta(min_length=1)] = "tenant"
+    scope_claim: Annotated[str, Meta(min_length=1)] = "scope"
+    scope_prefix: str = ""
+
+    def __post_init__(self) -> None:
+        check_issuer_url(self.issuer)
+        if self.jwks_url is not None:
+            check_issuer_url(self.jwks_url)
 
 
 class Kafka(_Section, frozen=True, kw_only=True):
@@ -129,6 +153,11 @@ class Kafka(_Section, frozen=True, kw_only=True):
     def client_properties(self) -> dict[str, Any]:
         """TOML reads an unquoted `ssl.ca.location` as nested tables."""
         return dict(_dotted(self.client))
+
+
+class Database(_Section, frozen=True, kw_only=True):
+    url: Annotated[str, Meta(min_length=1)] | None = None
+    """Of PostgreSQL. Without it, each projection has a SQLite file."""
 
 
 class Schemas(_Section, frozen=True, kw_only=True):
@@ -159,7 +188,9 @@ class Config(_Section, frozen=True, kw_only=True):
     partner: list[Partner] = []
     as4: As4 | None = None
     api: Api = field(default_factory=Api)
+    oidc: Oidc | None = None
     kafka: Kafka = field(default_factory=Kafka)
+    database: Database = field(default_factory=Database)
     schemas: Schemas = field(default_factory=Schemas)
     fristen: Fristen = field(default_factory=Fristen)
     xml: Xml = field(default_factory=Xml)

@@ -6,11 +6,12 @@ from uuid import uuid4
 import pytest
 from hypothesis import settings
 
+from makoflow.projections.database import open_database
 from makoflow.streams.embedded import EmbeddedKafka
 from makoflow.streams.kafka import KafkaBroker
 from makoflow.streams.memory import MemoryBroker
 from makoflow.testing import Market, berlin
-from tests import sample_family
+from tests import postgres, sample_family
 from tests.samples import GAS_LF, LF, NB, OTHER_LF
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -64,6 +65,41 @@ def new_broker(request):
     prefix = request.getfixturevalue("prefix")
     with ExitStack() as stack:
         yield lambda: stack.enter_context(closing(KafkaBroker(address, f"{prefix}{next(numbers)}.")))
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """A throwaway one, which a test may stop if it starts it again."""
+    if not postgres.binaries():
+        pytest.skip("PostgreSQL is not installed: no `initdb` in PATH or in /usr/lib/postgresql/*/bin")
+    with postgres.Server() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(request):
+    """Of an empty schema in MAKOFLOW_TEST_DATABASE, or else in the throwaway server."""
+    url = os.environ.get("MAKOFLOW_TEST_DATABASE") or request.getfixturevalue("postgres_server").url
+    with postgres.schema(url) as own:
+        yield own
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def open_engine(request, tmp_path):
+    """Each call opens the same database anew. A test that takes it runs on SQLite and on PostgreSQL."""
+    place = tmp_path / "db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    with ExitStack() as stack:
+
+        def make():
+            stack.callback((engine := open_database(place)).dispose)
+            return engine
+
+        yield make
+
+
+@pytest.fixture
+def engine(open_engine):
+    return open_engine()
 
 
 @pytest.fixture

@@ -60,7 +60,7 @@ def _opened(month: str, party: str | None, url: str | None, config: Path, data_d
     from makoflow.runtime.projections import MABIS, catch_up, database, load
 
     installation, named = load_installation(config, partners=False), month_named(month)
-    owner = importing_party(installation, party)
+    owner, url = importing_party(installation, party), url or installation.config.database.url
     with connect(installation, data_dir, create=False) as cluster, database(MABIS, data_dir, url) as engine:
         show_progress(MABIS, catch_up(load(MABIS), cluster, engine))
         with engine.connect() as connection:

@@ -14,7 +14,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 OwnParty = Annotated[str | None, typer.Option("--party", metavar="MP_ID", help="Ours, if there are several.")]
 Database = Annotated[
     str | None,
-    typer.Option("--database", metavar="URL", envvar="MAKOFLOW_DATABASE", help="Instead of a SQLite file."),
+    typer.Option("--database", metavar="URL", envvar="MAKOFLOW_DATABASE", help="Instead of `database.url`."),
 ]
 
 CONFIG_FILE = Path("makoflow.toml")

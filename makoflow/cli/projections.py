@@ -32,7 +32,8 @@ def list_projections(
 
     installation = load_installation(config, partners=False)
     with connect(installation, data_dir, create=False) as cluster:
-        rows = [*lags(cluster, data_dir, database), (_KPIS, kpis.lag(installation, cluster), {})]
+        url = database or installation.config.database.url
+        rows = [*lags(cluster, data_dir, url), (_KPIS, kpis.lag(installation, cluster), {})]
     for name, lag, failures in rows:
         if as_json:
             print(json.dumps({"name": name, "lag": lag, "failures": failures}))
@@ -58,7 +59,8 @@ def rebuild(
     )
     with connect(installation, data_dir, create=False) as cluster:
         if projection:
-            with runtime.database(projection.name, data_dir, database) as engine:
+            url = database or installation.config.database.url
+            with runtime.database(projection.name, data_dir, url) as engine:
                 show_progress(name, runtime.catch_up(projection, cluster, engine, anew=True), always=True)
         else:
             kpis.rebuild(installation, cluster, data_dir)

@@ -1,7 +1,7 @@
 """How far a projection has come. That is kept beside its rows, and changes only with them."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from uuid import uuid4
 
 from msgspec import Struct
@@ -15,18 +15,20 @@ from sqlalchemy import (
     String,
     Table,
     delete,
+    func,
     insert,
     inspect,
     select,
     update,
 )
-from sqlalchemy.exc import IntegrityError
 from sqlalchemy.schema import CreateTable
 
-from makoflow.errors import SetupError
-from makoflow.projections.database import usable
+from makoflow.errors import SetupError, Unavailable
+from makoflow.projections.database import ignoring, usable
 from makoflow.projections.projection import Projection
 
+FROZEN_SECONDS = 60
+_SETUP_LOCK = int.from_bytes(b"makoflow")
 _METADATA = MetaData()
 _PROJECTIONS = Table(
     "makoflow_projections",
@@ -79,7 +81,10 @@ def standings(engine: Engine) -> dict[str, Standing]:
 
 
 class Checkpoints:
-    """Readies the projection's tables. They are emptied if they stem from another topic or version."""
+    """Readies the projection's tables. Those of an older version are migrated if it says how.
+
+    Otherwise, or if they stem from another topic, they are emptied.
+    """
 
     def __init__(self, projection: Projection, engine: Engine, topic_id: str, partitions: int) -> None:
         self._projection, self._engine, self._partitions = projection, engine, partitions
@@ -87,12 +92,14 @@ class Checkpoints:
         self._entry = _PROJECTIONS.c.name == projection.name
         entry = {"name": projection.name, "id": uuid4().hex, "version": 0, "topic_id": ""}
         with usable(engine):
-            # Another runner may be starting too, and it does not matter who comes first.
-            with suppress(IntegrityError), engine.begin() as connection:
+            with engine.begin() as connection:
+                if engine.name == "postgresql":
+                    # There, IF NOT EXISTS fails when another runner creates the table at that moment.
+                    connection.execute(select(func.pg_advisory_xact_lock(_SETUP_LOCK)))
                 for table in _METADATA.sorted_tables:
-                    connection.execute(CreateTable(table, if_not_exists=True))
-            with suppress(IntegrityError), engine.begin() as connection:
-                connection.execute(insert(_PROJECTIONS), entry)
+                    if not inspect(connection).has_table(table.name):
+                        connection.execute(CreateTable(table, if_not_exists=True))
+                connection.execute(ignoring(connection, _PROJECTIONS), entry)
             with self._locked() as connection:
                 known = connection.execute(select(_PROJECTIONS).where(self._entry)).one()
                 if known.version > projection.version:
@@ -101,7 +108,11 @@ class Checkpoints:
                 if (known.version, known.topic_id) != (projection.version, topic_id):
                     changes = {"version": projection.version, "topic_id": topic_id}
                     connection.execute(update(_PROJECTIONS).where(self._entry).values(changes))
-                    self._empty(connection)
+                    steps = range(known.version, projection.version)
+                    if known.topic_id == topic_id and all(each in projection.migrations for each in steps):
+                        self._migrate(connection, steps)
+                    else:
+                        self._empty(connection)
         self.id: str = known.id
 
     @contextmanager
@@ -114,14 +125,33 @@ class Checkpoints:
         with usable(self._engine), self._locked() as connection:
             self._empty(connection)
 
-    def _empty(self, connection: Connection) -> None:
-        name, tables = self._projection.name, list(self._projection.tables)
+    def _migrate(self, connection: Connection, steps: range) -> None:
+        name = self._projection.name
+        self._claim_tables(connection)
+        # First, so that an older worker's batch is in before the tables change, and none follows.
+        connection.execute(update(_OFFSETS).where(_OFFSETS.c.projection == name).values(version=steps.stop))
+        for version in steps:
+            try:
+                self._projection.migrations[version](connection)
+            except Unavailable:
+                raise
+            except Exception as error:
+                cause = f"{type(error).__name__}: {str(error).partition('\n')[0][:200]}"
+                text = f"{name} stays at version {steps.start}, as its migration from {version} has failed"
+                raise SetupError("migration_failed", f"{text} ({cause})") from error
+
+    def _claim_tables(self, connection: Connection) -> None:
+        name, tables = self._projection.name, self._projection.tables
         owners = {row.name: row.projection for row in connection.execute(select(_OWNERS))}
         for table in (each for each in tables if owners.get(each.fullname) != name):
             if table.fullname in owners or inspect(connection).has_table(table.name, table.schema):
                 text = f"the database has a table {table.fullname} that is not {name}'s; choose another name"
                 raise SetupError("projection_invalid", text)
             connection.execute(insert(_OWNERS).values(name=table.fullname, projection=name))
+
+    def _empty(self, connection: Connection) -> None:
+        name, tables = self._projection.name, list(self._projection.tables)
+        self._claim_tables(connection)
         connection.execute(delete(_OFFSETS).where(_OFFSETS.c.projection == name))
         _METADATA.drop_all(connection, tables)
         _METADATA.create_all(connection, tables)
@@ -139,5 +169,8 @@ class Checkpoints:
         self, connection: Connection, partition: int, old: int, new: int, failure: str | None = None
     ) -> bool:
         """False if another runner, or a rebuild, has been here."""
+        if connection.dialect.name == "postgresql":
+            # A frozen worker would hold this row, and so its partition, for good.
+            connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s'")
         row = update(_OFFSETS).where(self._own, _OFFSETS.c.partition == partition, _OFFSETS.c.next == old)
         return bool(connection.execute(row.values(next=new, failure=failure)).rowcount)

@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Column, Connection, Engine, LargeBinary, String, Table, exists, select
+from sqlalchemy import Column, Connection, Engine, LargeBinary, Table, exists, select
 
 from makoflow.fristen import in_berlin
 from makoflow.process_ids import LOCATION, ProcessId
-from makoflow.projections.database import METADATA, replacing
+from makoflow.projections.database import METADATA, Text, replacing
 from makoflow.projections.processes import PROCESSES
 from makoflow.projections.projection import Stored
 from makoflow.projections.values import REGISTERS
@@ -21,11 +21,11 @@ _PERIODS, _LINK, _ANMELDUNG = "periods", "link", "anmeldung"
 FACTS = Table(
     "location_facts",
     METADATA,
-    Column("location", String, primary_key=True),
-    Column("party", String, primary_key=True),
-    Column("kind", String, primary_key=True),
-    Column("name", String, primary_key=True),
-    Column("tenant", String, nullable=False),
+    Column("location", Text, primary_key=True),
+    Column("party", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
     # Null once the fact is withdrawn.
     Column("view", LargeBinary),
 )

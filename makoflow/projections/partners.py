@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Column, Connection, Engine, LargeBinary, String, Table, select
+from sqlalchemy import Column, Connection, Engine, LargeBinary, Table, select
 
 from makoflow.process_ids import PARTNER
-from makoflow.projections.database import METADATA, replacing
+from makoflow.projections.database import METADATA, Text, replacing
 from makoflow.projections.projection import Stored
 from makoflow.projections.timeline import filled
 
 ANNOUNCED = Table(
     "partners",
     METADATA,
-    Column("partner", String, primary_key=True),
-    Column("party", String, primary_key=True),
-    Column("tenant", String, nullable=False),
-    Column("endpoint", String),
+    Column("partner", Text, primary_key=True),
+    Column("party", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("endpoint", Text),
     Column("view", LargeBinary, nullable=False),
 )
 

@@ -1,6 +1,7 @@
 """Each process as it stands now, and finding it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
@@ -10,72 +11,92 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Connection,
     Engine,
     Index,
     LargeBinary,
     Select,
-    String,
     Table,
     select,
-    text,
-    tuple_,
+    true,
 )
 
 from makoflow.clock import micros
 from makoflow.errors import Refusal
 from makoflow.fristen import in_berlin
-from makoflow.projections.database import METADATA, replacing
+from makoflow.process_ids import ProcessId
+from makoflow.projections.database import METADATA, Text, replacing
+from makoflow.projections.listing import Filter, Listing, Unindexed
 from makoflow.projections.projection import Stored
-from makoflow.projections.search import TERMS, pid_term, term
+from makoflow.projections.search import TERMS, pid_term, pids_of, term
 from makoflow.projections.timeline import TIMELINE
 from makoflow.views import Entry, Page, Process
 
-_EQUAL = ("location", "status", "workflow", "waiting", "partner")
+_EQUAL = ("waiting", "partner", "status", "workflow")
 _FLAGS = ("overdue", "unacknowledged", "undelivered")
-
-
-def _partial(name: str, condition: str, *columns: str) -> Index:
-    return Index(name, *columns, sqlite_where=text(condition), postgresql_where=text(condition))
-
+_NEVER = 2**62
 
 # The columns are what queries filter on. `view` is the JSON that they return. Times are in microseconds.
 PROCESSES = Table(
     "processes",
     METADATA,
-    Column("id", String, primary_key=True),
-    Column("tenant", String, nullable=False),
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
     Column("listed", Boolean, nullable=False),
-    Column("workflow", String, nullable=False),
-    Column("waiting", String),
-    Column("location", String),
-    Column("partner", String, nullable=False),
-    Column("status", String, nullable=False),
+    Column("workflow", Text, nullable=False),
+    Column("waiting", Text),
+    Column("location", Text),
+    Column("partner", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    # Of all its messages so far, with spaces between them.
+    Column("pids", Text, nullable=False),
     # Null rather than false, so that their indexes hold only the few that are true.
     *(Column(name, Boolean) for name in _FLAGS),
     # The Frist that was missed, or else the next one.
     Column("due", BigInteger),
     Column("updated", BigInteger, nullable=False),
     Column("view", LargeBinary, nullable=False),
-    Index("processes_listed", "tenant", "listed", "id"),
-    *(Index(f"processes_by_{name}", "tenant", "listed", name, "id") for name in _EQUAL),
-    *(_partial(f"processes_{name}", f"{name} IS NOT NULL", "tenant", "listed", "id") for name in _FLAGS),
-    _partial("processes_by_due", "due IS NOT NULL", "tenant", "listed", "due", "id"),
-    Index("processes_recent", "tenant", "listed", "updated", "id"),
-    Index("processes_recent_by_partner", "tenant", "listed", "partner", "updated", "id"),
 )
 
+
+def _index(name: str, *columns: str) -> None:
+    """Of the listed processes, and if the column `name` may be null, of those that have it."""
+    column = PROCESSES.c
+    held = column.listed == true()
+    held = held & column[name].is_not(None) if column[name].nullable else held
+    keys = (column[each] for each in ("tenant", *columns))
+    Index(f"processes_by_{name}", *keys, sqlite_where=held, postgresql_where=held)
+
+
+for _name in ("id", *_FLAGS):
+    _index(_name, "id")
+for _name in _EQUAL:
+    _index(_name, _name, "id")
+# A list by time checks its filters within the index, which is ten times as fast as in the table.
+for _name in ("due", "updated"):
+    _index(_name, _name, "id", *_EQUAL, *_FLAGS, "pids")
 
 Order = Literal["id", "due", "recent"]
 
 
 class Processes:
     def apply(self, connection: Connection, events: Sequence[Stored]) -> None:
-        latest = {each.process: each for each in events}.values()
-        connection.execute(replacing(connection, PROCESSES), list(map(_row, latest)))
+        latest, pids, begun = {}, defaultdict[ProcessId, set[str]](set), {}
+        for each in events:
+            if each.event.sequence > 1 and each.process not in latest and each.process.is_listed:
+                begun[str(each.process)] = each.process
+            latest[each.process] = each
+            pids[each.process].update(pids_of(each.event))
+        if begun:
+            earlier = select(PROCESSES.c.id, PROCESSES.c.pids).where(PROCESSES.c.id.in_(begun))
+            for key, known in connection.execute(earlier):
+                pids[begun[key]].update(known.split())
+        rows = [_row(each, pids[process]) for process, each in latest.items()]
+        connection.execute(replacing(connection, PROCESSES), rows)
 
 
-def _row(stored: Stored) -> dict[str, Any]:
+def _row(stored: Stored, pids: set[str]) -> dict[str, Any]:
     event, process_id = stored.event, stored.process
     process = Process(
         id=str(process_id),
@@ -103,6 +124,7 @@ def _row(stored: Stored) -> dict[str, Any]:
         "location": event.location,
         "partner": process_id.partner,
         "status": event.status,
+        "pids": " ".join(sorted(pids)),
         "overdue": bool(event.overdue_since) or None,
         "unacknowledged": event.unacknowledged or None,
         "undelivered": event.undelivered or None,
@@ -119,6 +141,7 @@ class ProcessQueries:
         self._engine = engine
         self._tenant = tenant
         self._views = select(PROCESSES.c.view).where(PROCESSES.c.tenant == tenant)
+        self._listed = (PROCESSES.c.tenant == tenant) & (PROCESSES.c.listed == true())
 
     def find(
         self,
@@ -133,34 +156,50 @@ class ProcessQueries:
         limit: int = 100,
         **filters: str | bool | None,
     ) -> Page:
-        """`filters` are the columns in `_EQUAL` and `_FLAGS`. Only `get` has unlisted streams."""
+        """`filters` are `location`, `_EQUAL` and `_FLAGS`. Only `get` has unlisted streams."""
         column = PROCESSES.c
-        query = self._views.where(column.listed == True)  # noqa: E712 (only so does SQLite use its indexes)
-        if q is not None and re.fullmatch("[0-9]{13}", term(q)) and self._is_partner(term(q)):
-            query, q = query.where(column.partner == term(q)), None
-        for name, value in filters.items():
-            if value is not None and name in _FLAGS:
-                query = query.where(column[name].is_not(None) if value else column[name].is_(None))
-            elif value is not None:
-                query = query.where(column[name] == value)
-        for wanted in (
-            *(term(each) for each in (q, reference) if each is not None),
-            *([pid_term(pid)] if pid else ()),
-        ):
-            found = select(TERMS.c.process).where(TERMS.c.tenant == self._tenant, TERMS.c.term == wanted)
-            query = query.where(column.id.in_(found))
-        if due_from:
-            query = query.where(column.due >= micros(due_from))
-        if due_before:
-            query = query.where(column.due < micros(due_before))
+        wanted = [self._on(name, value) for name, value in filters.items() if value is not None]
+        if q is not None:
+            wanted.append(self._on("partner", term(q)) if self._is_partner(term(q)) else self._with(term(q)))
+        if reference is not None:
+            wanted.append(self._with(term(reference)))
+        if pid:
+            has_pid = (" " + column.pids + " ").contains(f" {pid} ", autoescape=True)
+            wanted.append(self._with(pid_term(pid))._replace(check=has_pid))
+        if due_from or due_before:
+            span = micros(due_from) if due_from else -_NEVER, micros(due_before) - 1 if due_before else _NEVER
+            # The list by due time starts its walk at the bound.
+            due = column.due if order == "due" else Unindexed(column.due)
+            wanted.append(Filter(due.between(*span), self._ids(column.due.between(*span)), by_id=False))
+        if order == "due":
+            wanted.append(Filter(column.due.is_not(None)))
+        time = {"id": None, "due": column.due, "recent": column.updated}[order]
+        listing = Listing(column.id, self._listed, wanted, time, backwards=order == "recent")
         with self._engine.connect() as connection:
-            views = connection.scalars(_ordered(query, order, after).limit(limit + 1))
+            views = connection.scalars(listing.page(connection, column.view, _place(order, after), limit + 1))
             items = [msgspec.json.decode(view, type=Process) for view in views]
         return Page(items[:limit], _cursor(items[limit - 1], order) if len(items) > limit else None)
 
-    def _is_partner(self, mp_id: str) -> bool:
+    def _on(self, name: str, value: str | bool) -> Filter:
+        column = PROCESSES.c[name]
+        if name == "location":
+            return self._with(term(str(value)))._replace(check=column == value)
+        if name not in _FLAGS:
+            return Filter(Unindexed(column) == value, self._ids(column == value))
+        if not value:
+            return Filter(column.is_(None))
+        return Filter(Unindexed(column).is_not(None), self._ids(column.is_not(None)))
+
+    def _ids(self, condition: ColumnElement[bool]) -> Select[Any]:
+        return select(PROCESSES.c.id).where(self._listed, condition)
+
+    def _with(self, wanted: str) -> Filter:
+        found = select(TERMS.c.process).where(TERMS.c.tenant == self._tenant, TERMS.c.term == wanted)
+        return Filter(found.where(TERMS.c.process == PROCESSES.c.id).exists(), found)
+
+    def _is_partner(self, text: str) -> bool:
         """An invoice number may have 13 digits too."""
-        return bool(self.find(partner=mp_id, limit=1).items)
+        return bool(re.fullmatch("[0-9]{13}", text) and self.find(partner=text, limit=1).items)
 
     def get(self, process: str) -> tuple[Process, list[Entry]] | None:
         entries = select(TIMELINE.c.view).where(TIMELINE.c.process == process).order_by(TIMELINE.c.sequence)
@@ -177,15 +216,10 @@ def _cursor(last: Process, order: Order) -> str:
     return f"{micros(time)}.{last.id}" if time else last.id
 
 
-def _ordered(query: Select[Any], order: Order, after: str) -> Select[Any]:
-    column = PROCESSES.c
-    if order == "id":
-        return query.where(column.id > after).order_by(column.id)
+def _place(order: Order, after: str) -> tuple[int | str, ...]:
+    if order == "id" or not after:
+        return (after,) if after else ()
     time, _, last = after.partition(".")
-    if after and not re.fullmatch("-?[0-9]{1,18}", time):
+    if not re.fullmatch("-?[0-9]{1,18}", time):
         raise Refusal("parameter_invalid", "`after` is no cursor of a list in this order")
-    if order == "due":
-        query = query.where(column.due.is_not(None)).order_by(column.due, column.id)
-        return query.where(tuple_(column.due, column.id) > (int(time), last)) if after else query
-    query = query.order_by(column.updated.desc(), column.id.desc())
-    return query.where(tuple_(column.updated, column.id) < (int(time), last)) if after else query
+    return int(time), last

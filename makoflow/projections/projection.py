@@ -1,6 +1,6 @@
 """What a projection's author sees."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 from sqlalchemy import Connection, Table
@@ -21,7 +21,9 @@ class Projection:
     tables: ClassVar[Sequence[Table]]
     """They are created at the start, and dropped for a rebuild."""
     version: ClassVar[int] = 1
-    """Raise it when the tables or `apply` change. The projection is then built again."""
+    """Raise it when the tables or `apply` change. The projection is then migrated, or built again."""
+    migrations: ClassVar[Mapping[int, Callable[[Connection], object]]] = {}
+    """By version, what brings its tables to the next one in place. It creates any new table itself."""
     events: ClassVar[Collection[str] | None] = None
     """The types that it takes, such as `Failed`, `Received` or `Received[Invoic]`. None is all."""
     linger_seconds: ClassVar[float] = 0

@@ -15,8 +15,9 @@ from makoflow.errors import SetupError, Unavailable
 from makoflow.process_ids import ProcessId
 from makoflow.processors.records import EVENTS, Event
 from makoflow.projections.checkpoints import Checkpoints
+from makoflow.projections.database import DOWN
 from makoflow.projections.projection import Projection, Stored
-from makoflow.streams.broker import Record, lag
+from makoflow.streams.broker import Member, Record, lag
 from makoflow.streams.complaints import Complaints
 from makoflow.streams.task import Cluster
 
@@ -48,16 +49,38 @@ class Runner:
         self._cluster = cluster
         self._complaints = Complaints(projection.name)
         self._engine = engine
-        self._checkpoints = checkpoints_of(projection, cluster, engine)
-        self.member = cluster.broker.join(f"projection-{projection.name}-{self._checkpoints.id}", EVENTS)
+        self._checkpoints: Checkpoints
+        self.member: Member | None = None
+        """None until the database has answered, which names the group."""
+        self._down_until: float | None = None
+        """While the database is down, when it is tried again."""
+        try:
+            self._join()
+        except Unavailable as error:
+            if error.code != DOWN:
+                raise
+            self._down_until = monotonic()
         self._reader = cluster.broker.reader()
         self._offsets: dict[int, int] = {}
         self._resting: dict[int, float] = {}
         """The partitions on which it has failed, and when it tries them again."""
         self._reviewed = monotonic()
 
+    def _join(self) -> None:
+        """After an outage too, since the database may have come back empty."""
+        checkpoints = checkpoints_of(self._projection, self._cluster, self._engine)
+        if not self.member or checkpoints.id != self._checkpoints.id:
+            member = self._cluster.broker.join(f"projection-{self._projection.name}-{checkpoints.id}", EVENTS)
+            if self.member:
+                self.member.close()
+            self.member = member
+        self._checkpoints, self._down_until = checkpoints, None
+
     @property
     def ready(self) -> bool:
+        """Also while the database is down: the other roles need not wait for it."""
+        if self._down_until is not None or not self.member:
+            return True
         return self.member.joined and self.member.owned.keys() <= {*self._offsets, *self._resting}
 
     def lag(self) -> int:
@@ -71,6 +94,12 @@ class Runner:
 
     def step(self, timeout: float = 0) -> bool:
         try:
+            if self.member:
+                self.member.poll()
+            if self._down_until is not None:
+                if monotonic() < self._down_until:
+                    return False
+                self._join()
             self._follow_group()
             batches = self._read(timeout)
             for number, records in batches.items():
@@ -79,21 +108,20 @@ class Runner:
                 self.review()
             return bool(batches)
         except (Unavailable, DBAPIError) as error:
-            if isinstance(error, DBAPIError):
-                self._complaints.log("step_undone", Unavailable("database_unavailable", str(error.orig)))
-                self._resting = dict.fromkeys(self.member.owned, monotonic() + _REVIEW_SECONDS)
-            else:
-                self._complaints.log("step_undone", error)
+            cause = Unavailable(DOWN, str(error.orig)) if isinstance(error, DBAPIError) else error
+            self._complaints.log("step_undone", cause)
+            if cause.code == DOWN:
+                self._down_until = monotonic() + _REVIEW_SECONDS
             for number in list(self._offsets):
                 self._drop(number)
             return False
 
     def _follow_group(self) -> None:
-        self.member.poll()
-        for number in self._offsets.keys() - self.member.owned.keys():
+        owned = self.member.owned.keys() if self.member else set()
+        for number in self._offsets.keys() - owned:
             self._drop(number)
         self._resting = {number: until for number, until in self._resting.items() if until > monotonic()}
-        if new := self.member.owned.keys() - self._offsets.keys() - self._resting.keys():
+        if new := owned - self._offsets.keys() - self._resting.keys():
             stored = self._checkpoints.read()
             for number in new:
                 self._offsets[number] = stored[number]
@@ -101,7 +129,10 @@ class Runner:
 
     def review(self) -> None:
         """Notices a rebuild, and moves the checkpoints past transaction markers, so that no lag remains."""
-        self._reviewed, stored = monotonic(), self._checkpoints.read()
+        self._reviewed = monotonic()
+        if self._down_until is not None:
+            return
+        stored = self._checkpoints.read()
         for number, offset in list(self._offsets.items()):
             if stored[number] != offset:
                 self._drop(number)
@@ -173,5 +204,6 @@ class Runner:
             return None
 
     def close(self) -> None:
-        self.member.close()
+        if self.member:
+            self.member.close()
         self._reader.close()

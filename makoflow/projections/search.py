@@ -3,34 +3,42 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Column, Connection, String, Table
+from sqlalchemy import Column, Connection, Table
 
-from makoflow.projections.database import METADATA, ignoring
+from makoflow.processors.records import Event
+from makoflow.projections.database import METADATA, Text, ignoring
 from makoflow.projections.projection import Stored
 
 TERMS = Table(
     "terms",
     METADATA,
-    Column("tenant", String, primary_key=True),
-    Column("term", String, primary_key=True),
-    Column("process", String, primary_key=True),
+    Column("tenant", Text, primary_key=True),
+    Column("term", Text, primary_key=True),
+    Column("process", Text, primary_key=True),
     sqlite_with_rowid=False,
 )
 
 _FIELDS = frozenset(("malo", "melo", "tranche", "zaehlpunkt", "meldepunkt", "nummer", "number"))
 _HOLDERS = ("message", "messlokationen", "lokationen")
 _MOST_OF_A_LIST = 100
+# PostgreSQL bounds the size of an index entry.
+_TERM_LENGTH = 128
 CARRIERS = ("interchange ", "document ", "delivery ")
 """How the cause of an event starts if it goes on with the reference of what came or went."""
 
 
 def term(text: str) -> str:
     """People type and paste these with spaces, and in either case."""
-    return "".join(filter(str.isprintable, text)).replace(" ", "").upper()
+    printable = text if text.isprintable() else "".join(filter(str.isprintable, text))
+    return printable.replace(" ", "").upper()[:_TERM_LENGTH]
 
 
 def pid_term(pid: str) -> str:
     return f"pid {pid}"
+
+
+def pids_of(event: Event) -> list[str]:
+    return [name for name in (event.received, *event.sent) if name and name.isdigit()]
 
 
 class Terms:
@@ -50,11 +58,10 @@ class Terms:
 
 def _terms(stored: Stored) -> Iterator[str]:
     event = stored.event
-    names = [name for name in (event.received, *event.sent) if name and name.isdigit()]
-    yield from map(pid_term, names)
+    yield from map(pid_term, pids_of(event))
     if event.sequence == 1:
         yield term(stored.process.reference)
-    if event.location and (names or event.sequence == 1):
+    if event.location:
         yield term(event.location)
     if event.cause.startswith(CARRIERS):
         yield term(event.cause.partition(" ")[2])

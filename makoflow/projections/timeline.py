@@ -19,7 +19,6 @@ from sqlalchemy import (
     Index,
     Integer,
     LargeBinary,
-    String,
     Table,
     insert,
     select,
@@ -27,7 +26,7 @@ from sqlalchemy import (
 
 from makoflow.errors import Refusal
 from makoflow.fristen import in_berlin
-from makoflow.projections.database import METADATA, replacing
+from makoflow.projections.database import METADATA, Text, replacing
 from makoflow.projections.projection import Stored
 from makoflow.views import Entry
 from makoflow.workflow import snake_name
@@ -41,19 +40,19 @@ LATEST = "latest"
 TIMELINE = Table(
     "timeline",
     METADATA,
-    Column("process", String, primary_key=True),
+    Column("process", Text, primary_key=True),
     Column("sequence", Integer, primary_key=True),
-    Column("tenant", String, nullable=False),
+    Column("tenant", Text, nullable=False),
     Column("partition", Integer, nullable=False),
     Column("position", BigInteger, nullable=False),
-    Column("workflow", String, nullable=False),
+    Column("workflow", Text, nullable=False),
     Column("view", LargeBinary, nullable=False),
     Index("timeline_feed", "tenant", "partition", "position"),
 )
 ENDS = Table(
     "feed_ends",
     METADATA,
-    Column("tenant", String, primary_key=True),
+    Column("tenant", Text, primary_key=True),
     Column("partition", Integer, primary_key=True),
     Column("position", BigInteger, nullable=False),
 )

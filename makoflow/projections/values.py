@@ -16,11 +16,10 @@ from sqlalchemy import (
     Boolean,
     Column,
     Connection,
+    Double,
     Engine,
-    Float,
     Integer,
     LargeBinary,
-    String,
     Table,
     exists,
     select,
@@ -33,7 +32,7 @@ from makoflow.formats.messages.mscons_series import integers, period
 from makoflow.fristen import in_berlin
 from makoflow.fristen.gas import gas_day_bounds
 from makoflow.process_ids import LOCATION
-from makoflow.projections.database import METADATA, replacing
+from makoflow.projections.database import METADATA, Text, replacing
 from makoflow.projections.projection import Stored
 
 MAX_VALUES = 100_000
@@ -44,28 +43,28 @@ _MESSAGE = ("party", "partner", "sent", "number")
 REGISTERS = Table(
     "registers",
     METADATA,
-    Column("location", String, primary_key=True),
-    Column("party", String, primary_key=True),
+    Column("location", Text, primary_key=True),
+    Column("party", Text, primary_key=True),
     Column("sequence", Integer, primary_key=True),
     Column("index", Integer, primary_key=True),
-    Column("tenant", String, nullable=False),
-    Column("partner", String, nullable=False),
+    Column("tenant", Text, nullable=False),
+    Column("partner", Text, nullable=False),
     Column("sent", Boolean, nullable=False),
-    Column("number", String, nullable=False),
+    Column("number", Text, nullable=False),
     # Unix times. All of the register's values lie between `first` and `last`.
-    Column("version", Float, nullable=False),
-    Column("date", Float, nullable=False),
-    Column("first", Float, nullable=False),
-    Column("last", Float, nullable=False),
+    Column("version", Double, nullable=False),
+    Column("date", Double, nullable=False),
+    Column("first", Double, nullable=False),
+    Column("last", Double, nullable=False),
     Column("part", LargeBinary, nullable=False),
 )
 CANCELLED = Table(
     "cancelled_messages",
     METADATA,
-    Column("party", String, primary_key=True),
-    Column("partner", String, primary_key=True),
+    Column("party", Text, primary_key=True),
+    Column("partner", Text, primary_key=True),
     Column("sent", Boolean, primary_key=True),
-    Column("number", String, primary_key=True),
+    Column("number", Text, primary_key=True),
 )
 
 

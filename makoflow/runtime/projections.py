@@ -11,11 +11,11 @@ from time import monotonic, sleep
 
 from sqlalchemy import Engine
 
-from makoflow.errors import Refusal, SetupError
+from makoflow.errors import Refusal, SetupError, Unavailable
 from makoflow.processors.records import EVENTS
 from makoflow.projections import Projection
 from makoflow.projections.checkpoints import Standing, standings
-from makoflow.projections.database import open_database
+from makoflow.projections.database import DOWN, open_database
 from makoflow.projections.runner import RETRY_SECONDS, Runner, checkpoints_of
 from makoflow.runtime.cluster import connect, load_installation
 from makoflow.runtime.host import collect_rarely, make_directory, stop_on
@@ -72,17 +72,23 @@ def runner(name: str, cluster: Cluster, data_dir: Path, url: str | None = None) 
 
 
 @contextmanager
-def read_model(cluster: Cluster, data_dir: Path) -> Iterator[Engine]:
+def read_model(cluster: Cluster, data_dir: Path, url: str | None = None) -> Iterator[Engine]:
     """For queries, which need its tables even if the role `projections` has yet to start."""
-    with database(READ_MODEL, data_dir) as engine:
-        checkpoints_of(load(READ_MODEL), cluster, engine)
+    with database(READ_MODEL, data_dir, url) as engine:
+        try:
+            checkpoints_of(load(READ_MODEL), cluster, engine)
+        except Unavailable as error:
+            # Receiving must not wait for the database.
+            if error.code != DOWN:
+                raise
         yield engine
 
 
 def serve(name: str, config: Path, data_dir: Path, url: str | None) -> None:
+    installation = load_installation(config, partners=False)
     with (
-        connect(load_installation(config, partners=False), data_dir, create=False) as cluster,
-        runner(name, cluster, data_dir, url) as running,
+        connect(installation, data_dir, create=False) as cluster,
+        runner(name, cluster, data_dir, url or installation.config.database.url) as running,
     ):
         collect_rarely()
         running.run(stop_on(signal.SIGTERM, signal.SIGINT))
@@ -94,17 +100,14 @@ def event_ends(cluster: Cluster) -> tuple[str, dict[int, int]]:
 
 
 def lags(cluster: Cluster, data_dir: Path, url: str | None) -> Iterator[tuple[str, int, dict[int, str]]]:
-    """Of each projection that has a database in the directory or at the URL, with its failures."""
+    """Of each projection in the database at the URL, or else in the directory, with its failures."""
     ends, found = event_ends(cluster), {name: Standing(name, "", {}, {}) for name in BUILT_IN}
-    for name, place in (
-        *((each.stem, None) for each in sorted(data_dir.glob("*.sqlite"))),
-        *[("", url)] * bool(url),
-    ):
+    for name in ["database"] if url else sorted(each.stem for each in data_dir.glob("*.sqlite")):
         try:
-            with database(name, data_dir, place) as engine:
+            with database(name, data_dir, url) as engine:
                 found |= standings(engine)
-        except SetupError as error:
-            found[name or "--database"] = Standing(name, "", {}, {0: error.text})
+        except (SetupError, Unavailable) as error:
+            found[name] = Standing(name, "", {}, {0: error.text})
     return ((name, each.lag(*ends), each.failures) for name, each in found.items())
 
 
@@ -129,7 +132,7 @@ def catch_up(
                     own.review()
             elif anew or monotonic() > stalled_at + _PATIENCE_SECONDS:
                 own = stack.enter_context(closing(Runner(projection, cluster, engine)))
-            if not own or not own.member.owned:
+            if not (own and own.member and own.member.owned):
                 sleep(0.05)
 
 

@@ -44,7 +44,8 @@ def worker(name: str, installation: Installation, cluster: Cluster, data_dir: Pa
         if name in ("projections", "mabis"):
             from makoflow.runtime.projections import MABIS, READ_MODEL, runner
 
-            yield stack.enter_context(runner(MABIS if name == MABIS else READ_MODEL, cluster, data_dir))
+            url = installation.config.database.url
+            yield stack.enter_context(runner(MABIS if name == MABIS else READ_MODEL, cluster, data_dir, url))
             return
         if name == "kpis":
             from makoflow.runtime.kpis import kpis
@@ -78,10 +79,11 @@ def gateway(
     from makoflow.manual.installed import CatalogueManual
     from makoflow.runtime.projections import MABIS, database, event_ends, read_model
 
-    billing = Billing(partial(database, MABIS, data_dir), partial(event_ends, cluster))
+    url = installation.config.database.url
+    billing = Billing(partial(database, MABIS, data_dir, url), partial(event_ends, cluster))
     manual = CatalogueManual(installation.catalogue, cluster.clock)
     with (
-        read_model(cluster, data_dir) as engine,
+        read_model(cluster, data_dir, url) as engine,
         closing(Server(installation, cluster, engine, billing, manual, listener, others_ready)) as server,
     ):
         yield server

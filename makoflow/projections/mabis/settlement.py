@@ -57,7 +57,8 @@ class Settlement:
         self._members: dict[str, list[_Alike]] = defaultdict(list)
         keys = MEMBERS.c.group, MEMBERS.c.first, MEMBERS.c.end, MEMBERS.c.profile
         counted = select(*keys, func.count(), func.sum(MEMBERS.c.forecast)).where(self.inputs.of_the_month)
-        for group, first, end, profile, number, forecast in connection.execute(counted.group_by(*keys)):
+        counted = counted.group_by(*keys).order_by(*keys[:3])
+        for group, first, end, profile, number, forecast in connection.execute(counted):
             span = slice(max(first, month.first) - month.first, min(end, month.end) - month.first)
             self._members[group].append(_Alike(span, profile, number, int(forecast or 0)))
 

@@ -6,14 +6,16 @@ stood at any filing can be computed again. Unlike an offset, a rank survives a r
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, String, Table
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table
+
+from makoflow.projections.database import Text
 
 METADATA = MetaData()
 
 
 def _input() -> list[Column[Any]]:
     """`stream` is the party, a dot, and the MaLo or profile."""
-    return [Column("stream", String), Column("partition", Integer), Column("since", BigInteger)]
+    return [Column("stream", Text), Column("partition", Integer), Column("since", BigInteger)]
 
 
 RANKS = Table(
@@ -23,11 +25,11 @@ MEMBERS = Table(
     "mabis_members",
     METADATA,
     *_input(),
-    Column("party", String),
+    Column("party", Text),
     Column("first", Integer),
     Column("end", Integer),
-    Column("group", String),
-    Column("profile", String),
+    Column("group", Text),
+    Column("profile", Text),
     Column("forecast", BigInteger),
     Column("until", BigInteger),
     Index("mabis_members_by_stream", "stream"),
@@ -41,8 +43,8 @@ PARTS = Table(
     Column("end", Integer),
     Column("version", Double),
     Column("date", Double),
-    Column("number", String),
-    Column("partner", String),
+    Column("number", Text),
+    Column("partner", Text),
     Column("data", LargeBinary),
     Index("mabis_parts_by_stream", "stream", "first"),
 )
@@ -50,16 +52,16 @@ CANCELLED = Table(
     "mabis_cancelled",
     METADATA,
     *_input(),
-    Column("partner", String),
-    Column("number", String),
+    Column("partner", Text),
+    Column("number", Text),
     Index("mabis_cancelled_by_stream", "stream"),
 )
 SUMS = Table(
     "mabis_sums",
     METADATA,
-    Column("party", String, primary_key=True),
-    Column("month", String, primary_key=True),
-    Column("group", String, primary_key=True),
+    Column("party", Text, primary_key=True),
+    Column("month", Text, primary_key=True),
+    Column("group", Text, primary_key=True),
     Column("partition", Integer, primary_key=True),
     # Each quarter hour's Wh, and then how many MaLos have given them, as 64-bit integers.
     Column("data", LargeBinary),
@@ -68,9 +70,9 @@ SUMS = Table(
 STRAYS = Table(
     "mabis_strays",
     METADATA,
-    Column("party", String),
-    Column("month", String),
-    Column("location", String),
+    Column("party", Text),
+    Column("month", Text),
+    Column("location", Text),
     Column("register", Integer),
     Column("change", Integer),
     Index("mabis_strays_by_month", "party", "month"),
@@ -78,21 +80,21 @@ STRAYS = Table(
 REFUSED = Table(
     "mabis_refused",
     METADATA,
-    Column("party", String),
-    Column("month", String),
-    Column("location", String),
-    Column("number", String),
-    Column("cause", String),
+    Column("party", Text),
+    Column("month", Text),
+    Column("location", Text),
+    Column("number", Text),
+    Column("cause", Text),
     Index("mabis_refused_by_month", "party", "month"),
 )
 # Zählpunkte, versions, their statuses and prices: few, and read as they came.
 FACTS = Table(
     "mabis_facts",
     METADATA,
-    Column("party", String),
-    Column("kind", String),
-    Column("month", String),
-    Column("process", String),
+    Column("party", Text),
+    Column("kind", Text),
+    Column("month", Text),
+    Column("process", Text),
     Column("sequence", Integer),
     Column("body", LargeBinary),
     Index("mabis_facts_by_month", "party", "kind", "month"),

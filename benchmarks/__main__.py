@@ -4,11 +4,11 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import as4, backlog, billing, formats, kpis, outbox, shapes, steps, whole
+from benchmarks import as4, backlog, billing, formats, kpis, outbox, queries, shapes, steps, whole
 
 BENCHMARKS = {
     each.__name__.split(".")[1]: each.run
-    for each in (formats, shapes, steps, whole, as4, outbox, billing, backlog, kpis)
+    for each in (formats, shapes, steps, whole, as4, outbox, billing, backlog, kpis, queries)
 }
 
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")

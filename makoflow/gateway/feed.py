@@ -12,16 +12,24 @@ from makoflow.gateway.access import caller
 from makoflow.gateway.replies import as_json
 from makoflow.gateway.routes import Limit, Routes
 from makoflow.projections.timeline import Fed, Feed
+from makoflow.schemas import Codec
 from makoflow.views import CloudEvent, EventPage
+from makoflow.workflow import snake_name
 
 _POLL_SECONDS = 0.05
+_TYPE = "makoflow."
+
+
+def event_types(codec: Codec) -> set[str]:
+    names = (each.rpartition(".")[2] for each in codec.record_names if ".event." in each)
+    return {_TYPE + snake_name(each) for each in names}
 
 
 def cloud_event(tenant: str, fed: Fed) -> CloudEvent:
     return CloudEvent(
         id=f"{fed.process}/{fed.entry.sequence}",
         source=f"/makoflow/{tenant}",
-        type=f"makoflow.{fed.entry.event}",
+        type=_TYPE + fed.entry.event,
         subject=fed.process,
         time=fed.entry.at,
         workflow=fed.workflow,

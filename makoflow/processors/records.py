@@ -13,6 +13,7 @@ from makoflow.process_ids import is_of_document
 from makoflow.processors.audit import AUDIT, Change
 from makoflow.processors.deliveries import Evidence, Outgoing, QueueState, Sealed
 from makoflow.processors.directory import Announced, Contact, Since
+from makoflow.processors.subscriptions import WEBHOOKS, Subscription, SubscriptionState
 from makoflow.reports import REPORTS, Receipt
 from makoflow.routes import Check
 from makoflow.schemas import Envelope, RecordType
@@ -34,6 +35,8 @@ TOPICS = {
     **dict.fromkeys([INTAKE_STATE, STATE, DEADLINES, OUTBOX_STATE, QUEUES], COMPACTED),
     EVIDENCE: KEPT,
     AUDIT: KEPT,
+    # A busy cursor is written every second, and Kafka compacts only segments that it has closed.
+    WEBHOOKS: COMPACTED | {"segment.ms": "3600000"},
     OUTCOMES: EXPIRING,
 }
 
@@ -324,6 +327,8 @@ def record_types(catalogue: Catalogue) -> Iterator[RecordType]:
         Sealed,
         Seen,
         Since,
+        Subscription,
+        SubscriptionState,
         Versions,
     )
     yield from ((struct, None) for struct in plain)

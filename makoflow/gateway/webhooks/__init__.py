@@ -1,0 +1,1 @@
+"""Signed webhooks, which follow the feed."""

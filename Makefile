@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test interop lint bench fuzz docs schemas install-check
+.PHONY: demo test interop lint bench fuzz api-fuzz docs schemas install-check
 
 demo: .venv/product
 	$(BIN)/makoflow demo
@@ -36,6 +36,11 @@ fuzz: .venv/dev
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'atheris>=3,<4'
 	$(BIN)/python -m tests.fuzz .venv/fuzz -max_total_time=$(FUZZ_SECONDS)
 	$(BIN)/python -m tests.as4.fuzz .venv/fuzz/as4 -max_total_time=$(FUZZ_SECONDS)
+
+# Runs schemathesis against every operation of /openapi.json once, and then on until FUZZ_SECONDS have passed.
+# SEED repeats a run.
+api-fuzz: .venv/dev
+	$(BIN)/python -m tests.api.fuzz $(FUZZ_SECONDS) $(SEED)
 
 # Generates the page of all processes.
 docs: .venv/product

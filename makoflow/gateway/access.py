@@ -28,6 +28,10 @@ class Caller(Struct, frozen=True):
 TokenReader = Callable[[str], Awaitable[Caller | None]]
 
 
+def scope_for(need: Need) -> Scope:
+    return "write" if need == "deliver" else need
+
+
 def caller(request: Request) -> Caller:
     found: Caller = request.state.caller
     return found
@@ -52,7 +56,7 @@ class Access:
             raise Refusal("rate_limited", f"each caller may make {self._rate.amount} requests a second")
         if found.partner and need != "deliver":
             raise Refusal("forbidden", "this key may only deliver interchanges")
-        scope: Scope = "write" if need == "deliver" else need
+        scope = scope_for(need)
         if SCOPES.index(found.scope) < SCOPES.index(scope):
             raise Refusal("forbidden", f"this takes the scope {scope}, and the caller has {found.scope}")
         request.state.caller = found

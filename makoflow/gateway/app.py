@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from functools import cached_property
 from importlib.metadata import version
 from time import monotonic
 
-import msgspec
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import PlainTextResponse
 from msgspec import Struct
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, generate_latest
 from sqlalchemy import Engine
@@ -16,18 +15,19 @@ from sqlalchemy import Engine
 from makoflow.errors import Unavailable
 from makoflow.formats.reader import MAX_INTERCHANGE_BYTES
 from makoflow.fristen import in_berlin
-from makoflow.gateway import problems
+from makoflow.gateway import console, problems
 from makoflow.gateway.access import Access, Caller, caller
 from makoflow.gateway.audit import AuditRoutes
 from makoflow.gateway.bodies import read_body
 from makoflow.gateway.calls import Calls, traceparent
 from makoflow.gateway.catalogue import CatalogueRoutes
-from makoflow.gateway.description import with_calls
+from makoflow.gateway.description import Description
 from makoflow.gateway.feed import FeedRoutes
 from makoflow.gateway.follower import Follower
 from makoflow.gateway.kpis import KpiQuery
 from makoflow.gateway.mabis import Billing, MabisRoutes
 from makoflow.gateway.messages import MessageRoutes
+from makoflow.gateway.oidc import Tokens
 from makoflow.gateway.partners import PartnerRoutes
 from makoflow.gateway.queries import Queries
 from makoflow.gateway.queues import QueueRoutes
@@ -35,6 +35,8 @@ from makoflow.gateway.repairs import RepairRoutes
 from makoflow.gateway.replies import as_json
 from makoflow.gateway.routes import Routes
 from makoflow.gateway.submissions import Submissions, store
+from makoflow.gateway.webhooks.book import Book
+from makoflow.gateway.webhooks.routes import WebhookRoutes
 from makoflow.manual.entries import Manual
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import AUTHOR, INBOUND
@@ -78,11 +80,14 @@ class Gateway:
         self.app = FastAPI(title="makoflow", version=version("makoflow"), openapi_url=None)
         problems.install(self.app)
         self.app.get("/healthz")(self.healthz)
-        self.app.get("/readyz")(self.readyz)
-        self.app.get("/metrics")(self.metrics)
-        self.app.get("/openapi.json", include_in_schema=False)(self.describe)
-        access = Access(follower.keys, tenants, installation.config.api.requests_per_second)
+        self.app.get("/readyz", responses={503: {"description": "It is not ready."}})(self.readyz)
+        self.app.get("/metrics", response_class=PlainTextResponse)(self.metrics)
+        config = installation.config
+        tokens = Tokens(config.oidc) if config.oidc else None
+        access = Access(follower.keys, tenants, config.api.requests_per_second, tokens)
         self.routes = routes = Routes(self.app, access)
+        description = Description(self.app, routes.described, installation.catalogue, manual, cluster.clock)
+        self.app.get("/openapi.json", include_in_schema=False)(description.describe)
         routes.add("GET /v1/me", "read", self.get_me, returns=Me)
         routes.add(
             "POST /v1/interchanges",
@@ -104,14 +109,10 @@ class Gateway:
         QueueRoutes(installation, cluster).install(routes)
         KpiQuery(cluster).install(routes)
         MabisRoutes(installation, billing).install(routes)
+        self.webhooks = Book(cluster)
+        WebhookRoutes(installation, cluster, engine, self.webhooks).install(routes)
         AuditRoutes(cluster).install(routes)
-
-    def describe(self) -> Response:
-        return Response(self._description, media_type="application/json")
-
-    @cached_property
-    def _description(self) -> bytes:
-        return msgspec.json.encode(with_calls(self.app.openapi(), self._installation.catalogue))
+        console.install(self.app)
 
     async def healthz(self) -> Response:
         """The process is alive."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from time import monotonic
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import quote
 from uuid import uuid4
 
@@ -35,7 +35,11 @@ _SMALL_CALL_BYTES = 16 * 1024
 """A call up to this size is converted in the event loop. That takes about a millisecond."""
 _TRACEPARENT = re.compile("[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
-IdempotencyKey = Annotated[str | None, Header(pattern="^[!-~]{1,200}$")]
+_REPEAT = "A repeat returns the first outcome. Other content under the same key is a conflict."
+IdempotencyKey = Annotated[
+    str | None, Header(alias="Idempotency-Key", pattern="^[!-~]{1,200}$", description=_REPEAT)
+]
+DryRun = Annotated[bool, Query(description="Changes nothing, and returns the `messages` that would be sent.")]
 
 
 def traceparent(request: Request) -> str | None:
@@ -61,14 +65,21 @@ class Calls:
         self._converting = asyncio.Lock()
 
     def install(self, routes: Routes) -> None:
-        # Two routes serve all calls. The description has a path for each call instead.
-        routes.add("POST /v1/workflows/{workflow}/start", "write", self.start, listed=False)
-        routes.add("POST /v1/workflows/{workflow}/{process}/{call}", "write", self.proceed, listed=False)
+        # Two routes serve all calls. The description also has a path for each.
+        for path, handler in ("start", self.start), ("{process}/{call}", self.proceed):
+            routes.add(
+                f"POST /v1/workflows/{{workflow}}/{path}",
+                "write",
+                handler,
+                takes=dict[str, Any],
+                returns=Result,
+            )
         routes.add("GET /v1/outcomes", "read", self.get_outcome, returns=Result)
 
     async def start(
-        self, request: Request, workflow: str, dry_run: bool = False, idempotency_key: IdempotencyKey = None
+        self, request: Request, workflow: str, dry_run: DryRun = False, idempotency_key: IdempotencyKey = None
     ) -> Response:
+        """Opens a process of any workflow."""
         return await self._call(request, workflow, START, None, dry_run, idempotency_key)
 
     async def proceed(
@@ -77,9 +88,10 @@ class Calls:
         workflow: str,
         process: str,
         call: str,
-        dry_run: bool = False,
+        dry_run: DryRun = False,
         idempotency_key: IdempotencyKey = None,
     ) -> Response:
+        """Makes any other call of any workflow."""
         return await self._call(request, workflow, call, process, dry_run, idempotency_key)
 
     def _workflow(self, name: str, call: str, process: str | None) -> AnyWorkflow:

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from makoflow.errors import MakoflowError
 from makoflow.views import Problem
 
+MEDIA_TYPE = "application/problem+json"
 # Any other refusal is a 422: the request is well formed, and the market's rules forbid its content.
 _STATUS = {
     "body_invalid": 400,
@@ -41,10 +42,15 @@ _STATUS = {
     "too_large": 413,
     "rate_limited": 429,
 }
-_FIELDS = {"code_invalid": "code", "partner_unknown": "partner", "idempotency_conflict": "Idempotency-Key"}
+_FIELDS = {
+    "certificate_invalid": "certificates",
+    "code_invalid": "code",
+    "partner_unknown": "partner",
+    "idempotency_conflict": "Idempotency-Key",
+}
 _PATH = re.compile(r" - at `\$\.?([^`]*)`$")
-_NAME = re.compile("^Object (?:missing required|contains unknown) field `([^`]*)`")
-_NAMED = re.compile(r"^`([\w.]+)`|see the field ([\w.]*\w)")
+_NAME = re.compile("^Object (?:missing required|contains unknown) field `(.*?)`(?: - at `|$)")
+_NAMED = re.compile(r"^`([^`]+)`|see the field ([\w.]*\w)|^cannot send \d+: ([a-z][\w.\[\]]{2,}) is not a")
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
 
 
@@ -54,7 +60,9 @@ def _field(code: str, detail: str) -> str | None:
     if code == "body_invalid" and (path or name):
         return ".".join(each[1] for each in (path, name) if each and each[1]) or None
     if named := _NAMED.search(detail):
-        return named[1] or named[2]
+        return named[named.lastindex or 0]
+    if detail.startswith("the URL ") and code == "body_invalid":
+        return "url"
     return _FIELDS.get(code) or (code.removesuffix("_needed") if code.endswith("_needed") else None)
 
 
@@ -67,9 +75,7 @@ def problem(
 ) -> Response:
     status = status or _STATUS.get(code, 422)
     body = Problem(HTTPStatus(status).phrase, status, code, detail, field or _field(code, detail))
-    return Response(
-        msgspec.json.encode(body), status, headers or _HEADERS.get(status), "application/problem+json"
-    )
+    return Response(msgspec.json.encode(body), status, headers or _HEADERS.get(status), MEDIA_TYPE)
 
 
 def install(app: FastAPI) -> None:
@@ -81,6 +87,11 @@ def install(app: FastAPI) -> None:
     async def parameters(request: Request, error: RequestValidationError) -> Response:
         causes = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
         return problem("parameter_invalid", "; ".join(causes), field=str(error.errors()[0]["loc"][-1]))
+
+    @app.exception_handler(Exception)
+    async def unexpected(request: Request, error: Exception) -> Response:
+        # Starlette raises it again, so the log has it.
+        return problem("internal_error", "makoflow has failed; the gateway's log has the cause", 500)
 
     @app.exception_handler(HTTPException)
     async def routing(request: Request, error: HTTPException) -> Response:

@@ -22,6 +22,7 @@ class Described(NamedTuple):
     need: Need
     takes: Any
     returns: Any
+    status: int
 
 
 class Routes:
@@ -39,7 +40,6 @@ class Routes:
         takes: Any = None,
         returns: Any = None,
         status: int = 200,
-        listed: bool = True,
     ) -> None:
         """`route` is a method and a path. A handler that is not `async` runs in a thread."""
         method, path = route.split()
@@ -54,10 +54,10 @@ class Routes:
             methods=[method],
             status_code=status,
             dependencies=[Depends(admit)],
-            include_in_schema=listed,
+            operation_id=handler.__name__,
             name=handler.__name__,
         )
-        self.described.append(Described(method, path, need, takes, returns))
+        self.described.append(Described(method, path, need, takes, returns, status))
 
 
 def _check_parameters(request: Request) -> None:

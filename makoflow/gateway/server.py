@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Thread
 
 import uvicorn
@@ -10,8 +11,9 @@ from sqlalchemy import Engine
 from makoflow.errors import Fatal
 from makoflow.gateway.app import Gateway
 from makoflow.gateway.follower import Follower
-from makoflow.manual.entries import Manual
 from makoflow.gateway.mabis import Billing
+from makoflow.gateway.webhooks.role import Deliverer
+from makoflow.manual.entries import Manual
 from makoflow.processors.installation import Installation
 from makoflow.streams.task import Cluster
 
@@ -29,11 +31,13 @@ class Server:
     ) -> None:
         self._follower = Follower(installation, cluster)
         self.keys = self._follower.keys
-        app = Gateway(installation, cluster, self._follower, engine, billing, manual, others_ready).app
+        gateway = Gateway(installation, cluster, self._follower, engine, billing, manual, others_ready)
+        self.app = gateway.app
+        self._deliverer = Deliverer(installation, cluster, engine, gateway.webhooks)
         # An access log would hold locations and references.
         self._server = uvicorn.Server(
             uvicorn.Config(
-                app, access_log=False, log_config=None, lifespan="off", timeout_graceful_shutdown=6
+                self.app, access_log=False, log_config=None, lifespan="off", timeout_graceful_shutdown=6
             )
         )
         self._listener = listener
@@ -57,8 +61,15 @@ class Server:
 
         for target in (serve, end_on_stop):
             Thread(target=target, name="http", daemon=True).start()
-        # Calls that are under way when we stop still get their outcome.
-        self._follower.run(ended)
+        with ThreadPoolExecutor(1, "webhooks") as pool:
+            delivering = pool.submit(self._deliverer.run, ended)
+            delivering.add_done_callback(lambda _: ended.set())
+            try:
+                # Calls that are under way when we stop still get their outcome.
+                self._follower.run(ended)
+            finally:
+                ended.set()
+        delivering.result()
         if not stop.is_set():
             raise Fatal("gateway_failed", "the HTTP server ended by itself")
 

@@ -34,7 +34,7 @@ def new_malo():
 
 
 @contextmanager
-def installation(directory, tables, broker=None):
+def installation(directory, tables, broker=None, workers=roles.WORKERS):
     """`tables` makes the configuration from the gateway's URL. The client has the admin key `key`.
 
     Any further tenant has the admin key `TENANT-key`. The clock runs from Monday, 4 January 2027, 10:00.
@@ -44,9 +44,7 @@ def installation(directory, tables, broker=None):
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         built = Installation(msgspec.convert(tables(url), Config), Catalogue.installed())
         cluster = prepare(built, broker or MemoryBroker(), ShiftedClock(berlin("2027-01-04 10:00")))
-        workers = [
-            stack.enter_context(roles.worker(name, built, cluster, directory)) for name in roles.WORKERS
-        ]
+        workers = [stack.enter_context(roles.worker(name, built, cluster, directory)) for name in workers]
         server = stack.enter_context(roles.gateway(built, cluster, directory, listener))
         for tenant in {party.tenant for party in built.parties.values()}:
             name, secret = ("test", "key") if tenant == "default" else (tenant, f"{tenant}-key")
@@ -54,6 +52,7 @@ def installation(directory, tables, broker=None):
         stack.enter_context(roles.running([*workers, server], Event()))
         client = stack.enter_context(httpx.Client(base_url=url, headers=bearer("key"), timeout=30))
         client.cluster, client.installation, client.keys = cluster, built, server.keys
+        client.app = server.app
         yield client
 
 

@@ -184,7 +184,7 @@ def test_the_description_has_each_calls_body_and_no_dangling_reference(client):
     assert body("sperrung-nb/{process}/ask-msb") == ["Orders", "gateway.Addressed"]
     assert body("sperrung-nb/{process}/confirm") == ["Ordrsp"]
     calls = sum(len(each.calls) for each in Catalogue.installed().workflows.values())
-    assert sum(path.startswith("/v1/workflows/") for path in paths) == calls
+    assert sum("." in each.get("post", {}).get("operationId", "") for each in paths.values()) == calls
     assert {part.partition('"')[0] for part in description.text.split("#/components/schemas/")[1:]} <= set(
         schemas
     )

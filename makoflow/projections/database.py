@@ -57,11 +57,11 @@ class Text(TypeDecorator[str]):
     cache_ok = True
 
     def bind_processor(self, dialect: Dialect) -> Callable[[str | None], str | None]:
-        return _storable
+        return lambda text: text if text is None or text.isprintable() else storable(text)
 
 
-def _storable(text: str | None) -> str | None:
-    return text if text is None or text.isprintable() else _UNSTORABLE.sub("\ufffd", text)
+def storable(text: str) -> str:
+    return _UNSTORABLE.sub("\ufffd", text)
 
 
 def replacing(connection: Connection, table: Table) -> Insert:

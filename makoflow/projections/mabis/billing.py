@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Table, bindparam, insert, select, update
 from makoflow.formats.identifiers import is_malo
 from makoflow.fristen import berlin_time
 from makoflow.process_ids import LOCATION
+from makoflow.projections.database import storable
 from makoflow.projections.mabis import facts
 from makoflow.projections.mabis.inputs import cancellations, parts_of, present_members
 from makoflow.projections.mabis.members import PROFILE, Member, members_of, profile_stream
@@ -74,10 +75,12 @@ class _Batch:
                     self._leave_out(stream, body["version"], str(cause), start, None)
 
     def _take_values(self, stream: str, partner: str, message: dict[str, Any], at: datetime) -> None:
-        date, number = message["datum"] or at, message["nummer"] or ""
-        if message["pid"] == _STORNO and message["bezug"]:
-            self._cancelled[stream].add((partner, message["bezug"]))
-            row = {"partner": partner, "number": message["bezug"]}
+        # As the tables will hold them, since a batch compares its own numbers with stored ones.
+        number, cancelled = (storable(message[name] or "") for name in ("nummer", "bezug"))
+        date = message["datum"] or at
+        if message["pid"] == _STORNO and cancelled:
+            self._cancelled[stream].add((partner, cancelled))
+            row = {"partner": partner, "number": cancelled}
             self._rows[CANCELLED].append(self._input(stream, self._rank) | row)
         for lokation in message["lokationen"]:
             version = lokation["version"] or message["version"] or date

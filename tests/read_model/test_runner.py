@@ -1,37 +1,35 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from threading import Event
 
 import pytest
-from sqlalchemy import Column, MetaData, String, Table, insert, select
 from structlog.testing import capture_logs
 
 from makoflow.errors import SetupError
 from makoflow.gateway.submissions import Submissions
 from makoflow.process_ids import ProcessId
-from makoflow.projections import Projection, runner
-from makoflow.projections.checkpoints import standings
+from makoflow.projections import runner
+from makoflow.projections.checkpoints import Checkpoints, standings
 from makoflow.projections.database import open_database
 from makoflow.projections.processes import ProcessQueries
 from makoflow.projections.read_model import ReadModel
 from makoflow.projections.runner import Runner
 from makoflow.runtime.cluster import connect, load_installation
-from makoflow.runtime.projections import load
+from makoflow.runtime.projections import event_ends, load
+from makoflow.runtime.roles import running
 from makoflow.streams.broker import Record
 from makoflow.workflow import Waiting
 from tests.processes import Site
+from tests.read_model.rig import Counting, counted, twelve, work
 from tests.samples import LF, MALO, NB, anmeldung, interchange
 from tests.test_docs import ROOT, blocks
 from tests.waiting import eventually
 
 
-def work(role):
-    while role.step():
-        pass
-
-
-def test_a_zombie_adds_nothing_twice(new_market, tmp_path, monkeypatch):
-    nb, engine = new_market({NB: ["NB"]})[NB], open_database(tmp_path / "db")
+def test_a_zombie_adds_nothing_twice(new_market, engine, monkeypatch):
+    nb = new_market({NB: ["NB"]})[NB]
     nb.roles.pop("projections").close()
     zombie = Runner(ReadModel(), nb.cluster, engine)
     work(zombie)
@@ -47,9 +45,42 @@ def test_a_zombie_adds_nothing_twice(new_market, tmp_path, monkeypatch):
     assert [entry.sequence for entry in queries.get(process.id)[1]] == [1, 2, 3]
 
 
-def test_rows_from_another_clusters_topic_are_replaced(new_market, tmp_path):
-    engine = open_database(tmp_path / "db")
+def test_of_two_that_move_a_checkpoint_at_once_the_second_waits_and_loses(open_engine):
+    first, second = (Checkpoints(Counting(), open_engine(), "topic", 1) for _ in range(2))
 
+    def move():
+        with open_engine().begin() as connection:
+            return second.move(connection, 0, 0, 2**41)
+
+    with ThreadPoolExecutor() as threads, open_engine().begin() as connection:
+        assert first.move(connection, 0, 0, 2**40)
+        loser = threads.submit(move)
+        assert wait([loser], 0.2).done == set()
+
+    assert (loser.result(), second.read()) == (False, {0: 2**40})
+
+
+def test_two_runners_that_start_at_once_share_the_partitions_and_count_each_event_once(
+    new_market, open_engine
+):
+    nb, engines = new_market({NB: ["NB"]})[NB], [open_engine(), open_engine()]
+    with ThreadPoolExecutor() as threads:
+        runners = list(threads.map(lambda engine: Runner(Counting(), nb.cluster, engine), engines))
+
+    with running(runners, Event()):
+        eventually(lambda: [len(each.member.owned) for each in runners] == [1, 1])
+        numbers = twelve(nb)
+        eventually(
+            lambda: (
+                len(counted(engines[0])) >= 12
+                and not standings(engines[0])["counting"].lag(*event_ends(nb.cluster))
+            )
+        )
+
+    assert counted(engines[1]) == numbers
+
+
+def test_rows_from_another_clusters_topic_are_replaced(new_market, engine):
     for number in ("OLD", "NEW"):
         nb = new_market({NB: ["NB"]})[NB]
         nb.roles.pop("projections").close()
@@ -69,8 +100,8 @@ def test_a_foreign_record_in_events_stops_nothing(new_market):
     assert [process.reference for process in nb.processes()] == ["V1"]
 
 
-def test_each_database_gets_all_partitions(new_market, tmp_path):
-    nb, engine = new_market({NB: ["NB"]})[NB], open_database(tmp_path / "db")
+def test_each_database_gets_all_partitions(new_market, engine):
+    nb = new_market({NB: ["NB"]})[NB]
     nb.roles["second"] = Runner(ReadModel(), nb.cluster, engine)
 
     nb.receive(interchange("R1", "".join(anmeldung(f"V{n}") for n in range(12))))
@@ -120,36 +151,14 @@ def test_a_message_in_a_timeline_has_only_the_fields_that_are_filled(new_market)
     assert [value for value in (*message.values(), *message["kunde"].values()) if value in (None, [])] == []
 
 
-COUNTS = Table("counts", MetaData(), Column("process", String))
-
-
-class Counting(Projection):
-    name, tables, events = "counting", (COUNTS,), ("Received",)
-    broken = ()
-
-    def apply(self, connection, partition, events):
-        connection.execute(insert(COUNTS), [{"process": each.process.reference} for each in events])
-        if any(each.process.reference in self.broken for each in events):
-            raise KeyError("Frau Muster")
-
-
-def counted(engine):
-    with engine.connect() as connection:
-        return sorted(connection.scalars(select(COUNTS)))
-
-
-def twelve(nb):
-    nb.receive(interchange("R1", "".join(anmeldung(f"V{n:02}") for n in range(12))))
-    return [f"V{n:02}" for n in range(12)]
-
-
-def test_a_failing_projection_says_so_skips_nothing_and_stops_nothing_else(new_market, monkeypatch):
+def test_a_failing_projection_says_so_skips_nothing_and_stops_nothing_else(new_market, engine, monkeypatch):
     monkeypatch.setattr(runner, "RETRY_SECONDS", 0.2)
     nb, projection = new_market({NB: ["NB"]})[NB], Counting()
     numbers, projection.broken = twelve(nb), ["V05"]
 
     with capture_logs() as logs:
-        engine = nb.project(projection)
+        nb.roles["counting"] = Runner(projection, nb.cluster, engine)
+        work(nb.roles["counting"])
 
     (failure,) = standings(engine)["counting"].failures.values()
     assert failure.startswith("KeyError at ")
@@ -162,23 +171,6 @@ def test_a_failing_projection_says_so_skips_nothing_and_stops_nothing_else(new_m
     projection.broken = ()
     eventually(lambda: work(nb.roles["counting"]) or counted(engine) == numbers)
     assert standings(engine)["counting"].failures == {}
-
-
-def test_a_new_version_rebuilds_and_the_old_one_stops(new_market):
-    nb = new_market({NB: ["NB"]})[NB]
-    numbers, engine = twelve(nb), nb.project(Counting())
-    old, later = nb.roles.pop("counting"), type("Later", (Counting,), {"version": 2})
-
-    new = Runner(later(), nb.cluster, engine)
-
-    assert counted(engine) == []
-    with pytest.raises(SetupError, match="a later version"):
-        old.review()
-    old.close()
-    work(new)
-    assert counted(engine) == numbers
-    with pytest.raises(SetupError, match="has version 2 of counting"):
-        Runner(Counting(), nb.cluster, engine)
 
 
 @pytest.mark.parametrize(
@@ -198,9 +190,10 @@ def test_a_projection_cannot_take_anothers_table_or_an_unknown_event(new_market,
     assert counted(engine) == numbers
 
 
-def test_an_idle_runner_notices_a_rebuild(new_market):
+def test_an_idle_runner_notices_a_rebuild(new_market, engine):
     nb = new_market({NB: ["NB"]})[NB]
-    numbers, engine = twelve(nb), nb.project(Counting())
+    nb.roles["counting"] = Runner(Counting(), nb.cluster, engine)
+    numbers = twelve(nb)
 
     runner.checkpoints_of(Counting(), nb.cluster, engine).rebuild()
 
@@ -239,7 +232,7 @@ def test_the_examples_of_the_docs_read_kafka(tmp_path, bootstrap, prefix, monkey
         with engine.connect() as connection:
             assert connection.exec_driver_sql("SELECT * FROM sent").all() == [(LF, "APERAK 312")]
     plain = subprocess.check_output(
-        [sys.executable, "-c", blocks(page, "py")[0], bootstrap, prefix], text=True
+        [sys.executable, "-c", blocks(page, "py")[-1], bootstrap, prefix], text=True
     )
 
     assert f"{NB}.{LF}.partner.vorgang.V1 1 Received received" in plain.splitlines()

@@ -12,7 +12,6 @@ from makoflow.formats.messages.mscons import MessLokation, MessRegister, MessRei
 from makoflow.formats.messages.mscons_series import as_bytes
 from makoflow.process_ids import ProcessId
 from makoflow.projections import values
-from makoflow.projections.database import open_database
 from makoflow.projections.read_model import ReadModel
 from makoflow.projections.runner import Runner
 from makoflow.testing import berlin
@@ -35,9 +34,9 @@ def written(new_market):
 
 
 @pytest.fixture
-def after(new_market):
+def after(new_market, engine):
     def receive(*messages):
-        market, engine = new_market({NB: ["NB"]}), open_database(None)
+        market = new_market({NB: ["NB"]})
         market[NB].roles["second"] = Runner(ReadModel(), market[NB].cluster, engine)
         market.advance(timedelta(hours=1))
         for each in messages:
@@ -94,6 +93,14 @@ def test_a_version_counts_before_the_messages_date_and_number(after):
     older = told("B", on(date(2027, 1, 3)), version=berlin("2027-01-04 08:00"))
 
     assert shown(after(newer, older)()) == shown(after(older, newer)()) == [[("00:00", "1", "A")]]
+
+
+def test_versions_a_second_apart_differ_and_a_tie_goes_by_code_point(after):
+    day, version = on(date(2027, 1, 3)), berlin("2027-01-04 09:00")
+    newer, older = told("A", day, version=version + timedelta(seconds=1)), told("B", day, version=version)
+
+    assert shown(after(newer, older)()) == [[("00:00", "1", "A")]]
+    assert shown(after(told("a", day), told("B", day))()) == [[("00:00", "1", "a")]]
 
 
 def test_a_gas_day_lasts_until_six_on_the_next(after):

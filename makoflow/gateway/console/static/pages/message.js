@@ -1,0 +1,72 @@
+// One message of a process, readable and raw.
+
+import { action, ask } from "../acting.js";
+import { download, get, path } from "../api.js";
+import { h } from "../dom.js";
+import { number, t } from "../language.js";
+import { may } from "../session.js";
+import { second } from "../time.js";
+import { actions, button, card, empty, facts, heading, processLink, wire } from "../widgets.js";
+import { resend } from "./process.js";
+
+export async function message(_, id, sequence) {
+  const place = path`processes/${id}/messages/${sequence}`;
+  const found = await get(place);
+  const isOurs = found.direction === "out";
+  const again = () =>
+    ask({
+      title: t("resend.again"),
+      content: h("p", t("resend.effect")),
+      submit: t("resend.again"),
+      run: () => resend(id, found.sequence),
+    });
+  return [
+    h("p.back", processLink(id, t("message.back"))),
+    heading(
+      t(isOurs ? "message.out" : "message.in", found.name ?? ""),
+      actions(
+        action(t("download"), () => download(`${place}/raw`)),
+        found.message_id && action(t("message.receipt"), () => download(`${place}/receipt`)),
+        isOurs && may("write") && button(`${t("resend.again")} …`, again),
+      ),
+    ),
+    h(
+      "div.columns.even",
+      h("div", found.trees.map((tree) => card(tree.name || t("message.readable"), nodes(tree.segments)))),
+      h(
+        "div",
+        card(
+          t("message.transfer"),
+          facts(
+            [t(isOurs ? "message.receipted" : "message.received"), second(found.at)],
+            [t("transport"), found.transport],
+            [t("reference"), found.reference],
+            ["AS4 MessageId", found.message_id],
+            ["Bytes", number(found.size)],
+            ["SHA-256", h("code", found.sha256)],
+          ),
+        ),
+        card(t("message.raw"), found.text === null ? empty(t("message.too-large")) : wire(found.text)),
+      ),
+    ),
+  ];
+}
+
+// A message never changes, and reading it from Kafka is dear.
+message.refreshMilliseconds = 600_000;
+
+const nodes = (segments) => h("ul.tree", segments.map(node));
+
+function node(each) {
+  // A group's first segment has the group's name, so that needs no line of its own.
+  const [first, ...rest] = each.segments ?? [each];
+  const values = Object.entries(first.values).map(([key, value]) => [label(key), h("span", { title: key }, value)]);
+  return h("li", h("p", h("code", first.tag), first.name || each.name), facts(...values), rest.length > 0 && nodes(rest));
+}
+
+/** `ortsangabe_nummer_3225` reads "Ortsangabe nummer". */
+const label = (key) =>
+  key
+    .replace(/(?<!^element)_\d{4}(_\d+)?$/, "")
+    .replaceAll("_", " ")
+    .replace(/./, (head) => head.toUpperCase());

@@ -1,19 +1,12 @@
 """Webhooks against receivers on loopback: their order, signatures, retries, and who delivers them."""
 
 import json
-import ssl
 from collections import defaultdict
-from contextlib import ExitStack, contextmanager, suppress
-from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from ipaddress import ip_address
+from contextlib import ExitStack, contextmanager
 from threading import Event, Thread
 
 import pytest
-from cloudevents.core.bindings.http import HTTPMessage, from_http_event
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cloudevents.core.bindings.http import from_http_event
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from makoflow.errors import Unavailable
@@ -22,52 +15,13 @@ from makoflow.gateway.webhooks.book import Book, check_target
 from makoflow.processors.subscriptions import WEBHOOKS
 from makoflow.runtime import host, roles
 from makoflow.streams.broker import read_topic
+from tests.api.receiver import Receiver, self_signed
 from tests.api.running import bearer, installation, switch
 from tests.api.test_feed import PARTIES, page, settled_switch
 from tests.waiting import eventually
 
 HOOKS = "/v1/webhooks"
 TABLES = {"party": PARTIES, "api": {"webhook_http_hosts": ["127.0.0.1"]}}
-
-
-class Receiver:
-    """`respond` gets the number of the request, from 1, and returns a status or writes the answer itself."""
-
-    def __init__(self, respond, certificate):
-        self.requests, self.respond = [], respond
-        receiver = self
-
-        class Handler(BaseHTTPRequestHandler):
-            protocol_version = "HTTP/1.1"
-
-            def handle(self):
-                with suppress(ConnectionError):
-                    super().handle()
-
-            def do_POST(self):
-                headers = {name.lower(): value for name, value in self.headers.items()}
-                receiver.requests.append(
-                    HTTPMessage(headers, self.rfile.read(int(headers["content-length"])))
-                )
-                if callable(answer := receiver.respond(len(receiver.requests))):
-                    answer(self)
-                else:
-                    self.wfile.write(b"HTTP/1.1 %d X\r\nContent-Length: 0\r\n\r\n" % answer)
-
-        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http{'s' * bool(certificate)}://127.0.0.1:{self.server.server_port}/hook"
-        if certificate:
-            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            tls.load_cert_chain(certificate)
-            self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
-
-    @property
-    def events(self):
-        return [json.loads(each.body) for each in self.requests]
-
-    @property
-    def ids(self):
-        return [each["id"] for each in self.events]
 
 
 @pytest.fixture
@@ -81,23 +35,6 @@ def receiver():
             return made
 
         yield make
-
-
-def self_signed(path):
-    """For 127.0.0.1, in one file with its key."""
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(f"CN={path.stem}")
-    since, until, pem = (
-        datetime(2020, 1, 1, tzinfo=UTC),
-        datetime(2100, 1, 1, tzinfo=UTC),
-        serialization.Encoding.PEM,
-    )
-    address = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, since, until)
-    path.write_bytes(
-        builder.add_extension(address, critical=False).sign(key, hashes.SHA256()).public_bytes(pem)
-        + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
-    return path
 
 
 @pytest.fixture(scope="module")
@@ -270,19 +207,19 @@ def test_nothing_is_posted_while_the_cursor_cannot_be_saved_and_nothing_is_lost(
     client, receiver, monkeypatch
 ):
     def away(book, name, state):
-        attempts.append(len(erp.requests))
+        attempts[name].append(len(erp.requests))
         raise Unavailable("kafka_unavailable", "it is away")
 
-    erp, attempts = receiver(), []
+    erp, attempts = receiver(), defaultdict(list)
     monkeypatch.setattr(delivery, "_OUTAGE_SECONDS", 0.02)
     monkeypatch.setattr(delivery, "_SAVE_SECONDS", 0)
     with monkeypatch.context() as outage:
         outage.setattr(Book, "save", away)
         hook = subscribe(client, erp)
-        eventually(lambda: len(attempts) > 3)
+        eventually(lambda: len(attempts[hook["id"]]) > 3)
 
     caught_up(client, hook)
-    assert ({*attempts}, by_process(erp.events)) == ({1}, by_process(page(client)["items"]))
+    assert ({*attempts[hook["id"]]}, by_process(erp.events)) == ({1}, by_process(page(client)["items"]))
 
 
 def test_a_deleted_webhook_ends_and_leaves_only_its_two_lines_in_the_audit(client, receiver):

@@ -19,7 +19,9 @@ export class Problem extends Error {
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
 
 export function withQuery(place, query = {}) {
-  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null && value !== ""));
+  const given = new URLSearchParams(
+    Object.entries(query).filter(([, value]) => value != null && value !== ""),
+  );
   return given.size ? `${place}?${given}` : place;
 }
 
@@ -76,7 +78,8 @@ export async function post(place, fields) {
     return result;
   } catch (problem) {
     // Neither a lapsed token nor the rate limit says what has become of the call.
-    if (Math.trunc(problem.status / 100) === 4 && ![401, 429].includes(problem.status)) unresolved.delete(call);
+    if (Math.trunc(problem.status / 100) === 4 && ![401, 429].includes(problem.status))
+      unresolved.delete(call);
     throw problem;
   }
 }

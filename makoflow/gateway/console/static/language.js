@@ -36,10 +36,12 @@ export function rule(text) {
   return text;
 }
 
+export const capital = (text) => text.replace(/./, (head) => head.toUpperCase());
+
 export const workflowName = (name) =>
   name
     .split("-")
-    .map((word) => word.replace(ABBREVIATION.test(word) ? /.+/ : /./, (head) => head.toUpperCase()))
+    .map((word) => (ABBREVIATION.test(word) ? word.toUpperCase() : capital(word)))
     .join(" ");
 
 export const either = (words) => new Intl.ListFormat(locale(), { type: "disjunction" }).format(words);

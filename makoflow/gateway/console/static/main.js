@@ -1,7 +1,7 @@
 // The frame around the pages, the routes, and keeping the shown page fresh.
 
 import { explain } from "./acting.js";
-import { get, withQuery } from "./api.js";
+import { Problem, get, withQuery } from "./api.js";
 import { h, update } from "./dom.js";
 import { language, switchLanguage, t, term } from "./language.js";
 import { letters } from "./pages/letters.js";
@@ -19,9 +19,25 @@ import { aside, button, empty, heading } from "./widgets.js";
 
 // `#/NAME/A/B?QUERY` shows `PAGES[NAME](QUERY, A, B)`.
 const PAGES = new Map(
-  Object.entries({ "": overview, processes: search, process, message, letters, partners, partner, mabis }),
-).set("location", place);
-const MENU = { "": "overview", processes: "processes", letters: "letters", partners: "partners", mabis: "mabis" };
+  Object.entries({
+    "": overview,
+    processes: search,
+    process,
+    message,
+    letters,
+    partners,
+    partner,
+    location: place,
+    mabis,
+  }),
+);
+const MENU = {
+  "": "overview",
+  processes: "processes",
+  letters: "letters",
+  partners: "partners",
+  mabis: "mabis",
+};
 // A read model follows a change by a moment, so refreshing starts fast and then slows down.
 const FIRST_MILLISECONDS = 300;
 const USUAL_MILLISECONDS = 5000;
@@ -41,19 +57,25 @@ async function load({ name, parts, query }) {
   if (!secret()) return signIn(isRefused);
   identify(await get("me"));
   isRefused = false;
-  return PAGES.has(name) ? PAGES.get(name)(query, ...parts.map(decodeURIComponent)) : failure(t("error.route"));
+  return PAGES.has(name)
+    ? PAGES.get(name)(query, ...parts.map(decodeURIComponent))
+    : failure(t("error.route"));
 }
 
 async function refresh(pause = FIRST_MILLISECONDS) {
   clearTimeout(timer);
   const [own, here] = [++turn, route()];
   const key = `${Boolean(secret())} ${location.hash}`;
-  const [content, problem] = await load(here).then((found) => [found], (error) => [null, error]);
+  const [content, problem] = await load(here).then(
+    (found) => [found],
+    (error) => [null, error],
+  );
   if (own !== turn) return;
   if (problem?.status === 401) {
     isRefused = true;
     return setSecret(null);
   }
+  if (problem && !(problem instanceof Problem)) reportError(problem);
   const isNew = key !== shown;
   drawHeader(here);
   // What was shown stays while the gateway is away.
@@ -64,8 +86,8 @@ async function refresh(pause = FIRST_MILLISECONDS) {
   shown = key;
   if (isNew) arrive(here);
   if (secret() && !document.hidden) {
-    const longest = PAGES.get(here.name)?.refreshMilliseconds ?? USUAL_MILLISECONDS;
-    timer = setTimeout(refresh, longest > USUAL_MILLISECONDS ? longest : pause, Math.min(2 * pause, longest));
+    const slow = !problem && PAGES.get(here.name)?.refreshMilliseconds;
+    timer = setTimeout(refresh, slow || pause, Math.min(2 * pause, USUAL_MILLISECONDS));
   }
 }
 
@@ -85,8 +107,7 @@ function onsubmit(event) {
 }
 
 function drawHeader({ name }) {
-  const entry = ([to, label]) =>
-    h("a", { href: `#/${to}`, "aria-current": to === name && "page" }, t(label));
+  const entry = ([to, label]) => h("a", { href: `#/${to}`, "aria-current": to === name && "page" }, t(label));
   const box = { type: "search", name: "q", maxlength: 200, autocomplete: "off", "aria-keyshortcuts": "/" };
   const skip = (event) => (event.preventDefault(), main.focus());
   const other = { type: "button", lang: language === "de" ? "en" : "de", "data-key": "language" };

@@ -14,6 +14,12 @@ export const day = (time) => format(time, DAY);
 export const minute = (time) => format(time, { weekday: "short", ...MINUTE });
 export const second = (time) => format(time, { second: "2-digit", ...MINUTE });
 
+/** A Frist that ends at midnight belongs to the day before. */
+export function deadline(time) {
+  const text = minute(time);
+  return text.endsWith("00:00") ? minute(Date.parse(time) - 60_000).replace("23:59", "24:00") : text;
+}
+
 export const secondsUntil = (time) => (new Date(time) - new Date(me.now)) / 1000;
 
 /** In the largest unit of which there are two. Rounded towards zero, so that no Frist looks further off. */
@@ -22,7 +28,8 @@ function measured(seconds) {
   return [Math.trunc(seconds / UNITS[unit]), unit];
 }
 
-export const relative = (time) => new Intl.RelativeTimeFormat(locale()).format(...measured(secondsUntil(time)));
+export const relative = (time) =>
+  new Intl.RelativeTimeFormat(locale()).format(...measured(secondsUntil(time)));
 
 export function duration(seconds) {
   const [count, unit] = measured(seconds);

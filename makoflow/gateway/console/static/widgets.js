@@ -3,7 +3,7 @@
 import { path, withQuery } from "./api.js";
 import { h } from "./dom.js";
 import { t, term, workflowName } from "./language.js";
-import { minute, relative, secondsUntil } from "./time.js";
+import { deadline, minute, relative, secondsUntil } from "./time.js";
 
 const SOON_SECONDS = 4 * 3600;
 const TONES = new Map(
@@ -37,14 +37,24 @@ export const card = (title, content, ...extras) =>
 export const facts = (...pairs) =>
   h(
     "dl.facts",
-    pairs.filter(([, value]) => value || value === 0).map(([label, value]) => [h("dt", label), h("dd", value)]),
+    pairs
+      .filter(([, value]) => value || value === 0)
+      .map(([label, value]) => [h("dt", label), h("dd", value)]),
   );
 
 /** `columns` are pairs of a heading and what makes an item's cell. */
 export function table(items, columns, { key = (item) => item.id, none = t("none") } = {}) {
   if (!items.length) return empty(none);
-  const row = (item) => h("tr", { "data-key": key(item) }, columns.map(([, cell]) => h("td", cell(item))));
-  const head = h("tr", columns.map(([title]) => h("th", { scope: "col" }, title)));
+  const row = (item) =>
+    h(
+      "tr",
+      { "data-key": key(item) },
+      columns.map(([, cell]) => h("td", cell(item))),
+    );
+  const head = h(
+    "tr",
+    columns.map(([title]) => h("th", { scope: "col" }, title)),
+  );
   return h("div.scrolls", h("table", h("thead", head), h("tbody", items.map(row))));
 }
 
@@ -58,13 +68,24 @@ export const pager = (place, query, next) =>
     next && link(place, t("page.next"), { ...query, after: next }),
   );
 
-export const when = (time, tone = "") =>
-  time && [h("time", { datetime: time, class: tone }, relative(time)), aside(minute(time))];
+export const when = (time, tone = "", exact = minute) => [
+  h("time", { datetime: time, class: tone }, relative(time)),
+  aside(exact(time)),
+];
 
 export function frist({ due, overdue_since: missed }) {
-  if (missed) return when(missed, "bad");
-  return when(due, secondsUntil(due) < SOON_SECONDS ? "warn" : "");
+  if (missed) return when(missed, "bad", deadline);
+  return due && when(due, secondsUntil(due) < SOON_SECONDS ? "warn" : "", deadline);
 }
+
+export const tabs = (label, items) =>
+  h(
+    "nav.tabs",
+    { "aria-label": label },
+    items.map(({ text, place, query, isCurrent }) =>
+      h("a", { href: withQuery(`#/${place}`, query), "aria-current": isCurrent && "page" }, text),
+    ),
+  );
 
 export const state = (process) =>
   h(
@@ -105,6 +126,8 @@ export function fields(value) {
 
 /** An interchange with a line for each segment. Other text stays as it is. */
 export function wire(text) {
-  const lines = /^UN[AB]/.test(text) ? text.replace(/\?.|'(?![\r\n])/gs, (end) => (end === "'" ? "'\n" : end)) : text;
+  const lines = /^UN[AB]/.test(text)
+    ? text.replace(/\?.|'(?![\r\n])/gs, (end) => (end === "'" ? "'\n" : end))
+    : text;
   return h("pre", { tabindex: 0 }, lines);
 }

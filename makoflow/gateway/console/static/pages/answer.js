@@ -3,12 +3,15 @@
 import { action, ask } from "../acting.js";
 import { Problem, get, path, post, withQuery } from "../api.js";
 import { h, update } from "../dom.js";
-import { t, term } from "../language.js";
+import { capital, t, term } from "../language.js";
 import { aside, wire } from "../widgets.js";
 
 // The catalogue has examples of required fields only, and this call needs one of two optional ones.
 const BLANKS = {
-  "lieferbeginn-nb confirm": { messlokationen: [{ melo: "", msb: { mp_id: "" }, gmsb: "" }], pauschal: false },
+  "lieferbeginn-nb confirm": {
+    messlokationen: [{ melo: "", msb: { mp_id: "" }, gmsb: "" }],
+    pauschal: false,
+  },
 };
 
 /** One for each call that the process expects, and one for its other calls, such as a Stornierung. */
@@ -27,7 +30,7 @@ export function answerButtons(process) {
   ];
 }
 
-const title = (call) => term("call", call).replace(/./, (head) => head.toUpperCase());
+const title = (call) => capital(term("call", call));
 
 /** A step is a call with one of the messages that it can send. */
 function answer(process, heading, steps) {
@@ -80,14 +83,32 @@ function controlsOf(process, step) {
 
 function codeControl({ codes, meanings }, declared) {
   const option = (tree, code) =>
-    h("option", { value: code }, code, meanings[tree]?.[code] && ` – ${term("meaning", meanings[tree][code])}`);
+    h(
+      "option",
+      { value: code },
+      code,
+      meanings[tree]?.[code] && ` – ${term("meaning", meanings[tree][code])}`,
+    );
   const groups = Object.entries(codes).map(([tree, list]) =>
-    h("optgroup", { label: tree }, list.map((code) => option(tree, code))),
+    h(
+      "optgroup",
+      { label: tree },
+      list.map((code) => option(tree, code)),
+    ),
   );
-  const select = h("select", { name: "code tree", required: declared.get("code").required }, h("option"), groups);
+  const select = h(
+    "select",
+    { name: "code tree", required: declared.get("code").required },
+    h("option"),
+    groups,
+  );
   const isAmbiguous = () => Object.values(codes).filter((list) => list.includes(select.value)).length > 1;
-  const tree = () => (declared.has("tree") && isAmbiguous() ? select.selectedOptions[0].parentNode.label : undefined);
-  return { element: h("label", "Code", select), read: () => ({ code: select.value || undefined, tree: tree() }) };
+  const tree = () =>
+    declared.has("tree") && isAmbiguous() ? select.selectedOptions[0].parentNode.label : undefined;
+  return {
+    element: h("label", "Code", select),
+    read: () => ({ code: select.value || undefined, tree: tree() }),
+  };
 }
 
 /** An example is made up, and would override what the process knows. So it is never sent as it is. */
@@ -97,7 +118,12 @@ function control(name, example, codes) {
   const untouched = isNested ? JSON.stringify(example, null, 2) : "";
   let input = h("input", { name, placeholder: example == null ? null : t("answer.such-as", example) });
   if (isNested) input = json(name, untouched);
-  else if (choices.length) input = h("select", { name }, ["", ...choices].map((each) => h("option", each)));
+  else if (choices.length)
+    input = h(
+      "select",
+      { name },
+      ["", ...choices].map((each) => h("option", each)),
+    );
   else if (/^\d{4}-\d\d-\d\d$/.test(example)) input = h("input", { name, type: "date" });
 
   function read() {
@@ -106,7 +132,7 @@ function control(name, example, codes) {
     return { [name]: isText ? input.value.trim() : parse(input) };
   }
 
-  return { element: h("label", name, input, isNested && aside(t("answer.example"))), read };
+  return { element: h("label", capital(name), input, isNested && aside(t("answer.example"))), read };
 }
 
 function furtherControl(names) {

@@ -6,10 +6,10 @@ import { number } from "../language.js";
 const [WIDTH, HEIGHT, LEFT, TOP, BOTTOM] = [1200, 300, 64, 22, 274];
 const QUARTERS_A_DAY = 96;
 
-/** 1, 2 or 5 times a power of ten, so that about four steps reach `span`. */
+/** A round number of which at most four steps reach `span`. */
 function stepFor(span) {
   const power = 10 ** Math.floor(Math.log10(span / 4));
-  return [1, 2, 5, 10].find((factor) => factor * power >= span / 4) * power;
+  return [1, 2, 2.5, 5, 10].find((factor) => factor * power >= span / 4) * power;
 }
 
 /** Each of `lines` has `kwh` and a `kind`, which is its class. Each of `gaps` has a `title`. */
@@ -32,7 +32,12 @@ export function chart({ label, beginn, ende, lines, gaps }) {
   const dayLabel = (_, index) =>
     svg("text", { x: x((index + 0.5) * QUARTERS_A_DAY), y: HEIGHT - 6, "text-anchor": "middle" }, index + 1);
   const band = (gap) => {
-    const box = { x: at(gap.beginn), width: Math.max(at(gap.ende) - at(gap.beginn), 2), y: TOP, height: BOTTOM - TOP };
+    const box = {
+      x: at(gap.beginn),
+      width: Math.max(at(gap.ende) - at(gap.beginn), 2),
+      y: TOP,
+      height: BOTTOM - TOP,
+    };
     return svg("rect", box, svg("title", {}, gap.title));
   };
   const curve = ({ kwh, kind }) => {

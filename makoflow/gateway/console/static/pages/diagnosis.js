@@ -1,7 +1,7 @@
 // The one sentence on what a process is waiting for, and why it is stuck.
 
 import { either, t, term } from "../language.js";
-import { minute } from "../time.js";
+import { deadline } from "../time.js";
 
 /** `queue` is the one to its partner, if that is held up. */
 export function diagnose(process, queue, letters) {
@@ -34,8 +34,8 @@ function waitsFor(process, obstacle) {
   }
   const choices = either(waiting.expects.map((each) => (waiting.on === "erp" ? term("call", each) : each)));
   const what = t(`waiting.${waiting.on}`, partner) + (choices && ` (${choices})`);
-  if (missed) return t(waiting.reminder ? "waiting.reminded" : "waiting.missed", what, minute(missed));
-  return due && !waiting.reminder ? t("waiting.until", what, minute(due)) : what;
+  if (missed) return t(waiting.reminder ? "waiting.reminded" : "waiting.missed", what, deadline(missed));
+  return due && !waiting.reminder ? t("waiting.until", what, deadline(due)) : what;
 }
 
 function whyStuck(process, queue, letters) {

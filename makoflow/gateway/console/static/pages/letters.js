@@ -5,8 +5,19 @@ import { bytes, download, get, path, post, withQuery } from "../api.js";
 import { h } from "../dom.js";
 import { number, t, term } from "../language.js";
 import { may } from "../session.js";
-import { actions, aside, button, heading, link, pager, partnerLink } from "../widgets.js";
-import { processLink, table, when, wire } from "../widgets.js";
+import {
+  actions,
+  aside,
+  button,
+  heading,
+  link,
+  pager,
+  partnerLink,
+  processLink,
+  table,
+  when,
+  wire,
+} from "../widgets.js";
 
 const SHOWN_BYTES = 2 ** 18;
 
@@ -24,7 +35,11 @@ export async function letters(query) {
       "form.filter",
       { onsubmit: filter },
       h("label", "Code", h("input", { name: "code", value: code, list: "codes", autocomplete: "off" })),
-      h("datalist", { id: "codes" }, [...codes].map((value) => h("option", { value }, term("letter", value)))),
+      h(
+        "datalist",
+        { id: "codes" },
+        [...codes].map((value) => h("option", { value }, term("letter", value))),
+      ),
       h("label", t("partner"), h("input", { name: "partner", value: partner, pattern: "[0-9]{13}" })),
       h("button", t("filter")),
       (code || partner) && link("letters", t("show-all")),
@@ -40,7 +55,9 @@ export function letterList(items, { isBrief = false } = {}) {
   const box = (label, attributes) => h("input", { type: "checkbox", "aria-label": label, ...attributes });
   const pickAll = ({ target }) => boxes().forEach((each) => (each.checked = target.checked));
   const forPicked = (name) => async () => {
-    const ids = boxes().filter((each) => each.checked).map((each) => each.value);
+    const ids = boxes()
+      .filter((each) => each.checked)
+      .map((each) => each.value);
     if (!ids.length) throw new Error(t("letters.pick-first"));
     confirm(name, ids);
   };
@@ -53,7 +70,10 @@ export function letterList(items, { isBrief = false } = {}) {
     [t("cause"), (each) => [h("strong", term("letter", each.code)), h("small.wraps", each.reason)]],
     !isBrief && [
       t("letters.subject"),
-      (each) => [partnerLink(each.partner), aside(each.process ? processLink(each.process, t("process")) : each.subject)],
+      (each) => [
+        partnerLink(each.partner),
+        aside(each.process ? processLink(each.process, t("process")) : each.subject),
+      ],
     ],
     [
       h("span.unseen", t("actions")),
@@ -65,7 +85,8 @@ export function letterList(items, { isBrief = false } = {}) {
     ],
   ];
   return [
-    canPick && h("header", actions(["rerun", "discard"].map((name) => action(t(`${name}.picked`), forPicked(name))))),
+    canPick &&
+      h("header", actions(["rerun", "discard"].map((name) => action(t(`${name}.picked`), forPicked(name))))),
     table(items, columns.filter(Boolean), { none: t("letters.none") }),
   ];
 }

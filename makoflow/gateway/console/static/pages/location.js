@@ -5,8 +5,18 @@ import { h } from "../dom.js";
 import { t } from "../language.js";
 import { me } from "../session.js";
 import { day } from "../time.js";
-import { card, facts, frist, heading, link, locationLink, partnerLink } from "../widgets.js";
-import { processLink, processTable, table } from "../widgets.js";
+import {
+  card,
+  facts,
+  frist,
+  heading,
+  link,
+  locationLink,
+  partnerLink,
+  processLink,
+  processTable,
+  table,
+} from "../widgets.js";
 
 export async function place(_, id) {
   const [found, page] = await Promise.all([

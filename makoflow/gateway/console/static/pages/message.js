@@ -3,10 +3,10 @@
 import { action, ask } from "../acting.js";
 import { download, get, path } from "../api.js";
 import { h } from "../dom.js";
-import { number, t } from "../language.js";
+import { capital, number, t } from "../language.js";
 import { may } from "../session.js";
-import { second } from "../time.js";
-import { actions, button, card, empty, facts, heading, processLink, wire } from "../widgets.js";
+import { minute, second } from "../time.js";
+import { actions, aside, button, card, empty, facts, heading, processLink, wire } from "../widgets.js";
 import { resend } from "./process.js";
 
 export async function message(_, id, sequence) {
@@ -32,7 +32,10 @@ export async function message(_, id, sequence) {
     ),
     h(
       "div.columns.even",
-      h("div", found.trees.map((tree) => card(tree.name || t("message.readable"), nodes(tree.segments)))),
+      h(
+        "div",
+        found.trees.map((tree) => card(tree.name || t("message.readable"), nodes(tree.segments))),
+      ),
       h(
         "div",
         card(
@@ -60,13 +63,30 @@ const nodes = (segments) => h("ul.tree", segments.map(node));
 function node(each) {
   // A group's first segment has the group's name, so that needs no line of its own.
   const [first, ...rest] = each.segments ?? [each];
-  const values = Object.entries(first.values).map(([key, value]) => [label(key), h("span", { title: key }, value)]);
-  return h("li", h("p", h("code", first.tag), first.name || each.name), facts(...values), rest.length > 0 && nodes(rest));
+  const title = h("p", h("code", first.tag), first.name || each.name);
+  return h("li", title, facts(...values(first)), rest.length > 0 && nodes(rest));
 }
 
-/** `ortsangabe_nummer_3225` reads "Ortsangabe nummer". */
+function values(segment) {
+  const pairs = Object.entries(segment.values);
+  const time =
+    segment.name && segment.tag === "DTM" && berlinTime(pairs.find(([key]) => key.endsWith("_2380"))?.[1]);
+  return time ? [[t("message.berlin"), time]] : pairs.map(([key, value]) => [label(key), value]);
+}
+
+/** The wire has UTC, so a Lieferbeginn on the 1st looks like one on the 31st. */
+function berlinTime(value = "") {
+  const format303 = /^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)\+00$/;
+  const time = format303.test(value) && Date.parse(value.replace(format303, "$1-$2-$3T$4:$5Z"));
+  return time && [minute(time), aside(value)];
+}
+
+/** `art_der_produkt_leistungsnummer_code_7143` reads "Art der Produkt Leistungsnummer Code". */
 const label = (key) =>
   key
     .replace(/(?<!^element)_\d{4}(_\d+)?$/, "")
-    .replaceAll("_", " ")
-    .replace(/./, (head) => head.toUpperCase());
+    .split("_")
+    .map((word) =>
+      /^(de[mnrs]|die|das|eine[rs]?|oder|und|fuer|von|zu[mr]?)$/.test(word) ? word : capital(word),
+    )
+    .join(" ");

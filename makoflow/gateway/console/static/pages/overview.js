@@ -53,7 +53,8 @@ export async function overview() {
         listCard("overdue", overdue, t("overview.none-overdue")),
         listCard("undelivered", undelivered),
         listCard("unacknowledged", unacknowledged),
-        held.length > 0 && card(t("queues.held"), queueTable(held.slice(0, SHOWN)), link("partners", t("show-all"))),
+        held.length > 0 &&
+          card(t("queues.held"), queueTable(held.slice(0, SHOWN)), link("partners", t("show-all"))),
         listCard("next", next, t("overview.none-due")),
       ),
       h("div", figures(kpis)),

@@ -6,8 +6,23 @@ import { h } from "../dom.js";
 import { number, t, term } from "../language.js";
 import { may } from "../session.js";
 import { day, relative, secondsUntil } from "../time.js";
-import { actions, aside, badge, button, card, empty, fields, heading, link } from "../widgets.js";
-import { pager, partnerLink, processTable, statusBadge, table, when } from "../widgets.js";
+import {
+  actions,
+  aside,
+  badge,
+  button,
+  card,
+  empty,
+  fields,
+  heading,
+  link,
+  pager,
+  partnerLink,
+  processTable,
+  statusBadge,
+  table,
+  when,
+} from "../widgets.js";
 
 const EXPIRY_WARNING_SECONDS = 30 * 86400;
 
@@ -16,7 +31,9 @@ const kind = ({ directory }) => [...(directory?.roles ?? []), directory?.sparte]
 
 export async function partners(query) {
   const [page, queues] = await Promise.all([get("partners", { after: query.after }), get("queues")]);
-  const transports = (each) => [...new Set(each.directory?.routes.map((route) => route.transport.toUpperCase()))];
+  const transports = (each) => [
+    ...new Set(each.directory?.routes.map((route) => route.transport.toUpperCase())),
+  ];
   const columns = [
     [t("partner"), (each) => [partnerLink(each.mp_id), aside(name(each))]],
     [t("roles"), kind],
@@ -76,7 +93,11 @@ export async function partner(_, id) {
     card(t("routes"), routes.length ? routeTable(routes) : empty(t("routes.none"))),
     card(t("certificates"), certificateTable(certificates)),
     found?.announced.length > 0 && card("PARTIN", found.announced.map(announcement)),
-    card(t("list.recent"), processTable(recent.items), recent.next && link("processes", t("show-all"), { q: id })),
+    card(
+      t("list.recent"),
+      processTable(recent.items),
+      recent.next && link("processes", t("show-all"), { q: id }),
+    ),
   ];
 }
 
@@ -119,7 +140,10 @@ export const queueTable = (queues) =>
       [t("status"), (each) => [statusBadge(each.state, "queue"), h("small.wraps", each.cause)]],
       [t("queue.waiting"), (each) => number(each.waiting)],
       [t("queue.oldest"), (each) => when(each.since)],
-      [t("queue.failures"), (each) => [each.failures, each.retry_at && aside(t("queue.next", relative(each.retry_at)))]],
+      [
+        t("queue.failures"),
+        (each) => [each.failures, each.retry_at && aside(t("queue.next", relative(each.retry_at)))],
+      ],
       [h("span.unseen", t("actions")), (each) => actions(remedy(each))],
     ],
     { key: (each) => `${each.party}.${each.partner}`, none: t("queues.none") },

@@ -6,8 +6,23 @@ import { h } from "../dom.js";
 import { rule, t, term, workflowName } from "../language.js";
 import { may, me } from "../session.js";
 import { second } from "../time.js";
-import { actions, aside, badge, button, card, facts, fields, frist, heading } from "../widgets.js";
-import { link, locationLink, partnerLink, processLink, state, statusBadge } from "../widgets.js";
+import {
+  actions,
+  aside,
+  badge,
+  button,
+  card,
+  facts,
+  fields,
+  frist,
+  heading,
+  link,
+  locationLink,
+  partnerLink,
+  processLink,
+  state,
+  statusBadge,
+} from "../widgets.js";
 import { answerButtons } from "./answer.js";
 import { diagnose } from "./diagnosis.js";
 import { letterList } from "./letters.js";
@@ -17,13 +32,10 @@ const TROUBLE = /^(undeliverable|unacknowledged|delivery_.*|refused|failed|.*_(m
 
 export async function process(_, id) {
   const found = await get(path`processes/${id}`);
-  const [queues, letters] = await Promise.all([
-    get("queues"),
-    get("dead-letters", { process: found.id }),
-  ]);
+  const [queues, letters] = await Promise.all([get("queues"), get("dead-letters", { process: found.id })]);
   const queue = queues.items.find((each) => each.party === found.party && each.partner === found.partner);
   const { sentence, tone, heldBy, isUndelivered } = diagnose(found, queue, letters.items);
-  const isOpen = found.waiting || found.overdue_since || found.unacknowledged;
+  const isOpen = found.waiting || found.overdue_since || found.unacknowledged || found.undelivered;
   return [
     heading([workflowName(found.workflow), " ", found.location ?? found.reference], state(found)),
     h(
@@ -44,7 +56,13 @@ export async function process(_, id) {
         "div",
         heldBy && card(t("queue"), queueTable([heldBy])),
         letters.total > 0 && card(t("letters"), letterList(letters.items, { isBrief: true })),
-        card(t("timeline"), h("ol.timeline", found.timeline.map((each) => entry(found, each)))),
+        card(
+          t("timeline"),
+          h(
+            "ol.timeline",
+            found.timeline.map((each) => entry(found, each)),
+          ),
+        ),
       ),
       h("div", fristCard(found), card(t("process"), about(found))),
     ),
@@ -94,7 +112,7 @@ function entry(found, each) {
       "div",
       h(
         "p.line",
-        h("strong", term("event", event), subject && ` ${subject}`),
+        h("strong", term("event", event), subject && `: ${subject}`),
         isNewStatus && statusBadge(each.status),
         data.late === true && badge(t("timeline.late"), "bad"),
         notes.length > 0 && aside(notes.join(" · ")),

@@ -1,9 +1,9 @@
 // The results of the search box, and the work lists in full.
 
-import { find, get, path, withQuery } from "../api.js";
+import { find, get, path } from "../api.js";
 import { h } from "../dom.js";
 import { t, term } from "../language.js";
-import { heading, link, pager, processTable } from "../widgets.js";
+import { heading, link, pager, processTable, tabs } from "../widgets.js";
 
 export const LISTS = {
   recent: { order: "recent" },
@@ -23,12 +23,12 @@ export async function search(query) {
     /^(\w{11}|\w{33})$/.test(id) && find(path`locations/${id}`),
     /^\d{13}$/.test(id) && find(path`partners/${id}`),
   ]);
-  const tab = (name) =>
-    h(
-      "a",
-      { href: withQuery("#/processes", { q, status, list: name }), "aria-current": name === list && "page" },
-      t(`list.${name}`),
-    );
+  const tab = (name) => ({
+    text: t(`list.${name}`),
+    place: "processes",
+    query: { q, status, list: name },
+    isCurrent: name === list,
+  });
   return [
     heading(q ? t("search.for", q) : [t("processes"), status && `: ${term("status", status)}`]),
     (place || partner) &&
@@ -37,7 +37,7 @@ export async function search(query) {
         place && link(path`location/${id}`, `${t("location")} ${id}`),
         partner && link(path`partner/${id}`, `${t("partner")} ${id}`),
       ),
-    h("nav.tabs", { "aria-label": t("list.all") }, Object.keys(LISTS).map(tab)),
+    tabs(t("list.all"), Object.keys(LISTS).map(tab)),
     h("section.card", processTable(page.items, q ? t("search.none") : t("none"))),
     pager("processes", query, page.next),
   ];

@@ -27,6 +27,8 @@ from makoflow.formats.vocabulary import OnePid
 from makoflow.fristen import Calendar, berlin_day
 from makoflow.manual.entries import CallMessage, Field, Meaning
 from makoflow.manual.examples import example
+from makoflow.manual.samples import Samples
+from makoflow.manual.skeleton import skeleton
 from makoflow.workflow import START, Context
 
 _CODED = ("code", "tree")
@@ -49,23 +51,34 @@ class Calls:
         raise NotImplementedError
 
     def of(self, workflow: AnyWorkflow) -> dict[str, list[CallMessage]]:
-        return {name: self._with_examples(workflow, name) for name in workflow.calls}
+        samples = Samples(workflow.sparten[0], berlin_day(self._now))
+        return {name: list(self._messages(workflow, name, samples)) for name in workflow.calls}
 
-    def _with_examples(self, workflow: AnyWorkflow, name: str) -> list[CallMessage]:
-        messages, today = list(self._messages(workflow, name)), berlin_day(self._now)
-        return [
-            replace(each, example=example(workflow, name, each, today, needs_pid=len(messages) > 1))
-            for each in messages or [CallMessage(pid=None, fields=_declared(workflow.calls[name]))]
-        ]
-
-    def _messages(self, workflow: AnyWorkflow, name: str) -> Iterator[CallMessage]:
+    def _messages(self, workflow: AnyWorkflow, name: str, samples: Samples) -> Iterator[CallMessage]:
+        steps: dict[str, Step] = {}
         if issubclass(workflow, RowWorkflow):
             wanted = workflow.side, START if name == SEND else name
-            steps = (step for step in workflow.row.steps if (step.by, step.name) == wanted)
-            for pid, step in {step.message.name: step for step in steps}.items():
+            steps = {each.message.name: each for each in workflow.row.steps if (each.by, each.name) == wanted}
+            for pid, step in steps.items():
                 codes = self._codes(workflow, step)
                 meanings = {tree: {code: _meaning(tree, code) for code in codes[tree]} for tree in codes}
-                yield CallMessage(pid=pid, codes=codes, meanings=meanings, fields=self._fields(step, codes))
+                message = CallMessage(
+                    pid=pid, codes=codes, meanings=meanings, fields=self._fields(step, codes)
+                )
+                given = {"pid": step.message.pid} if len(steps) > 1 else {}
+                given |= self._least(step, message.fields, samples)
+                yield replace(message, example=example(workflow, name, message, samples, given))
+        if not steps:
+            message = CallMessage(pid=None, fields=_declared(workflow.calls[name]))
+            yield replace(message, example=example(workflow, name, message, samples, {}))
+
+    def _least(self, step: Step, fields: Sequence[Field], samples: Samples) -> dict[str, Any]:
+        """An answer gets only what is required, since its process fills in much of the rest."""
+        if step.takes or not isinstance(message := step.message, OnePid):
+            return {}
+        names = {each.name for each in fields if each.required or step.opens} - {"nummer", *_CODED}
+        least = skeleton(message, self.guide(message.format), samples)
+        return {name: value for name, value in least.items() if name in names}
 
     def _codes(self, workflow: type[RowWorkflow], step: Step) -> dict[str, list[str]]:
         if step.takes and step.verdict != "no":

@@ -124,7 +124,7 @@ def _reports(forward_as: str | None, play: Play, move: Move) -> None:
     context, phase, message = play.context, play.state.phase, move.message
     stream = stream_of(context, play.state.location or "")
     if move.step and move.step.opens:
-        given = described(message) if message.bilanzierungsbeginn else None
+        given = described(message) if message.bilanzierungsbeginn and message.zaehlpunkt else None
         asked = Requested(
             process=context.process,
             partner=context.partner,

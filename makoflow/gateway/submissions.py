@@ -37,6 +37,8 @@ from makoflow.reports import Report
 from makoflow.streams.broker import APPEND_TIMEOUT_SECONDS, Record
 from makoflow.streams.task import Cluster
 
+_OF_METER_VALUES = re.compile(rb"\WUNH\W.{1,28}?\WMSCONS\W")
+"""Whatever the separators. It only chooses the topic, and either takes anything."""
 _REFERENCE = re.compile("[ -~\xa0-\xff]{1,35}")
 
 
@@ -82,7 +84,7 @@ class Submissions:
                 raise
             header = error.header
         self._admit(header, sender, receiver)
-        topic = INBOUND_BULK if b"MSCONS" in data[:HEADER_BYTES].partition(b"BGM")[0] else INBOUND
+        topic = INBOUND_BULK if _OF_METER_VALUES.search(data, 0, HEADER_BYTES) else INBOUND
         return self._cluster.blobs.spill(Record(topic, interchange_key(header), data))
 
     def _document(self, data: bytes, sender: str | None, receiver: str | None) -> Record:

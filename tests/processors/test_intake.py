@@ -154,7 +154,7 @@ def test_a_reference_with_any_characters_comes_back_unchanged(market):
 
 
 def test_meter_values_take_the_bulk_topic(market):
-    market[NB].receive(interchange("R1", "RFF+Z13:13999'", kind="MSCONS:D:04B:UN:2.5", bgm="7"))
+    market[NB].receive(interchange("RBGM1", "RFF+Z13:13999'", kind="MSCONS:D:04B:UN:2.5", bgm="7"))
 
     assert len(list(read_topic(market[NB].cluster.broker, "inbound-bulk"))) == 1
     assert codes(market) == ["pid_unknown"]

@@ -26,6 +26,8 @@ GRACE = timedelta(days=3)
 """A CA is distrusted after this long without a current CRL."""
 _REFRESH, _RETRY = timedelta(hours=1), timedelta(minutes=1)
 _FETCH_SECONDS, _MAX_BYTES = 10, 32 * 2**20
+_COURTESY_SECONDS = 1
+"""How long a check waits for a new list, if the old one is overdue for a refresh but still vouches."""
 
 
 def _parsed(data: bytes) -> list[Crl]:
@@ -75,6 +77,8 @@ class _Point(Struct):
     """The last that it gave, if any."""
     next_fetch: datetime | None = None
     fetch: asyncio.Task[None] | None = None
+    was_idle: bool = False
+    """Only a check begins a fetch, so after a lull or a restart the list may be days old."""
 
 
 class Revocation:
@@ -97,6 +101,8 @@ class Revocation:
         ]
         for url in urls:
             point = self._point(url, signers, now)
+            if point.was_idle and point.fetch and not point.fetch.done():
+                await asyncio.wait([point.fetch], timeout=_COURTESY_SECONDS)
             known = [*crls, *(each for each in point.crls if _is_from(each, signers))]
             if point.fetch and not any(_vouches_for(each, certificate, now) for each in known):
                 await asyncio.shield(point.fetch)
@@ -117,6 +123,7 @@ class Revocation:
                 with suppress(Refusal):
                     point.crls = read_crls(path)
         if not point.next_fetch or now >= point.next_fetch:
+            point.was_idle = not point.next_fetch or now > point.next_fetch + _REFRESH
             point.next_fetch = now + _RETRY
             point.fetch = asyncio.create_task(self._fetch(url, point, signers, now))
         return point

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import ssl
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
 from datetime import datetime
@@ -56,6 +57,8 @@ class _Exchange(Struct):
     message: UserMessage | None = None
     signer: Signer | None = None
     """Set once the sender is proven."""
+    client: str | None = None
+    """Who holds its TLS certificate. Behind a proxy there is none."""
     held_bytes: int = 0
 
 
@@ -68,7 +71,9 @@ class Server:
         self._tls = tls
         self._limit = limit
         self._heavy = asyncio.Lock()
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._held_bytes = 0
+        self._held_by: Counter[str | None] = Counter()
 
     @asynccontextmanager
     async def listening(self, listener: socket.socket) -> AsyncIterator[None]:
@@ -120,7 +125,7 @@ class Server:
             _log_failure(error)
             fault = Fault(Code.Other, "the receiver has failed; send it again", 500)
         finally:
-            self._held_bytes -= exchange.held_bytes
+            self._hold(exchange, -exchange.held_bytes)
         message = exchange.message
         sender = message and message.sender
         log.warning("as4_refused", sender=sender, ebms=fault.code, cause=printable(fault.text))
@@ -135,6 +140,7 @@ class Server:
     async def _receive(self, request: web.BaseRequest, exchange: _Exchange) -> bytes:
         shown = peer_chain(request.transport) if request.transport else None
         client = await self._trusted(shown or ()) if self._tls else None
+        exchange.client = (client.mp_id or client.name) if client else None
         body = await self._read(request, exchange)
         incoming = Incoming(request.headers.get("Content-Type", ""), body)
         exchange.message = message = incoming.message
@@ -153,7 +159,7 @@ class Server:
         compressed = opening() if (is_small := len(body) <= _INLINE_BYTES) else None
         if compressed is not None:
             is_small = (payload := inflate(compressed, min(_INLINE_BYTES, self._limit))) is not None
-        async with nullcontext() if is_small else self._heavy:
+        async with nullcontext() if is_small else self._turn(message.sender):
             if not is_small:
                 compressed = compressed or await asyncio.to_thread(opening)
                 del body
@@ -165,6 +171,12 @@ class Server:
             return await self._recipient(
                 Received(message, payload, incoming.envelope.data, compressed or b"", receipt)
             )
+
+    @asynccontextmanager
+    async def _turn(self, sender: str) -> AsyncIterator[None]:
+        """Each sender has one place in the line, however many large messages it sends at once."""
+        async with self._turns[sender], self._heavy:
+            yield
 
     def _identity(self, mp_id: str) -> Identity:
         if (identity := self._trust.credentials.keyring.identities.get(mp_id)) is None:
@@ -191,11 +203,17 @@ class Server:
             if not chunk:
                 return body
             body += chunk
-            exchange.held_bytes += len(chunk)
-            self._held_bytes += len(chunk)
-            if self._held_bytes > 2 * limit and len(body) > _INLINE_BYTES:
+            self._hold(exchange, len(chunk))
+            # One client gets half of the room, or it could keep all others' large messages out.
+            is_greedy = exchange.client and len(body) <= limit < self._held_by[exchange.client]
+            if is_greedy or (self._held_bytes > 2 * limit and len(body) > _INLINE_BYTES):
                 raise Unavailable("busy", "too many large messages are arriving at once")
         raise Fault(Code.Other, f"the message exceeds {limit} bytes", 413)
+
+    def _hold(self, exchange: _Exchange, count: int) -> None:
+        exchange.held_bytes += count
+        self._held_bytes += count
+        self._held_by[exchange.client] += count
 
 
 def _log_failure(error: Exception) -> None:

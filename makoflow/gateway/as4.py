@@ -115,7 +115,10 @@ class As4Gateway:
             )
         # By the request's own time, so that its repeat overrides nothing that an operator has set since.
         since = Since(min(message.at, now))
-        records = [Record(CONFIG, config_key(SWITCHED, party, partner), self._cluster.codec.encode(since))]
+        known, records = self._installation.directory.switched(party, partner), []
+        if not known or known.at < since.at:
+            value = self._cluster.codec.encode(since)
+            records.append(Record(CONFIG, config_key(SWITCHED, party, partner), value))
         if message.purpose == names.REQUEST_SWITCH:
             records.append(path_switch(self._cluster, party, partner, "confirm", since.at))
         key = b"%s.%s" % (queue_key(party, partner), message.purpose[1].rpartition("/")[2].encode())

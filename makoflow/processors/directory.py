@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from threading import Lock
 from typing import Any, Literal
@@ -13,7 +14,7 @@ from msgspec import Struct
 from makoflow.as4.certificates import Certificate, newest, read_certificates
 from makoflow.as4.names import KeyReference, TlsVersion
 from makoflow.clock import micros
-from makoflow.config import Config, Partner
+from makoflow.config import Config, Partner, check_url
 from makoflow.errors import Refusal, SetupError
 from makoflow.formats import Parties
 from makoflow.fristen import Sparte
@@ -141,6 +142,10 @@ class Directory:
         contact: Contact | None = self._rows.get((CONTACT, tenant, mp_id))
         return contact
 
+    def switched(self, party: str, mp_id: str) -> Since | None:
+        since: Since | None = self._rows.get((SWITCHED, party, mp_id))
+        return since
+
     def transport(self, tenant: str, mp_id: str) -> str:
         """As it is set or configured, whatever a path switch has made of it."""
         configured, _ = self._configured.get((tenant, mp_id), (Partner(mp_id=mp_id), []))
@@ -175,12 +180,12 @@ class Directory:
         source: Any = "operator"
         if url is None and transport == configured.transport:
             url, token, source = configured.url, token or configured.token, "configuration"
-        switched: Since | None = self._rows.get((SWITCHED, party, mp_id))
+        switched = self.switched(party, mp_id)
         if transport == "rest" and (by_as4 or (switched and _is_after(switched.at, contact.routed))):
             transport, url = "as4", None
         if transport == "as4":
             own = newest([each for each in certificates if each.mp_id == mp_id], now)
-            named = [url for each in own for url in each.urls if url.startswith("https://")]
+            named = [url for each in own for url in each.urls if _is_endpoint(url)]
             announced = [
                 each
                 for each in self._announced.get((tenant, mp_id), {}).values()
@@ -209,6 +214,15 @@ class Directory:
 
 def _first(given: tuple[Contact, Partner], name: str) -> Any:
     return getattr(given[1], name) if (value := getattr(given[0], name)) is None else value
+
+
+@cache
+def _is_endpoint(url: str) -> bool:
+    try:
+        check_url(url)
+    except ValueError:
+        return False
+    return url.startswith("https://")
 
 
 def _is_after(instant: datetime, other: datetime | None) -> bool:

@@ -16,9 +16,10 @@ from makoflow.as4.signals import Signal
 from makoflow.as4.signature import Signature, digests_of
 from makoflow.errors import Unavailable
 from makoflow.gateway import submissions
+from makoflow.processors.partners import catch_up
 from makoflow.streams.broker import Record
 from tests.as4.wire import PART, PAYLOAD, Request, error_of, is_receipt
-from tests.as4.world import message
+from tests.as4.world import DAY, NOW, message
 from tests.redispatch.samples import activation
 from tests.samples import LF, NB, anmeldung, interchange, seen
 from tests.waiting import eventually
@@ -172,3 +173,14 @@ def test_a_path_switch_is_confirmed_only_to_a_partner_that_we_can_encrypt_for(st
     first, repeat = [knowing.cluster.codec.decode(each.value) for each in knowing.records("outbox-urgent")]
     assert (first.switch, first) == ("confirm", repeat)
     assert knowing.records("inbound") == []
+
+
+def test_a_late_repeat_of_a_path_switch_does_not_undo_a_later_one(world):
+    earlier, later = (message(purpose=names.CONFIRM_SWITCH, at=NOW - days * DAY) for days in (3, 1))
+
+    with world.station(partner={"certificates": [str(world.directory / LF / "encryption.crt")]}) as knowing:
+        for each in (earlier, later, earlier):
+            assert is_receipt(*knowing.post(*Request(world, each, None)))
+            catch_up(knowing.installation, knowing.cluster)
+
+    assert knowing.cluster.codec.decode(knowing.records("config")[-1].value).at == later.at

@@ -198,3 +198,15 @@ def test_without_a_list_the_sender_is_asked_to_resend_unless_the_check_is_off(wo
 
         assert (status, error_of(body), strict.stored()) == (503, "EBMS:0202", [])
         assert is_receipt(*lax.post(*Request(world)))
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_after_a_lull_the_first_check_already_has_the_new_list(world, point, verdict, tmp_path, restarts):
+    trust = world.trust(cache=tmp_path / "crls")
+    assert verdict(trust, point.leaf) == "good"
+    point.crl = point.revoking(NOW + HOUR)
+    world.clock.set(NOW + 3 * DAY)
+
+    trust = world.trust(cache=tmp_path / "crls") if restarts else trust
+
+    assert verdict(trust, point.leaf) == "certificate_revoked"

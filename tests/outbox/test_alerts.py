@@ -108,3 +108,12 @@ def test_both_alerts_enter_the_timeline_of_the_process(new_market):
     assert events(market[LF], process) == ["sent", "delivery_at_risk"]
     market.advance(berlin("2027-02-01 00:00"))
     assert events(market[LF], process) == ["sent", "delivery_at_risk", "delivery_overdue"]
+
+
+def test_a_frist_before_1970_is_overdue_like_any_that_has_passed(rig):
+    rig.wire.judge = lambda data: DOWN
+    rig.send("N1", due="1969-06-01 10:00")
+    rig.wire.judge = lambda data: None
+    rig.at("10:01")
+
+    assert (rig.heard(), rig.left_over()) == ({"N1": [OVERDUE, DELIVERED]}, [])

@@ -222,3 +222,24 @@ def test_the_standard_code_for_a_duplicate_is_no_receipt_either():
 def test_over_as4_a_bare_status_is_never_a_receipt(as4, status, failure, verdict):
     with Inbox(lambda data: status) as proxy:
         assert as4[1](sealed(b"0"), url=proxy.url) == Trip([], failure, verdict)
+
+
+def test_partners_whose_name_servers_hang_delay_no_other(monkeypatch):
+    released, asked, resolve = Event(), [], socket.getaddrinfo
+
+    def name_server(host, *more, **options):
+        if host == "well.invalid":
+            return resolve("127.0.0.1", *more, **options)
+        asked.append(host)
+        released.wait()
+        raise socket.gaierror
+
+    monkeypatch.setattr(socket, "getaddrinfo", name_server)
+    with Inbox() as inbox, closing(HttpCourier(system_clock)) as sender, ExitStack() as stack:
+        stack.callback(released.set)
+        for number in range(40):
+            sender.deliver(NB, entry(number, f"http://down{number}.invalid/"), sealed(b"0"))
+        eventually(lambda: asked)
+        well = entry(99, inbox.url.replace("127.0.0.1", "well.invalid"))
+
+        assert sender.deliver(NB, well, sealed(b"0")).result(10).failure is None

@@ -1,5 +1,6 @@
 """How the configuration, run-time changes, PARTINs and path switches combine."""
 
+from concurrent.futures import Future
 from contextlib import closing
 from datetime import timedelta
 
@@ -11,6 +12,7 @@ from makoflow.as4.pki import certify, named
 from makoflow.errors import Refusal
 from makoflow.processors.directory import SWITCHED, Announced, Contact, Since, config_key
 from makoflow.processors.outbox.control import path_switch
+from makoflow.processors.outbox.trips import Trip
 from makoflow.processors.partners import catch_up
 from makoflow.processors.records import EVIDENCE, OUTBOX_STATE, QUEUES
 from makoflow.streams.broker import Record, read_topic
@@ -18,7 +20,7 @@ from makoflow.streams.topics import CONFIG, DEAD_LETTERS
 from makoflow.testing import berlin
 from tests.domains.cast import STRANGER, Cast
 from tests.domains.test_partin import arrives, partin
-from tests.outbox.rig import DOWN, control, partners
+from tests.outbox.rig import DOWN, UNCLEAR, control, partners
 from tests.samples import LF, MSB, NB, OTHER_LF
 
 REST, SET = "https://rest.invalid/in", "https://set.invalid/in"
@@ -281,3 +283,37 @@ def test_a_path_switch_needs_no_rest_endpoint(new_rig):
     rig.market.settle()
 
     assert ([each.url for each in rig.wire.entries], rig.left_over()) == ([FIRST], [])
+
+
+def test_a_confirmation_that_the_partner_keeps_refusing_does_not_block_its_queue_for_ever(rig):
+    change(rig, certificates=[certificate(FIRST)])
+    switch(rig)
+    rig.wire.judge = lambda data: None if data else UNCLEAR
+
+    ask_to_switch(rig, "confirm")
+    rig.send("A1", "N1")
+    for _ in range(10):
+        rig.market.advance(MINUTE)
+
+    assert (rig.got(), len(rig.own.dead_letters())) == (["A1", "N1"], 1)
+    assert sum(bool(each.switch) for each in rig.wire.attempts) == 8
+
+
+def test_a_url_that_is_changed_during_an_attempt_is_tried_as_soon_as_that_has_failed(rig):
+    hanging = Future()
+    rig.market.deliver = lambda *_: hanging
+    rig.send("N1")
+    rig.market.deliver = rig.wire.deliver
+    change(rig, url=SET)
+
+    hanging.set_result(Trip(failure="no answer within 30 s"))
+    rig.market.settle()
+
+    assert ([each.url for each in rig.wire.entries], rig.got()) == ([SET], ["N1"])
+
+
+@pytest.mark.parametrize("url", ["https://[::1/as4", "https://first.invalid:port/as4", "https:///as4"])
+def test_a_certificate_whose_url_is_unusable_names_no_endpoint(rig, url):
+    change(rig, transport="as4", certificates=[certificate(url)])
+
+    assert partners(rig.own).view(LF)["routes"][0]["url"] is None

@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack, nullcontext
 from threading import Thread
 from time import monotonic
@@ -52,7 +52,7 @@ _SWITCHES = {"request": names.REQUEST_SWITCH, "confirm": names.CONFIRM_SWITCH}
 
 
 class HttpCourier:
-    """One event loop for all partners, so that one that hangs holds no thread."""
+    """One event loop for all partners, so that a server that hangs holds no thread."""
 
     def __init__(self, clock: Clock, trust: Trust | None = None) -> None:
         self._clock = clock
@@ -62,6 +62,8 @@ class HttpCourier:
         self._answers: dict[tuple[str, str], bool] = {}
         self._stack = AsyncExitStack()
         self._loop = asyncio.new_event_loop()
+        # Looking up a name blocks a thread. With asyncio's few, some dead name servers would hold up all.
+        self._loop.set_default_executor(ThreadPoolExecutor(MAX_TRIPS, "resolver"))
         self._loop.run_until_complete(self._open(httpx.create_ssl_context(), trust))
         self._thread = Thread(target=self._loop.run_forever, name="courier", daemon=True)
         self._thread.start()

@@ -124,6 +124,8 @@ class Outbox(Handler):
         for queue in woken:
             if queue.not_before:
                 queue.not_before, self._ready[queue] = None, None
+            elif queue.trip:
+                queue.is_woken = True
 
     def _endpoint(self, queue: Queue, *, by_as4: bool = False) -> Entry | None:
         entry = self._directory.entry(queue.party, queue.partner, self._task.now, by_as4=by_as4)
@@ -189,6 +191,8 @@ class Outbox(Handler):
         switch = queue.carried[0][1].switch
         if switch == "request" or (switch and not self._goes_by_as4(queue)):
             # The partner may not speak AS4 at all, and must go on getting its messages meanwhile.
+            trip.verdict = "final"
+        elif switch and trip.verdict == "unclear" and queue.is_last_chance(queue.carried[0][0]):
             trip.verdict = "final"
         had_failed, is_final = queue.failures, queue.learn(trip, self._task.now)
         if trip.failure:

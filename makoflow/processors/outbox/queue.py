@@ -51,6 +51,8 @@ class Queue(Struct, eq=False):
     """The trip takes a later message first. If only that one passes, the doubted one is at fault."""
     allowance: int = _FEWEST
     not_before: datetime | None = None
+    is_woken: bool = False
+    """Its partner was changed during the trip, so a failure says nothing of the next attempt."""
     entry: Entry | None = None
     carried: list[tuple[bytes, Sealed]] = field(default_factory=list)
     trip: Future[Trip] | None = None
@@ -83,6 +85,7 @@ class Queue(Struct, eq=False):
         )
         self.allowance = min(_MOST, max(_FEWEST, 2 * len(trip.receipts)))
         was_suspect, self.suspect = self.suspect, False
+        was_woken, self.is_woken = self.is_woken, False
         if trip.receipts or is_final:
             self.failures, self.cause = 0, None
         if trip.failure and not is_final:
@@ -90,9 +93,13 @@ class Queue(Struct, eq=False):
             if trip.verdict == "unclear" and not was_suspect:
                 self._doubt(*self.carried[len(trip.receipts)])
             # A probe follows at once. After a rest, it would overtake whenever an outage has ended.
-            if not self.suspect:
+            if not (self.suspect or was_woken):
                 self.not_before = now + timedelta(seconds=retry_seconds(self.failures))
         return is_final
+
+    def is_last_chance(self, row: bytes) -> bool:
+        """For a path switch, which travels alone and so cannot be judged by a probe."""
+        return row == self.doubted and self.doubts + 1 >= _DOUBTS_BEFORE_PROBE
 
     def _doubt(self, row: bytes, sealed: Sealed) -> None:
         self.doubts, self.doubted = self.doubts + 1 if row == self.doubted else 1, row

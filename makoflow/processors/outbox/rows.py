@@ -50,8 +50,13 @@ def warning_time(member: Member) -> datetime | None:
     return member.queued + (min(PATIENCE, (member.due - member.queued) / 2) if member.due else PATIENCE)
 
 
+def _timer(time: datetime) -> int:
+    """Timers begin in 1970, but a Frist follows from whatever date a message has."""
+    return max(0, micros(time))
+
+
 def _alarms(members: Sequence[Member]) -> set[int]:
-    return {micros(time) for each in members for time in (warning_time(each), each.due) if time}
+    return {_timer(time) for each in members for time in (warning_time(each), each.due) if time}
 
 
 class Rows:
@@ -109,7 +114,7 @@ class Rows:
             row, time = name[:-8], int.from_bytes(name[-8:])
             for member in self._codec.decode(self._table.get(row)).members:
                 if time in _alarms([member]):
-                    yield queue_of(row), member, bool(member.due and micros(member.due) == time)
+                    yield queue_of(row), member, bool(member.due and _timer(member.due) == time)
             if self._task.out_of_time():
                 self.alarms_lag = True
                 return

@@ -3,7 +3,7 @@
 import { get, withQuery } from "../api.js";
 import { h } from "../dom.js";
 import { number, t, term } from "../language.js";
-import { duration, relative } from "../time.js";
+import { duration } from "../time.js";
 import { aside, card, empty, heading, link, processTable, table } from "../widgets.js";
 import { queueTable } from "./partners.js";
 import { LISTS } from "./search.js";
@@ -90,7 +90,7 @@ function figures(kpis) {
       h("span", number(total)),
     );
   return [
-    card(t("kpis"), h("div.figures", table(rows, columns)), aside(t("kpis.as-of", relative(kpis.as_of)))),
+    card(t("kpis"), h("div.figures", table(rows, columns)), aside(t("kpis.as-of", duration(kpis.age_seconds)))),
     card(t("kpis.statuses"), statuses.length ? h("ul.bars", statuses.map(bar)) : empty(t("none"))),
   ];
 }

@@ -5,7 +5,7 @@ table. So each filter's rows are counted up to `FEW`. If one has fewer, those ar
 matches are common, and the list is walked in its order until the page is full.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, func, select, tuple_
@@ -14,6 +14,8 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 FEW = 2000
+_CHEAPER = 25
+"""So many entries of an index are read in the time of one look-up."""
 
 
 class Unindexed(FunctionElement[Any]):
@@ -33,10 +35,13 @@ def _unindexed(element: Unindexed, compiler: SQLCompiler, **options: Any) -> str
 
 class Filter(NamedTuple):
     check: ColumnElement[bool]
-    ids: Select[Any] | None = None
-    """Of at least the rows that pass, from an index alone."""
+    source: ColumnElement[bool] | Select[Any]
+    """The same condition for one of the table's indexes, each of which has all columns that are checked.
+
+    Or the ids of at least those rows from another table, each of which costs a look-up.
+    """
     by_id: bool = True
-    """That index has them in the order of their ids."""
+    """Its index has the rows in the order of their ids."""
 
 
 class Listing(NamedTuple):
@@ -45,6 +50,8 @@ class Listing(NamedTuple):
     id: ColumnElement[Any]
     scope: ColumnElement[bool]
     filters: Sequence[Filter]
+    checks: Sequence[ColumnElement[bool]]
+    """Further conditions, which have no index."""
     time: ColumnElement[Any] | None
     backwards: bool
 
@@ -52,33 +59,44 @@ class Listing(NamedTuple):
         self, connection: Connection, column: ColumnElement[Any], after: Sequence[Any], limit: int
     ) -> Select[Any]:
         """`after` is the time and id of the last row before it."""
-        query = select(self.id).where(*(each.check for each in self.filters))
-        order = keys = [self.id] if self.time is None else [self.time, self.id]
-        if (ids := self._narrowest(connection)) is None:
+        narrowest = self._narrowest(connection)
+        query = select(self.id).where(
+            *self.checks, *(each.check for each in self.filters if each is not narrowest)
+        )
+        keys = [self.id] if self.time is None else [self.time, self.id]
+        sorting: list[ColumnElement[Any]] = [Unindexed(each) for each in keys]
+        if narrowest is None:
             query = query.where(self.scope)
+        elif not isinstance(narrowest.source, Select):
+            query = query.where(self.scope, narrowest.source)
+            keys = keys if self.time is None and narrowest.by_id else sorting
         else:
-            candidates = ids.subquery()
-            query = query.join(candidates, self.id == candidates.c[0])
-            keys = [candidates.c[0]] if self.time is None else [Unindexed(self.time), self.id]
+            candidates = narrowest.source.subquery()
+            query = query.join(candidates, self.id == candidates.c[0]).where(narrowest.check)
+            keys = [candidates.c[0]] if self.time is None else sorting
         if after:
             place = tuple_(*keys)
             query = query.where(place < tuple(after) if self.backwards else place > tuple(after))
         # Ids first, so that no row is fetched only to be passed over.
         found = query.order_by(*self._directed(keys)).limit(limit).subquery()
-        return (
-            select(column).join(found, self.id == found.c[0]).order_by(*self._directed(map(Unindexed, order)))
-        )
+        return select(column).join(found, self.id == found.c[0]).order_by(*self._directed(sorting))
 
-    def _directed(self, keys: Iterable[ColumnElement[Any]]) -> list[ColumnElement[Any]]:
+    def _directed(self, keys: Sequence[ColumnElement[Any]]) -> list[ColumnElement[Any]]:
         return [each.desc() if self.backwards else each for each in keys]
 
-    def _narrowest(self, connection: Connection) -> Select[Any] | None:
-        indexed = [each.ids for each in self.filters if each.ids is not None]
-        in_order = [each.ids for each in self.filters if each.ids is not None and each.by_id]
-        walkable = in_order if self.time is None else []
-        if len(indexed) > len(walkable[:1]):
-            counts = (select(func.count()).select_from(each.limit(FEW).subquery()) for each in indexed)
-            sizes = connection.execute(select(*(each.scalar_subquery() for each in counts))).one()
-            if min(sizes) < FEW:
-                return indexed[sizes.index(min(sizes))]
-        return next(iter(walkable), None)
+    def _narrowest(self, connection: Connection) -> Filter | None:
+        filters = self.filters
+        in_order = [each for each in filters if each.by_id and self.time is None]
+        if len(filters) > len(in_order[:1]):
+            # Two common values may never meet, and then a walk would pass every row.
+            many = FEW * _CHEAPER if len(filters) > 1 else FEW
+            bounds = [FEW if isinstance(each.source, Select) else many for each in filters]
+            sizes = connection.execute(select(*map(self._count, filters, bounds, strict=True))).one()
+            if shares := [(size / bounds[n], n) for n, size in enumerate(sizes) if size < bounds[n]]:
+                return filters[min(shares)[1]]
+        return next(iter(in_order), None)
+
+    def _count(self, wanted: Filter, bound: int) -> ColumnElement[int]:
+        source = wanted.source
+        ids = source if isinstance(source, Select) else select(self.id).where(self.scope, source)
+        return select(func.count()).select_from(ids.limit(bound).subquery()).scalar_subquery()

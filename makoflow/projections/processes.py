@@ -16,7 +16,6 @@ from sqlalchemy import (
     Engine,
     Index,
     LargeBinary,
-    Select,
     Table,
     select,
     true,
@@ -60,22 +59,18 @@ PROCESSES = Table(
 )
 
 
-def _index(name: str, *columns: str) -> None:
-    """Of the listed processes, and if the column `name` may be null, of those that have it."""
+def _index(name: str) -> Index:
+    """Of the listed processes that have this column. It has all others too, so a list needs no table."""
     column = PROCESSES.c
     held = column.listed == true()
     held = held & column[name].is_not(None) if column[name].nullable else held
-    keys = (column[each] for each in ("tenant", *columns))
-    Index(f"processes_by_{name}", *keys, sqlite_where=held, postgresql_where=held)
+    names = dict.fromkeys(("tenant", name, "id", *_EQUAL, *_FLAGS, "pids", "due", "updated"))
+    keys = (column[each] for each in names)
+    return Index(f"processes_by_{name}", *keys, sqlite_where=held, postgresql_where=held)
 
 
-for _name in ("id", *_FLAGS):
-    _index(_name, "id")
-for _name in _EQUAL:
-    _index(_name, _name, "id")
-# A list by time checks its filters within the index, which is ten times as fast as in the table.
-for _name in ("due", "updated"):
-    _index(_name, _name, "id", *_EQUAL, *_FLAGS, "pids")
+for _name in ("id", "due", "updated", *_EQUAL, *_FLAGS):
+    _index(_name)
 
 Order = Literal["id", "due", "recent"]
 
@@ -158,7 +153,12 @@ class ProcessQueries:
     ) -> Page:
         """`filters` are `location`, `_EQUAL` and `_FLAGS`. Only `get` has unlisted streams."""
         column = PROCESSES.c
-        wanted = [self._on(name, value) for name, value in filters.items() if value is not None]
+        # Those that are likely to be rare come first, which decides among common ones.
+        given = sorted(filters.items(), key=lambda each: ("location", *_FLAGS, *_EQUAL).index(each[0]))
+        wanted = [self._on(name, value) for name, value in given if value not in (None, False)]
+        checks: list[ColumnElement[bool]] = [
+            column[name].is_(None) for name, value in given if value is False
+        ]
         if q is not None:
             wanted.append(self._on("partner", term(q)) if self._is_partner(term(q)) else self._with(term(q)))
         if reference is not None:
@@ -170,11 +170,11 @@ class ProcessQueries:
             span = micros(due_from) if due_from else -_NEVER, micros(due_before) - 1 if due_before else _NEVER
             # The list by due time starts its walk at the bound.
             due = column.due if order == "due" else Unindexed(column.due)
-            wanted.append(Filter(due.between(*span), self._ids(column.due.between(*span)), by_id=False))
+            wanted.append(Filter(due.between(*span), column.due.between(*span), by_id=False))
         if order == "due":
-            wanted.append(Filter(column.due.is_not(None)))
+            checks.append(column.due.is_not(None))
         time = {"id": None, "due": column.due, "recent": column.updated}[order]
-        listing = Listing(column.id, self._listed, wanted, time, backwards=order == "recent")
+        listing = Listing(column.id, self._listed, wanted, checks, time, backwards=order == "recent")
         with self._engine.connect() as connection:
             views = connection.scalars(listing.page(connection, column.view, _place(order, after), limit + 1))
             items = [msgspec.json.decode(view, type=Process) for view in views]
@@ -184,14 +184,7 @@ class ProcessQueries:
         column = PROCESSES.c[name]
         if name == "location":
             return self._with(term(str(value)))._replace(check=column == value)
-        if name not in _FLAGS:
-            return Filter(Unindexed(column) == value, self._ids(column == value))
-        if not value:
-            return Filter(column.is_(None))
-        return Filter(Unindexed(column).is_not(None), self._ids(column.is_not(None)))
-
-    def _ids(self, condition: ColumnElement[bool]) -> Select[Any]:
-        return select(PROCESSES.c.id).where(self._listed, condition)
+        return Filter(Unindexed(column) == value, column == value)
 
     def _with(self, wanted: str) -> Filter:
         found = select(TERMS.c.process).where(TERMS.c.tenant == self._tenant, TERMS.c.term == wanted)

@@ -24,10 +24,16 @@ class Gap(NamedTuple):
 
 
 class Run(NamedTuple):
-    kwh: list[Decimal] | None
-    """None if anything is lacking."""
+    known: list[Decimal | None]
+    """None for each quarter hour in which anything is lacking."""
     malos: int
     """The most that belong to it in any quarter hour."""
+
+    @property
+    def kwh(self) -> list[Decimal] | None:
+        """None if anything is lacking."""
+        values = [each for each in self.known if each is not None]
+        return values if len(values) == len(self.known) else None
 
 
 class _Alike(NamedTuple):
@@ -86,9 +92,11 @@ class Settlement:
             profile = in_force(self.inputs.profile(stream), self.month.first, self.month.end)
             exact += forecast.astype(object) * profile.astype(object)
             sums[1] += number * (profile >= 0)
-        if not is_complete or (sums[1] != members).any():
-            return Run(None, int(members.max()))
-        return Run([Decimal(f"{(each + NORM_WH // 2) // NORM_WH}E-3") for each in exact], int(members.max()))
+        known = [
+            Decimal(f"{(each + NORM_WH // 2) // NORM_WH}E-3") if is_whole else None
+            for each, is_whole in zip(exact, ((sums[1] == members) & is_complete).tolist(), strict=True)
+        ]
+        return Run(known, int(members.max()))
 
     def gaps(self, selection: Group) -> Iterator[Gap]:
         for each in self.inputs.shares(selection):

@@ -7,7 +7,7 @@ from math import pi, sin
 from makoflow.demo import bodies, stories
 from makoflow.demo.erp import eventually
 from makoflow.demo.market import Market
-from makoflow.demo.parties import BIKO, NB, OLD_LF, OLD_MSB
+from makoflow.demo.parties import BIKO, BKV, NB, OLD_LF, OLD_MSB
 from makoflow.domains.mabis.filing import Builder
 from makoflow.errors import Refusal
 from makoflow.formats.identifiers import eic_check_character
@@ -38,7 +38,7 @@ def prepare(market: Market, month: date) -> None:
     }
     market[NB].start("zp-aktivierung-sender", BIKO, fields)
     market[BIKO].call(
-        market[BIKO].wait("zp-aktivierung-receiver", "received"), "confirm", {"pruefer": OLD_LF.mp_id}
+        market[BIKO].wait("zp-aktivierung-receiver", "received"), "confirm", {"pruefer": BKV.mp_id}
     )
     market[NB].wait("zp-aktivierung-sender", "accepted")
     for number, malo in enumerate(_WORKS, 1):
@@ -58,25 +58,28 @@ def settle(market: Market, month: date) -> None:
             job.follow(0.1)
     start = berlin_time(month)
     for malo, usual in _WORKS.items():
-        _measure(market, malo, start, _curve(usual, size))
-    _measure(market, bodies.MALO, start, _curve(1, size - 3 * _DAY))
+        _measure(market, malo, start, usual, size)
+    _measure(market, bodies.MALO, start, 1, size - 3 * _DAY)
     _file(market, month)
     # A correction wins by its date, which has only minutes.
     market.clock.set(market.clock() + timedelta(minutes=1))
-    _measure(market, next(iter(_WORKS)), start + timedelta(days=9), _curve(60, 2 * _DAY))
+    _measure(market, next(iter(_WORKS)), start + timedelta(days=9), 60, 2 * _DAY)
     _file(market, month)
 
 
-def _curve(usual: int, count: int) -> list[str]:
-    """Highest at noon, and low on two days of seven."""
+def _curve(start: datetime, usual: int, count: int) -> list[str]:
+    """Highest at noon, and low at the weekend."""
     shares = (
-        0.4 + sin(pi * (n % _DAY) / _DAY) ** 4 * (0.3 if n // _DAY % 7 > 4 else 1) + n * 37 % 11 / 100
+        0.4
+        + sin(pi * (n % _DAY) / _DAY) ** 4 * (0.3 if (start.weekday() + n // _DAY) % 7 > 4 else 1)
+        + n * 37 % 11 / 100
         for n in range(count)
     )
     return [f"{usual * share:.3f}" for share in shares]
 
 
-def _measure(market: Market, malo: str, start: datetime, werte: list[str]) -> None:
+def _measure(market: Market, malo: str, start: datetime, usual: int, count: int) -> None:
+    werte = _curve(start, usual, count)
     register = {"obis": _OBIS, "lastgang": {"beginn": start.isoformat(), "werte": werte}}
     market[OLD_MSB].start(
         "lastgang-sender", NB, {"lokationen": [{"meldepunkt": malo, "register": [register]}]}

@@ -33,7 +33,9 @@ def keep_running(plan: Plan) -> None:
     with open_market(ShiftedClock(berlin_time(month - _NOTICE, time(9))), plan) as market:
         balancing.prepare(market, month)
         supplied_since = stories.move_in(market)
+        _waive_follow_ups(market)
         stories.change_meter(market, berlin_time(Calendar().before(berlin_day(now), 3), time(14)))
+        _waive_follow_ups(market)
         _make_trouble(market, now)
         balancing.settle(market, month)
         market.clock.set(system_clock())
@@ -48,6 +50,16 @@ def keep_running(plan: Plan) -> None:
 
 def _anmeldung(market: Market, number: int) -> dict[str, object]:
     return bodies.anmeldung(_malo(number), stories.in_werktage(market, stories.SWITCH_NOTICE))
+
+
+def _waive_follow_ups(market: Market) -> None:
+    """The grid operator's ERP has no master data to send."""
+    client = market[NB].client
+    for process in list(client.processes(waiting="erp")):
+        if not (process.waiting and "waive" in process.waiting.expects):
+            continue
+        with suppress(ApiError):  # the clerk was quicker
+            client.call(process.workflow, process.id, "waive", {"text": "not part of the demo"})
 
 
 def _make_trouble(market: Market, now: datetime) -> None:
@@ -72,6 +84,7 @@ def _make_trouble(market: Market, now: datetime) -> None:
 def _live(market: Market, number: int) -> None:
     """The grid operator's ERP answers the latest, once enough have been left for the clerk."""
     market[NEW_LF].start("lieferbeginn-lf", NB, _anmeldung(market, number))
+    _waive_follow_ups(market)
     client = market[NB].client
     unanswered = client.processes(workflow="lieferbeginn-nb", waiting="erp", overdue=False, order="recent")
     for process in list(unanswered)[:-_LEFT_TO_THE_CLERK]:

@@ -1,7 +1,7 @@
 """`/v1/mabis`: a party's Summenzeitreihen, as far as the role `mabis` has summed them."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from decimal import Decimal
@@ -98,8 +98,8 @@ class SeriesValues(Struct):
     progress: Progress
     beginn: datetime
     ende: datetime
-    kwh: list[Decimal] | None
-    """One for each quarter hour from `beginn`. Null while the series has a gap."""
+    kwh: list[Decimal | None]
+    """Null for each quarter hour in which a MaLo lacks its value."""
 
 
 class SeriesGap(Struct):
@@ -175,11 +175,14 @@ class MabisRoutes:
         def answer(progress: Progress, connection: Connection | None) -> SeriesValues:
             ledger = _ledger(connection, owner, month)
             named = ledger.named(series)
+            values: Sequence[Decimal | None]
             if version == "now":
-                values = ledger.settlement.run(ledger.selection(named)).kwh
+                values = ledger.settlement.run(ledger.selection(named)).known
             else:
                 values = ledger.values(named, version)
-            return SeriesValues(progress, start_of(ledger.month.first), start_of(ledger.month.end), values)
+            return SeriesValues(
+                progress, start_of(ledger.month.first), start_of(ledger.month.end), list(values)
+            )
 
         return await self._read(answer)
 

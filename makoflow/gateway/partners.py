@@ -45,6 +45,7 @@ class PartnerRoute(Struct):
     transport: str | None
     url: str | None
     source: str | None
+    paused: bool
 
 
 class PartnerCertificate(Struct):

@@ -97,7 +97,11 @@ class RepairRoutes:
         """Sends a delivered message once more with the same bytes, or tries the undelivered ones now."""
         sequence = (await read_struct(request, Resending)).sequence
         detail = await run_in_threadpool(self._queries.detail, request, process)
-        reference = await run_in_threadpool(self._resend, request, detail, sequence)
+        if idempotency_key and any(each.cause == f"call {idempotency_key}" for each in detail.timeline):
+            # A repeat only fetches the first outcome, or its conflict.
+            reference = message_at(detail, sequence).reference if sequence else None
+        else:
+            reference = await run_in_threadpool(self._resend, request, detail, sequence)
         return await self._record(request, process, Resent(reference), idempotency_key)
 
     def _resend(self, request: Request, detail: Detail, sequence: int | None) -> str | None:

@@ -101,7 +101,10 @@ class Partners:
         return {
             "roles": entry.roles,
             "sparte": entry.sparte,
-            "routes": [{"party": party, **_route(each)} for party, each in entries.items()],
+            "routes": [
+                {"party": party, **_route(each), "paused": self._directory.is_paused(party, mp_id)}
+                for party, each in entries.items()
+            ],
             "bundle": entry.bundle,
             "key_reference": entry.key_reference,
             "tls": entry.tls,

@@ -95,11 +95,12 @@ def test_a_series_has_its_values_now_and_as_they_were_filed(client):
     assert (len(filed["kwh"]), sum(map(Decimal, filed["kwh"]))) == (2976, Decimal("297.6"))
 
 
-def test_a_series_with_gaps_has_no_values_and_lists_its_gaps_in_pages(client):
+def test_a_series_has_no_values_in_its_gaps_and_lists_its_gaps_in_pages(client):
     first = client.get(f"{MONTH}/gaps", params={"series": ZP, "limit": 1}).json()
     second = client.get(f"{MONTH}/gaps", params={"series": ZP, "limit": 1, "after": first["next"]}).json()
 
-    assert client.get(f"{MONTH}/values", params={"series": ZP}).json()["kwh"] is None
+    values = client.get(f"{MONTH}/values", params={"series": ZP}).json()["kwh"]
+    assert [each is None for each in values[95:193]] == [False, *[True] * 96, False]
     assert [(each["malo"], each["beginn"], each["ende"]) for each in first["items"] + second["items"]] == [
         (B, "2026-12-02T00:00:00+01:00", "2026-12-03T00:00:00+01:00"),
         (B, "2026-12-04T00:00:00+01:00", "2027-01-01T00:00:00+01:00"),

@@ -193,9 +193,13 @@ def test_a_delivered_message_is_resent_with_the_same_bytes(client, inbox):
     request, aperak = detail(client, process)["messages"]
     path = f"/v1/processes/{process}/resend"
 
-    client.post(path, json={"sequence": aperak["sequence"]}).raise_for_status()
+    for _ in range(2):
+        key = {"Idempotency-Key": "again"}
+        client.post(path, json={"sequence": aperak["sequence"]}, headers=key).raise_for_status()
+        detail(client, process, "resent")
 
-    eventually(lambda: [summary(each) for each in inbox.received].count(("312", "AGAIN")) == 2)
+    received(client, "BEHIND")
+    assert [summary(each) for each in inbox.received].count(("312", "AGAIN")) == 2
     assert len({each for each in inbox.received if summary(each) == ("312", "AGAIN")}) == 1
     assert detail(client, process, "resent")["timeline"][-1]["author"] == "key:test"
     assert [client.post(path, json=body).status_code for body in ({}, {"sequence": request["sequence"]})] == [

@@ -76,7 +76,7 @@ def test_a_partner_is_added_and_removed_for_its_tenant_alone(client):
     added = client.patch(ONE, json={"url": f"{URL}?key=secret", "roles": ["LF"]})
 
     assert added.json()["directory"]["routes"] == [
-        {"party": NB, "transport": "rest", "url": URL, "source": "operator"}
+        {"party": NB, "transport": "rest", "url": URL, "source": "operator", "paused": False}
     ]
     assert [client.request(each, ONE, headers=OTHER_TENANT).status_code for each in ("GET", "DELETE")] == [
         404,

@@ -41,8 +41,13 @@ export function chart({ label, beginn, ende, lines, gaps }) {
     return svg("rect", box, svg("title", {}, gap.title));
   };
   const curve = ({ kwh, kind }) => {
-    const steps = kwh.map((value, index) => `V${y(value).toFixed(1)}H${x(index + 1).toFixed(1)}`);
-    return svg("path", { class: kind, d: `M${LEFT} ${y(kwh[0])}${steps.join("")}` });
+    const step = (value, index) => {
+      if (value === null) return "";
+      // The line breaks off at a gap.
+      const from = (kwh[index - 1] ?? null) === null ? `M${x(index).toFixed(1)} ` : "V";
+      return `${from}${y(value).toFixed(1)}H${x(index + 1).toFixed(1)}`;
+    };
+    return svg("path", { class: kind, d: kwh.map(step).join("") });
   };
 
   return svg(

@@ -104,7 +104,7 @@ async function seriesCards(series, query) {
   const lines = [
     { kwh: filed.kwh, kind: "filed", name: t("mabis.version", version) },
     { kwh: now.kwh, kind: "now", name: t("mabis.now") },
-  ].filter((each) => each.kwh);
+  ].filter((each) => each.kwh?.some(Boolean));
   const bands = gaps.items.map((each) => ({ ...each, title: `${each.malo}: ${rule(each.cause)}` }));
   const { beginn, ende } = now || filed;
   const legend = [...lines, bands.length > 0 && { kind: "gap", name: t("mabis.gaps") }].filter(Boolean);

@@ -71,6 +71,7 @@ export async function partner(_, id) {
     get("processes", { partner: id, order: "recent", limit: 10 }),
   ]);
   const { routes = [], certificates = [] } = found?.directory ?? {};
+  const isPaused = routes.some((each) => each.paused) || queues.items.some((each) => each.state === "paused");
   const pause = () =>
     ask({
       title: t("pause.title", id),
@@ -85,8 +86,7 @@ export async function partner(_, id) {
       found && aside([name(found), kind(found)].filter(Boolean).join(" · ")),
       actions(
         may("write") && orderButton("retry", id),
-        // An empty queue does not say whether it is paused, so both are offered.
-        may("admin") && [button(`${t("pause")} …`, pause), orderButton("resume", id)],
+        may("admin") && (isPaused ? orderButton("resume", id) : button(`${t("pause")} …`, pause)),
       ),
     ),
     card(t("queues"), queueTable(queues.items), link("letters", t("letters"), { partner: id })),

@@ -1,8 +1,8 @@
 """A page of a filtered list, through the index that suits these very values.
 
-A status may have ten rows or half of all. SQLite cannot tell, and PostgreSQL only after it has analysed the
-table. So each filter's rows are counted up to `FEW`. If one has fewer, those are sorted. Otherwise
-matches are common, and the list is walked in its order until the page is full.
+A status may have ten rows or half of all. So each filter's rows are counted up to a bound. If one has fewer,
+those are sorted. Otherwise matches are common, and the list is walked in its order until the page is full.
+PostgreSQL has statistics and chooses among a table's own indexes by itself. SQLite has none.
 """
 
 from collections.abc import Sequence
@@ -42,6 +42,8 @@ class Filter(NamedTuple):
     """
     by_id: bool = True
     """Its index has the rows in the order of their ids."""
+    is_counted: bool = False
+    """On PostgreSQL too, which takes any two filters to be independent."""
 
 
 class Listing(NamedTuple):
@@ -64,7 +66,8 @@ class Listing(NamedTuple):
             *self.checks, *(each.check for each in self.filters if each is not narrowest)
         )
         keys = [self.id] if self.time is None else [self.time, self.id]
-        sorting: list[ColumnElement[Any]] = [Unindexed(each) for each in keys]
+        # No index gives this order, so neither database walks one for it.
+        sorting: list[ColumnElement[Any]] = [*(each + 0 for each in keys[:-1]), Unindexed(self.id)]
         if narrowest is None:
             query = query.where(self.scope)
         elif not isinstance(narrowest.source, Select):
@@ -85,11 +88,12 @@ class Listing(NamedTuple):
         return [each.desc() if self.backwards else each for each in keys]
 
     def _narrowest(self, connection: Connection) -> Filter | None:
-        filters = self.filters
-        in_order = [each for each in filters if each.by_id and self.time is None]
-        if len(filters) > len(in_order[:1]):
+        in_order = [each for each in self.filters if each.by_id and self.time is None]
+        is_sqlite = connection.dialect.name == "sqlite"
+        filters = [each for each in self.filters if is_sqlite or each.is_counted]
+        if filters and len(self.filters) > len(in_order[:1]):
             # Two common values may never meet, and then a walk would pass every row.
-            many = FEW * _CHEAPER if len(filters) > 1 else FEW
+            many = FEW * _CHEAPER if len(self.filters) > 1 else FEW
             bounds = [FEW if isinstance(each.source, Select) else many for each in filters]
             sizes = connection.execute(select(*map(self._count, filters, bounds, strict=True))).one()
             if shares := [(size / bounds[n], n) for n, size in enumerate(sizes) if size < bounds[n]]:

@@ -17,6 +17,7 @@ from sqlalchemy import (
     Index,
     LargeBinary,
     Table,
+    false,
     select,
     true,
 )
@@ -28,7 +29,7 @@ from makoflow.process_ids import ProcessId
 from makoflow.projections.database import METADATA, Text, replacing
 from makoflow.projections.listing import Filter, Listing, Unindexed
 from makoflow.projections.projection import Stored
-from makoflow.projections.search import TERMS, pid_term, pids_of, term
+from makoflow.projections.search import TERMS, is_pid, pid_term, pids_of, term
 from makoflow.projections.timeline import TIMELINE
 from makoflow.views import Entry, Page, Process
 
@@ -164,7 +165,7 @@ class ProcessQueries:
         if reference is not None:
             wanted.append(self._with(term(reference)))
         if pid:
-            has_pid = (" " + column.pids + " ").contains(f" {pid} ", autoescape=True)
+            has_pid = column.pids.contains(pid, autoescape=True) if is_pid(pid) else false()
             wanted.append(self._with(pid_term(pid))._replace(check=has_pid))
         if due_from or due_before:
             span = micros(due_from) if due_from else -_NEVER, micros(due_before) - 1 if due_before else _NEVER
@@ -184,11 +185,12 @@ class ProcessQueries:
         column = PROCESSES.c[name]
         if name == "location":
             return self._with(term(str(value)))._replace(check=column == value)
-        return Filter(Unindexed(column) == value, column == value)
+        # Many a PID or status never waits at all.
+        return Filter(Unindexed(column) == value, column == value, is_counted=name == "waiting")
 
     def _with(self, wanted: str) -> Filter:
         found = select(TERMS.c.process).where(TERMS.c.tenant == self._tenant, TERMS.c.term == wanted)
-        return Filter(found.where(TERMS.c.process == PROCESSES.c.id).exists(), found)
+        return Filter(found.where(TERMS.c.process == PROCESSES.c.id).exists(), found, is_counted=True)
 
     def _is_partner(self, text: str) -> bool:
         """An invoice number may have 13 digits too."""

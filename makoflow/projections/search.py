@@ -37,8 +37,12 @@ def pid_term(pid: str) -> str:
     return f"pid {pid}"
 
 
+def is_pid(name: str) -> bool:
+    return len(name) == 5 and name.isdigit()
+
+
 def pids_of(event: Event) -> list[str]:
-    return [name for name in (event.received, *event.sent) if name and name.isdigit()]
+    return [name for name in (event.received, *event.sent) if name and is_pid(name)]
 
 
 class Terms:

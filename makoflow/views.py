@@ -67,6 +67,8 @@ class Detail(Process, frozen=True, kw_only=True):
 
 class Message(Carried, frozen=True, kw_only=True):
     transport: str | None
+    author: str | None
+    """Whose key has delivered it to `POST /v1/interchanges`."""
     size: int
     sha256: str
     message_id: str | None

@@ -18,7 +18,7 @@ from makoflow.fristen import in_berlin
 from makoflow.gateway import console, problems
 from makoflow.gateway.access import Access, Caller, caller
 from makoflow.gateway.audit import AuditRoutes
-from makoflow.gateway.bodies import read_body
+from makoflow.gateway.bodies import Bodies
 from makoflow.gateway.calls import Calls, traceparent
 from makoflow.gateway.catalogue import CatalogueRoutes
 from makoflow.gateway.description import Description
@@ -72,6 +72,7 @@ class Gateway:
         self._others_ready = others_ready
         tenants = {party.tenant for party in installation.parties.values()}
         self._submissions = {tenant: Submissions(installation, cluster, tenant) for tenant in tenants}
+        self._bodies = Bodies()
         self._metrics = CollectorRegistry()
         self._stored = Counter(
             "makoflow_stored", "Submissions stored in Kafka", ["kind"], registry=self._metrics
@@ -98,7 +99,9 @@ class Gateway:
             status=202,
         )
         queries = Queries(engine)
-        calls = Calls(installation.catalogue, cluster, follower, self._submissions, self._stored)
+        calls = Calls(
+            installation.catalogue, cluster, follower, self._submissions, self._stored, self._bodies
+        )
         calls.install(routes)
         CatalogueRoutes(manual).install(routes)
         queries.install(routes)
@@ -137,11 +140,12 @@ class Gateway:
     async def store_interchange(self, request: Request) -> Response:
         """Takes one raw EDIFACT interchange. 202 means that Kafka has it durably."""
         who = caller(request)
-        data, submissions = await read_body(request, MAX_INTERCHANGE_BYTES), self._submissions[who.tenant]
-        if len(data) > CHUNK_BYTES:
-            record = await run_in_threadpool(submissions.interchange, data, who.partner)
-        else:
-            record = submissions.interchange(data, who.partner)
+        submissions = self._submissions[who.tenant]
+        async with self._bodies.read(request, MAX_INTERCHANGE_BYTES) as data:
+            if len(data) > CHUNK_BYTES:
+                record = await run_in_threadpool(submissions.interchange, data, who.partner)
+            else:
+                record = submissions.interchange(data, who.partner)
         record.headers = record.storable_headers() | {AUTHOR: who.name.encode()}
         began = monotonic()
         await store(self._cluster, submissions.stamped(record, traceparent(request)), began)

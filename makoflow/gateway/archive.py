@@ -1,19 +1,33 @@
 """The bytes behind a timeline's entries, as Kafka has kept them."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import chain
 from typing import Literal
 
 from msgspec import Struct
 
 from makoflow.errors import Refusal
+from makoflow.formats.redispatch.forms import ACKNOWLEDGEMENT
 from makoflow.processors.deliveries import Evidence
-from makoflow.processors.records import EVIDENCE, INBOUND, INBOUND_BULK, MESSAGE_ID, RECEIVED, TRANSPORT
+from makoflow.processors.records import (
+    AUTHOR,
+    EVIDENCE,
+    INBOUND,
+    INBOUND_BULK,
+    MESSAGE_ID,
+    RECEIVED,
+    TRANSPORT,
+)
 from makoflow.streams.broker import Record
-from makoflow.streams.lookup import with_key
+from makoflow.streams.lookup import SKEW_SECONDS, with_key
 from makoflow.streams.task import Cluster
 from makoflow.views import Carried, Entry, Process
+
+_Span = tuple[datetime | None, datetime | None]
+_EVER: _Span = (None, None)
+_STORED_WITHIN = timedelta(minutes=1)
+"""Of its receipt, as a rule. So a search of the wrong topic ends soon."""
 
 
 class Original(Struct, frozen=True):
@@ -21,6 +35,7 @@ class Original(Struct, frozen=True):
     transport: str | None
     evidence: Evidence | None
     """Of what came by AS4, and of all that went out."""
+    author: str | None = None
 
 
 def carried(timeline: list[Entry]) -> list[Carried]:
@@ -31,6 +46,8 @@ def carried(timeline: list[Entry]) -> list[Carried]:
             name, is_ours = entry.data.get("message"), True
         elif entry.received and kind in ("interchange", "document"):
             name, is_ours = entry.received, False
+        elif kind == "document" and entry.event in ("acknowledged", "refused"):
+            name, is_ours = ACKNOWLEDGEMENT.root, False
         else:
             continue
         direction: Literal["in", "out"] = "out" if is_ours else "in"
@@ -45,48 +62,47 @@ class Archive:
         self._cluster = cluster
 
     def original(self, process: Process, message: Carried) -> Original:
-        key = f"{process.party}.{process.partner}.{message.reference}".encode()
-        # The second search is for a clock that was ahead of Kafka's.
-        for since in (message.at, None):
-            if found := (self._sent if message.direction == "out" else self._received)(
-                key, message.at, since
-            ):
+        key, at = f"{process.party}.{process.partner}.{message.reference}".encode(), message.at
+        find = self._sent if message.direction == "out" else self._received
+        # The later searches are for a late commit, and for a clock that was not Kafka's.
+        for span in ((at, at + _STORED_WITHIN), (at, None), _EVER):
+            if found := find(key, at, span):
                 return found
         raise Refusal("not_found", f"Kafka does not have the bytes of {message.reference}")
 
-    def _evidence(self, key: bytes, since: datetime | None) -> Iterator[Evidence]:
+    def _evidence(self, key: bytes, span: _Span) -> Iterator[Evidence]:
         cluster = self._cluster
         return (
             cluster.codec.decode(cluster.blobs.resolve(each).value)
-            for each in with_key(cluster, EVIDENCE, key, since)
+            for each in with_key(cluster, EVIDENCE, key, *span)
         )
 
-    def _sent(self, key: bytes, at: datetime, since: datetime | None) -> Original | None:
+    def _sent(self, key: bytes, at: datetime, span: _Span) -> Original | None:
         """All versions of an XML document have one ID, so the receipt time decides."""
         sent = next(
-            (each for each in self._evidence(key, since) if (each.direction, each.at) == ("out", at)), None
+            (each for each in self._evidence(key, span) if (each.direction, each.at) == ("out", at)), None
         )
         return Original(sent.data, sent.transport, sent) if sent else None
 
-    def _received(self, key: bytes, at: datetime, since: datetime | None) -> Original | None:
+    def _received(self, key: bytes, at: datetime, span: _Span) -> Original | None:
         """A reference that was refused may come again with other content, so the receipt time decides."""
         candidates: list[Record] = []
         for record in chain.from_iterable(
-            with_key(self._cluster, each, key, since) for each in (INBOUND, INBOUND_BULK)
+            with_key(self._cluster, each, key, *span) for each in (INBOUND, INBOUND_BULK)
         ):
             candidates.append(record)
             if not _distance(record, at):
                 break
-        if not candidates:
+        nearest = min(candidates, key=lambda each: _distance(each, at), default=None)
+        if nearest is None or (span != _EVER and _distance(nearest, at) > SKEW_SECONDS):
             return None
-        record = min(candidates, key=lambda each: _distance(each, at))
-        message_id, evidence = (record.header(MESSAGE_ID) or b"").decode(errors="replace"), None
-        transport = (record.header(TRANSPORT) or b"").decode(errors="replace") or None
-        if message_id:
-            evidence = next(
-                (each for each in self._evidence(key, since) if each.message_id == message_id), None
-            )
-        return Original(self._cluster.blobs.resolve(record).value or b"", transport, evidence)
+        message_id, transport, author = (
+            (nearest.header(name) or b"").decode(errors="replace") or None
+            for name in (MESSAGE_ID, TRANSPORT, AUTHOR)
+        )
+        signed = (each for each in self._evidence(key, (span[0], None)) if each.message_id == message_id)
+        data = self._cluster.blobs.resolve(nearest).value or b""
+        return Original(data, transport, next(signed, None) if message_id else None, author)
 
 
 def _distance(record: Record, at: datetime) -> float:

@@ -17,7 +17,7 @@ from makoflow.catalogue import AnyWorkflow, Catalogue
 from makoflow.errors import Refusal
 from makoflow.gateway import problems
 from makoflow.gateway.access import caller
-from makoflow.gateway.bodies import read_body, read_fields
+from makoflow.gateway.bodies import Bodies, read_fields
 from makoflow.gateway.follower import Follower
 from makoflow.gateway.replies import as_json
 from makoflow.gateway.routes import Routes
@@ -39,6 +39,7 @@ _REPEAT = "A repeat returns the first outcome. Other content under the same key 
 IdempotencyKey = Annotated[
     str | None, Header(alias="Idempotency-Key", pattern="^[!-~]{1,200}$", description=_REPEAT)
 ]
+_CONTENT = "As in a 202's `Location`. Without it, the outcome is that of the key's first call."
 DryRun = Annotated[bool, Query(description="Changes nothing, and returns the `messages` that would be sent.")]
 
 
@@ -55,12 +56,14 @@ class Calls:
         follower: Follower,
         submissions: Mapping[str, Submissions],
         stored: Counter,
+        bodies: Bodies,
     ) -> None:
         self._catalogue = catalogue
         self._cluster = cluster
         self._follower = follower
         self._submissions = submissions
         self._stored = stored
+        self._bodies = bodies
         # One large call at a time, since each takes many times its size in memory.
         self._converting = asyncio.Lock()
 
@@ -114,9 +117,9 @@ class Calls:
         key: str | None,
     ) -> Response:
         who, workflow = caller(request), self._workflow(workflow_name, name, process)
-        data, submissions = await read_body(request, MAX_CALL_BYTES), self._submissions[who.tenant]
+        submissions = self._submissions[who.tenant]
 
-        def convert() -> Submission:
+        def convert(data: bytes) -> Submission:
             return submissions.call(
                 workflow,
                 name,
@@ -128,10 +131,11 @@ class Calls:
                 dry_run=dry_run,
             )
 
-        if len(data) <= _SMALL_CALL_BYTES:
-            return await self.submit(convert)
-        async with self._converting:
-            converted = await run_in_threadpool(convert)
+        async with self._bodies.read(request, MAX_CALL_BYTES) as data:
+            if len(data) <= _SMALL_CALL_BYTES:
+                return await self.submit(lambda: convert(data))
+            async with self._converting:
+                converted = await run_in_threadpool(convert, data)
         # Converting may take longer than the watermark allows, so the receipt is only now.
         return await self.submit(lambda: converted._replace(record=submissions.stamped(converted.record)))
 
@@ -146,33 +150,40 @@ class Calls:
             try:
                 return _answer(await asyncio.wait_for(asyncio.wrap_future(expected), OUTCOME_SECONDS), key)
             except TimeoutError:
-                return _pending(target, key, since)
+                return _pending(target, key, since, call.digest.hex())
 
     def get_outcome(
         self,
         request: Request,
-        key: Annotated[str, Query(pattern="^[ -~]{1,200}$", description="The call's idempotency key.")],
+        key: Annotated[str, Query(pattern="^[ -~]{1,250}$", description="The call's idempotency key.")],
         since: Annotated[int, Query(ge=0, lt=2**33, description="A Unix time before the call.")] = 0,
+        content: Annotated[str, Query(pattern="^([0-9a-f]{24})?$", description=_CONTENT)] = "",
     ) -> Response:
         """What a call was answered with, or would have been. 202 means that no outcome is known."""
         row, cluster = f"{caller(request).tenant}/{key}".encode(), self._cluster
         found = None
         for record in with_key(cluster, OUTCOMES, row, datetime.fromtimestamp(since, UTC)):
             outcome: Outcome = cluster.codec.decode(cluster.blobs.resolve(record).value)
-            # The first is another call's. After the second, a repeat may have had more luck.
-            if outcome.code != "idempotency_conflict" and (found := outcome).code != "process_unknown":
+            is_meant = outcome.digest.hex() == content if content else outcome.code != "idempotency_conflict"
+            # Where the process was unknown, a repeat may have had more luck.
+            if is_meant and (found := outcome).code != "process_unknown":
                 break
-        return _answer(found, key) if found else _pending(None, key, since)
+        return _answer(found, key) if found else _pending(None, key, since, content)
 
 
 def _answer(outcome: Outcome, key: str) -> Response:
     if outcome.code:
         return problems.problem(outcome.code, outcome.text or "")
-    return as_json(Result(outcome.process, outcome.status, key, outcome.messages))
+    return as_json(Result(outcome.process, outcome.status, _given(key), outcome.messages))
 
 
-def _pending(process: str | None, key: str, since: int) -> Response:
-    response = as_json(Result(process, None, key), 202)
-    response.headers["Location"] = f"/v1/outcomes?key={quote(key, safe='')}&since={since}"
+def _given(key: str) -> str:
+    """A dry run is stored under the caller's key, a space and more."""
+    return key.partition(" ")[0]
+
+
+def _pending(process: str | None, key: str, since: int, content: str) -> Response:
+    response = as_json(Result(process, None, _given(key)), 202)
+    response.headers["Location"] = f"/v1/outcomes?key={quote(key, safe='')}&since={since}&content={content}"
     response.headers["Retry-After"] = "1"
     return response

@@ -10,7 +10,7 @@ from sqlalchemy import Engine
 
 from makoflow.gateway.access import caller
 from makoflow.gateway.replies import as_json
-from makoflow.gateway.routes import Limit, Routes
+from makoflow.gateway.routes import THREADS, Limit, Routes
 from makoflow.projections.timeline import Fed, Feed
 from makoflow.schemas import Codec
 from makoflow.views import CloudEvent, EventPage
@@ -42,6 +42,7 @@ class FeedRoutes:
     def __init__(self, engine: Engine, partitions: int) -> None:
         self._engine = engine
         self._partitions = partitions
+        self._reading = asyncio.Semaphore(THREADS)
 
     def install(self, routes: Routes) -> None:
         routes.add("GET /v1/events", "read", self.read_events, returns=EventPage)
@@ -59,7 +60,8 @@ class FeedRoutes:
         tenant, give_up = caller(request).tenant, monotonic() + wait
         feed = Feed(self._engine, tenant, self._partitions)
         while True:
-            found, after = await run_in_threadpool(feed.read, after, limit)
+            async with self._reading:
+                found, after = await run_in_threadpool(feed.read, after, limit)
             if found or monotonic() >= give_up:
                 return as_json(EventPage([cloud_event(tenant, each) for each in found], after))
             await asyncio.sleep(_POLL_SECONDS)

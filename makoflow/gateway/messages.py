@@ -13,7 +13,7 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from msgspec.structs import asdict
 
-from makoflow.errors import Refusal
+from makoflow.errors import Refusal, Unavailable
 from makoflow.formats import read_interchange, to_tree
 from makoflow.formats.redispatch import is_xml
 from makoflow.formats.syntax import COMPONENT, ELEMENT, SEGMENT
@@ -22,6 +22,8 @@ from makoflow.gateway.archive import Archive, Original
 from makoflow.gateway.queries import Queries
 from makoflow.gateway.replies import as_file, as_json
 from makoflow.gateway.routes import Routes
+from makoflow.process_ids import ProcessId
+from makoflow.processors.records import TOLD_BY
 from makoflow.streams.task import Cluster
 from makoflow.views import Carried, Detail, Message
 
@@ -37,6 +39,7 @@ process.json   the process and its timeline
 messages/      each interchange or XML document, byte for byte, named by its entry and its direction
   *.gz         with AS4, the payload as it was signed
   *.envelope.xml, *.receipt.xml   with AS4, the signed SOAP envelope and the signed receipt
+related/       the same of each process with this partner that has passed something on, such as a REMADV
 SHA256SUMS     for `sha256sum -c`
 
 An interchange may also hold Vorgänge of other processes with the same partner.
@@ -101,12 +104,13 @@ class MessageRoutes:
 
     async def export_evidence(self, request: Request, process: str) -> Response:
         """For a dispute: the timeline, and each message's bytes and signed receipt, as a ZIP archive."""
-        return await self._in_turn(lambda: self._export(self._queries.detail(request, process)))
+        return await self._in_turn(lambda: self._export(request, process))
 
-    def _export(self, detail: Detail) -> Response:
+    def _export(self, request: Request, process: str) -> Response:
+        detail = self._queries.detail(request, process)
         buffer, sums, size = BytesIO(), [], 0
         with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            for name, data in self._files(detail):
+            for name, data in self._contents(request, detail):
                 if (size := size + len(data)) > MAX_EXPORT_BYTES:
                     raise Refusal(
                         "too_large", f"it exceeds {MAX_EXPORT_BYTES} bytes; fetch the messages singly"
@@ -116,8 +120,17 @@ class MessageRoutes:
             archive.writestr("SHA256SUMS", "".join(sums))
         return as_file(buffer.getvalue(), f"{detail.id[:150]}.zip", "application/zip")
 
-    def _files(self, detail: Detail) -> Iterator[tuple[str, bytes]]:
+    def _contents(self, request: Request, detail: Detail) -> Iterator[tuple[str, bytes]]:
         yield "README.txt", _README.encode()
+        yield from self._files(detail)
+        for number, process in enumerate(_related(detail), 1):
+            try:
+                other = self._queries.detail(request, process)
+            except Refusal:
+                raise Unavailable("not_ready", f"the read model has yet to reach {process}") from None
+            yield from ((f"related/{number:03}/{name}", data) for name, data in self._files(other))
+
+    def _files(self, detail: Detail) -> Iterator[tuple[str, bytes]]:
         yield "process.json", msgspec.json.format(msgspec.json.encode(detail))
         for message in detail.messages:
             original, stem = self._archive.original(detail, message), f"messages/{_stem(message)}"
@@ -126,6 +139,15 @@ class MessageRoutes:
                 yield f"{stem}.gz", evidence.content
                 yield f"{stem}.envelope.xml", evidence.envelope
                 yield f"{stem}.receipt.xml", evidence.receipt
+
+
+def _related(detail: Detail) -> Iterator[str]:
+    """A message for several processes is carried by one of its own. Third parties' stay out of a dispute."""
+    for cause in dict.fromkeys(each.cause for each in detail.timeline):
+        if cause.startswith(TOLD_BY) and (name := cause.removeprefix(TOLD_BY)) != detail.id:
+            process = ProcessId.parse(name)
+            if process.is_listed and process.partner == detail.partner:
+                yield name
 
 
 def message_at(detail: Detail, sequence: int) -> Carried:
@@ -155,6 +177,7 @@ def _readable(detail: Detail, message: Carried, original: Original) -> Message:
     return Message(
         **asdict(message),
         transport=original.transport,
+        author=original.author,
         size=len(data),
         sha256=sha256(data).hexdigest(),
         message_id=original.evidence.message_id if original.evidence else None,

@@ -1,5 +1,8 @@
 """The routes with which a clerk mends things. Each change records its author."""
 
+from collections.abc import Callable
+from functools import partial
+from http import HTTPStatus
 from typing import Annotated
 from uuid import uuid4
 
@@ -8,8 +11,8 @@ from fastapi.concurrency import run_in_threadpool
 from msgspec import Meta, Struct
 
 from makoflow.clock import micros
-from makoflow.errors import Refusal
-from makoflow.gateway.access import caller
+from makoflow.errors import Refusal, Unavailable
+from makoflow.gateway.access import Caller, caller
 from makoflow.gateway.archive import Archive
 from makoflow.gateway.bodies import read_struct
 from makoflow.gateway.calls import Calls, IdempotencyKey
@@ -97,35 +100,47 @@ class RepairRoutes:
         """Sends a delivered message once more with the same bytes, or tries the undelivered ones now."""
         sequence = (await read_struct(request, Resending)).sequence
         detail = await run_in_threadpool(self._queries.detail, request, process)
+        reference = message_at(detail, sequence).reference if sequence else None
         if idempotency_key and any(each.cause == f"call {idempotency_key}" for each in detail.timeline):
             # A repeat only fetches the first outcome, or its conflict.
-            reference = message_at(detail, sequence).reference if sequence else None
-        else:
-            reference = await run_in_threadpool(self._resend, request, detail, sequence)
-        return await self._record(request, process, Resent(reference), idempotency_key)
+            return await self._record(request, process, Resent(reference), idempotency_key)
+        send = await run_in_threadpool(self._prepare_resend, request, detail, sequence)
+        # The record comes first, so that nothing is sent without its author or under a key in conflict.
+        response = await self._record(request, process, Resent(reference), idempotency_key)
+        if response.status_code < HTTPStatus.BAD_REQUEST:
+            try:
+                await run_in_threadpool(send)
+            except Unavailable as error:
+                text = f"it is in the timeline, but was not queued: {error.text}; resend with a new key"
+                raise Refusal("resend_failed", text) from error
+        return response
 
-    def _resend(self, request: Request, detail: Detail, sequence: int | None) -> str | None:
+    def _prepare_resend(self, request: Request, detail: Detail, sequence: int | None) -> Callable[[], None]:
         control = Control(self._installation, self._cluster, detail.party, detail.partner)
         if sequence is None:
             if not detail.undelivered and _count(detail, "sent") <= _count(detail, "delivered"):
                 raise Refusal("not_allowed", "everything was delivered; name a message by its `sequence`")
-            # A bundle's letter names only its first process.
-            refused = [
-                each
-                for each in self._letters.of(caller(request).tenant)
-                if each.view.code == DELIVERY_REFUSED
-                and each.letter.key == f"{detail.party}.{detail.partner}".encode()
-                and detail.id.encode() in self._letters.value(each)
-            ]
-            self._letters.order("rerun", refused, caller(request).name)
-            control.wake()
-            return None
+            return partial(self._try_now, caller(request), detail, control)
         if (message := message_at(detail, sequence)).direction != "out":
             raise Refusal("not_allowed", "`sequence` names a message of the partner's")
         sent = Archive(self._cluster).original(detail, message).evidence
         assert sent
-        control.queue_again(sent)
-        return message.reference
+        return partial(control.queue_again, sent)
+
+    def _try_now(self, who: Caller, detail: Detail, control: Control) -> None:
+        # A bundle's letter names only its first process.
+        refused = [
+            each
+            for each in self._letters.of(who.tenant)
+            if each.view.code == DELIVERY_REFUSED
+            and each.letter.key == f"{detail.party}.{detail.partner}".encode()
+            and any(
+                member.process == detail.id
+                for member in self._cluster.codec.decode(self._letters.value(each)).members
+            )
+        ]
+        self._letters.order("rerun", refused, who.name)
+        control.wake()
 
     def find_dead_letters(
         self,

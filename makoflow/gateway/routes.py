@@ -1,17 +1,22 @@
 """The one way to add a route under /v1, so that none is without its check of the caller."""
 
-from collections.abc import Callable
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from inspect import iscoroutinefunction
 from typing import Annotated, Any, NamedTuple
 
 from fastapi import Depends, FastAPI, Query, Request
 from fastapi.routing import APIRoute
 
 from makoflow.errors import Refusal
-from makoflow.gateway.access import Access, Need
+from makoflow.gateway.access import Access, Need, caller
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 MpId = Annotated[str | None, Query(pattern="^[0-9]{13}$")]
 _MAX_URL_BYTES = 8192
+THREADS = 4
+"""That one route takes for one tenant. So a slow route leaves threads to the others."""
 
 
 class Described(NamedTuple):
@@ -48,12 +53,19 @@ class Routes:
             await self._access.admit(request, need)
             _check_parameters(request)
 
+        threads = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(THREADS))
+
+        async def take_turn(request: Request) -> AsyncIterator[None]:
+            async with threads[caller(request).tenant]:
+                yield
+
+        turn = [] if iscoroutinefunction(handler) else [Depends(take_turn, scope="function")]
         self._app.add_api_route(
             path,
             handler,
             methods=[method],
             status_code=status,
-            dependencies=[Depends(admit)],
+            dependencies=[Depends(admit), *turn],
             operation_id=handler.__name__,
             name=handler.__name__,
         )

@@ -140,7 +140,7 @@ class Submissions:
         body = workflow.command(name, body, partner)
         content = msgspec.json.encode((workflow.name, name, str(target), body), order="deterministic")
         # A dry run has the key's numbers, but does not use it up.
-        call = Call(f"{self._tenant}/{f'dry run {uuid4().hex}' if dry_run else key}", digest(content))
+        call = Call(f"{self._tenant}/{key}" + (f" dry run {uuid4().hex}" if dry_run else ""), digest(content))
         command = Command(
             at=self._cluster.clock(),
             cause=f"call {key}",

@@ -10,17 +10,30 @@ from makoflow.streams.broker import Record, batches_to_end
 from makoflow.streams.task import Cluster
 
 _SEARCH_SECONDS = 10
-_SKEW_SECONDS = 2
+SKEW_SECONDS = 2
 """The clocks of all roles agree within this."""
 
 
-def with_key(cluster: Cluster, topic: str, key: bytes, since: datetime | None) -> Iterator[Record]:
-    """Kafka has no index by key, but one by time. So it is quick for what was written soon after `since`."""
+def with_key(
+    cluster: Cluster, topic: str, key: bytes, since: datetime | None, until: datetime | None = None
+) -> Iterator[Record]:
+    """Kafka has no index by key, but one by time. So it is quick for what was written soon after `since`.
+
+    It may also yield some from just outside that time.
+    """
     broker, give_up = cluster.broker, monotonic() + _SEARCH_SECONDS
     partition = topic, broker.partition_of(key, cluster.partitions)
-    start = broker.offset_at(partition, int((since.timestamp() - _SKEW_SECONDS) * 1000) if since else 0)
+    # Kafka takes a negative time for one of its special offsets.
+    start = broker.offset_at(
+        partition, max(0, int((since.timestamp() - SKEW_SECONDS) * 1000)) if since else 0
+    )
+    end = broker.offset_at(partition, int(until.timestamp() * 1000)) if until else None
+    if end is not None and end <= start:
+        return
     for batch in batches_to_end(broker, {partition: start}):
         yield from (record for record in batch if record.key == key)
+        if end is not None and batch and batch[-1].offset >= end:
+            return
         if monotonic() > give_up:
             raise Unavailable("search_too_long", f"it was not found in {topic} within {_SEARCH_SECONDS} s")
 

@@ -290,6 +290,8 @@ class Dispatcher(Handler):
 
     def _fire_before(self, key: bytes, stream: Stream, time: int, *, strict: bool) -> Stream | None:
         """Fires what was due before `time`. None if one must wait; with `strict`, so do those after it."""
+        if stream.closed:
+            return stream
         workflow, waiting = self._stepper.workflow(stream.workflow), set[str]()
         while pending := [(due, label) for label, due in stream.deadlines.items() if label not in waiting]:
             due, label = min(pending)

@@ -156,9 +156,13 @@ class Stepper:
             raise Refusal("not_allowed", f"the process is {stream.status}, and waits for nothing")
         self.awaiting.give_up(key, stream)
         if (is_waiting or stream.overdue_since) and Closed not in workflow.classes()[0]:
+            # Its deadlines rest. Were they dropped, a process that goes on would wait without a Frist.
             stream.closed = True
-            for deadline in workflow.deadlines:
-                self.set_deadline(key, stream, deadline, None)
+
+    def _reopen(self, key: bytes, workflow: AnyWorkflow, stream: Stream) -> None:
+        stream.closed = False
+        for deadline in workflow.deadlines:
+            self.set_deadline(key, stream, deadline, stream.deadlines.get(deadline.label))
 
     def set_deadline(self, key: bytes, stream: Stream, deadline: Deadline, due: datetime | None) -> None:
         previous = stream.deadlines.pop(deadline.label, None)
@@ -269,9 +273,11 @@ class Stepper:
         last = stream.sequence + len(events)
         for body in events:
             stream.sequence += 1
-            stream.body = workflow.fold(stream.body, body)
+            before, stream.body = stream.body, workflow.fold(stream.body, body)
             if not isinstance(body, Report):
-                stream.failed = stream.closed = False
+                stream.failed = False
+            if stream.closed and stream.body != before:
+                self._reopen(key, workflow, stream)
             status = stream.status
             stream.overdue_since = (stream.overdue_since or command.at) if status.endswith(_OVERDUE) else None
             event = Event(
@@ -285,7 +291,7 @@ class Stepper:
                 traceparent=command.traceparent,
                 status=status,
                 location=workflow.location(stream.body),
-                due=due,
+                due=None if stream.closed else due,
                 waiting=None if stream.failed or stream.closed else workflow.waiting(stream.body),
                 unacknowledged=unacknowledged,
                 undelivered=undelivered,

@@ -2,12 +2,15 @@
 
 from datetime import timedelta
 
+from makoflow.formats.messages import REMADV
 from makoflow.gateway.archive import carried
 from makoflow.gateway.submissions import Submissions
 from makoflow.reports import Closed
 from makoflow.testing import berlin
 from tests.domains import conftest as domains
+from tests.domains import invoices
 from tests.domains import test_lieferbeginn as lieferbeginn
+from tests.domains.cast import STRANGER
 from tests.gabi_gas import conftest as gabi_gas
 from tests.gabi_gas import wire
 from tests.gabi_gas.test_nomination import DUE, KEY, call, mengen, nominate
@@ -15,6 +18,7 @@ from tests.redispatch import conftest as redispatch
 from tests.redispatch.samples import EIV, NB, acknowledgement, activation, order
 
 gas, play, new_world, switch = gabi_gas.gas, redispatch.play, domains.new_world, lieferbeginn.switch
+ledger, world = invoices.ledger, invoices.world
 
 
 def close(market, participant, process):
@@ -82,3 +86,13 @@ def test_a_documents_acknowledgement_is_among_its_messages(play):
 
     found = [(each.direction, each.reference) for each in carried(market[NB].timeline(process))]
     assert found == [("out", "A"), ("in", "ACK-1")]
+
+
+def test_a_closed_invoice_records_a_later_remadv(world):
+    world.bill("R1", payer=STRANGER)
+    (invoice,) = world.all("NB", "rechnung-sender")
+    close(world.market, world.erp("NB"), invoice.id)
+
+    world.inject("NB", REMADV[33001], "A1", {"rechnungen": [invoices.line("R1")]})
+
+    assert world.shown("NB", "R1", "ignored", "reason") == ["the invoice is closed_by_hand"]

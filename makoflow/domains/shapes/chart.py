@@ -152,6 +152,7 @@ class Row(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         return frozenset(phase for step in self.steps for phase in step.at + step.early) | {
             *self.waits,
             *self.keeps,
+            CLOSED_BY_HAND,
         }
 
     @cached_property

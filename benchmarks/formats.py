@@ -16,6 +16,7 @@ import makotest
 from makoflow.formats import inspect
 from makoflow.formats.identifiers import check_digit
 from makoflow.formats.validation import routines
+from makoflow.manual import samples
 from tests.formats import generator, profiles
 from tests.samples import anmeldung, interchange
 
@@ -54,7 +55,7 @@ def fresh(draft):
             if line.rule.line.elements[index].id in ("0062", "1004", "7402"):
                 line.values[index] = str(next(numbers))
     data = draft.data().replace(b"+R1", b"+R%d" % next(numbers))
-    return data.replace(generator.MALO.encode(), malo().encode())
+    return data.replace(samples.MALO.encode(), malo().encode())
 
 
 def ours(data):

@@ -9,9 +9,10 @@ from itertools import count
 from time import process_time
 
 from makoflow.domains.locations.records import Period, Stock
+from makoflow.manual.paths import path_to
 from makoflow.process_ids import ProcessId
 from tests.domains import bodies
-from tests.domains.playbook import ROWS, Game, new_market, path_to, play_all
+from tests.domains.playbook import ROWS, Game, new_market, play_all
 from tests.domains.samples import PARTIES, malo_number, melo_number
 
 PROCESSES, ROUNDS = 300, 3

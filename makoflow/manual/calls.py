@@ -1,13 +1,13 @@
 """What the ERP may put into a call: its answer codes, and its fields by the AHB."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import cache
 from typing import Any, get_type_hints
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from makoflow.catalogue import AnyWorkflow
 from makoflow.domains.answer_codes import TREES, trees_of
@@ -25,10 +25,9 @@ from makoflow.formats.rules.model import Guide
 from makoflow.formats.usage import Usage
 from makoflow.formats.vocabulary import OnePid
 from makoflow.fristen import Calendar, berlin_day
+from makoflow.manual import examples
 from makoflow.manual.entries import CallMessage, Field, Meaning
-from makoflow.manual.examples import example
-from makoflow.manual.samples import Samples
-from makoflow.manual.skeleton import skeleton
+from makoflow.manual.rehearsal import Rehearsal
 from makoflow.workflow import START, Context
 
 _CODED = ("code", "tree")
@@ -47,38 +46,46 @@ class Calls:
         return entry.guide()
 
     def faults(self, party: str, partner: str, message: Struct) -> list[Finding]:
-        """Choosing a tree checks no message."""
-        raise NotImplementedError
+        """So a draft keeps all that the process knows, even what its code makes surplus."""
+        return []
 
     def of(self, workflow: AnyWorkflow) -> dict[str, list[CallMessage]]:
-        samples = Samples(workflow.sparten[0], berlin_day(self._now))
-        return {name: list(self._messages(workflow, name, samples)) for name in workflow.calls}
+        messages = self._of_steps(workflow) if issubclass(workflow, RowWorkflow) else {}
+        return {name: messages.get(name) or [self._of_type(workflow, name)] for name in workflow.calls}
 
-    def _messages(self, workflow: AnyWorkflow, name: str, samples: Samples) -> Iterator[CallMessage]:
-        steps: dict[str, Step] = {}
-        if issubclass(workflow, RowWorkflow):
-            wanted = workflow.side, START if name == SEND else name
-            steps = {each.message.name: each for each in workflow.row.steps if (each.by, each.name) == wanted}
-            for pid, step in steps.items():
-                codes = self._codes(workflow, step)
-                meanings = {tree: {code: _meaning(tree, code) for code in codes[tree]} for tree in codes}
-                message = CallMessage(
-                    pid=pid, codes=codes, meanings=meanings, fields=self._fields(step, codes)
-                )
-                given = {"pid": step.message.pid} if len(steps) > 1 else {}
-                given |= self._least(step, message.fields, samples)
-                yield replace(message, example=example(workflow, name, message, samples, given))
-        if not steps:
-            message = CallMessage(pid=None, fields=_declared(workflow.calls[name]))
-            yield replace(message, example=example(workflow, name, message, samples, {}))
+    def _of_type(self, workflow: AnyWorkflow, name: str) -> CallMessage:
+        example = examples.of_type(workflow, name, self._context(workflow, workflow.sparten[0]))
+        return CallMessage(pid=None, fields=_declared(workflow.calls[name]), example=example)
 
-    def _least(self, step: Step, fields: Sequence[Field], samples: Samples) -> dict[str, Any]:
-        """An answer gets only what is required, since its process fills in much of the rest."""
-        if step.takes or not isinstance(message := step.message, OnePid):
-            return {}
-        names = {each.name for each in fields if each.required or step.opens} - {"nummer", *_CODED}
-        least = skeleton(message, self.guide(message.format), samples)
-        return {name: value for name, value in least.items() if name in names}
+    def _of_steps(self, workflow: type[RowWorkflow]) -> dict[str, list[CallMessage]]:
+        rehearsal = Rehearsal(workflow.row, self._context(workflow, workflow.sparten[0]))
+        return {name: list(self._messages(workflow, name, rehearsal)) for name in workflow.calls}
+
+    def _messages(
+        self, workflow: type[RowWorkflow], name: str, rehearsal: Rehearsal
+    ) -> Iterator[CallMessage]:
+        wanted = workflow.side, START if name == SEND else name
+        steps = {each.message.name: each for each in workflow.row.steps if (each.by, each.name) == wanted}
+        for pid, step in steps.items():
+            codes, example = self._codes(workflow, step), examples.of_step(rehearsal, step, name)
+            if len(steps) > 1 and hasattr(step.body, "pid"):
+                example = {"pid": step.message.pid} | example
+            meanings = {tree: {code: _meaning(tree, code) for code in codes[tree]} for tree in codes}
+            fields = self._fields(step, codes)
+            yield CallMessage(pid=pid, codes=codes, meanings=meanings, fields=fields, example=example)
+
+    def _context(self, workflow: AnyWorkflow, sparte: Any) -> Context:
+        return Context(
+            at=self._now,
+            process="",
+            party="",
+            partner="",
+            calendar=Calendar(),
+            settings=self._settings and self._settings(),
+            rules=self,
+            sparte=sparte,
+            roles=workflow.roles,
+        )
 
     def _codes(self, workflow: type[RowWorkflow], step: Step) -> dict[str, list[str]]:
         if step.takes and step.verdict != "no":
@@ -96,18 +103,7 @@ class Calls:
 
     def _trees(self, workflow: type[RowWorkflow], step: Step, sparte: Any) -> Sequence[str]:
         """Those that a process may choose from before it knows anything."""
-        context = Context(
-            at=self._now,
-            process="",
-            party="",
-            partner="",
-            calendar=Calendar(),
-            settings=self._settings and self._settings(),
-            rules=self,
-            sparte=sparte,
-            roles=workflow.roles,
-        )
-        play = workflow.play(workflow.row, workflow.side, Progress(), context)
+        play = workflow.play(workflow.row, workflow.side, Progress(), self._context(workflow, sparte))
         with suppress(KeyError):
             return trees_for(play, step)
         # The choice rests on a fact, such as which invoice it is.
@@ -119,17 +115,7 @@ class Calls:
         guide = self.guide(message.format)
         if message.name not in guide.cases:
             return []
-        usage, types = (
-            Usage(message.vocabulary, guide, guide.cases[message.name]),
-            get_type_hints(message.struct),
-        )
-        nested = usage.nested | ({"lokationen": True} if message.struct is Mscons else {})
-        fields = {name: Field(name, is_due) for name, is_due in nested.items()}
-        for name, slot in slots(message.vocabulary, guide, message.name).items():
-            if not usage.lacks(name):
-                # A field of another type stands for its codes, and does not hold them.
-                allowed = sorted(slot.codes) if types[name] == str | None else []
-                fields[name] = Field(name, slot.always and name not in usage.shared, allowed)
+        fields = dict(_by_the_ahb(message, guide))
         if codes:
             fields |= {
                 name: Field(name, name == "code" and bool(step.verdict)) for name in _CODED if name in fields
@@ -137,6 +123,22 @@ class Calls:
         fields["nummer"] = Field("nummer", False)
         given = {"pid", "datum", *step.defaults, *(step.quotes or ())[:1], *["nummer"] * (not step.opens)}
         return [fields[name] for name in message.struct.__struct_fields__ if name in fields.keys() - given]
+
+
+_types_of: Callable[[type], dict[str, Any]] = cache(get_type_hints)
+
+
+@cache
+def _by_the_ahb(message: OnePid[Any], guide: Guide) -> Mapping[str, Field]:
+    usage, types = Usage(message.vocabulary, guide, guide.cases[message.name]), _types_of(message.struct)
+    nested = usage.nested | ({"lokationen": True} if message.struct is Mscons else {})
+    fields = {name: Field(name, is_due) for name, is_due in nested.items()}
+    for name, slot in slots(message.vocabulary, guide, message.name).items():
+        if not usage.lacks(name):
+            # A field of another type stands for its codes, and does not hold them.
+            allowed = sorted(slot.codes) if types[name] == str | None else []
+            fields[name] = Field(name, slot.always and name not in usage.shared, allowed)
+    return fields
 
 
 def _meaning(tree: str, code: str) -> Meaning:

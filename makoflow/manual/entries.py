@@ -38,7 +38,7 @@ class CallMessage(Struct, frozen=True, kw_only=True):
     """By tree and code: whether it consents, refuses or does neither."""
     fields: list[Field]
     example: dict[str, Any] = {}
-    """A body for the call. Its identifiers are made up, and override those that the process knows."""
+    """A body for the call. Its values are made up. An answer's leaves out what the process knows."""
 
 
 class Workflow(Summary, frozen=True, kw_only=True):

@@ -1,46 +1,37 @@
-"""An example body for a call: its required fields, and a code that is allowed."""
+"""An example body for a call."""
 
-from collections import Counter
-from collections.abc import Mapping
-from functools import cache
-from typing import Any
-
-from msgspec import Struct, inspect
+from msgspec.structs import fields, replace
 
 from makoflow.catalogue import AnyWorkflow
-from makoflow.manual.entries import CallMessage
-from makoflow.manual.samples import Samples
-from makoflow.workflow import START
+from makoflow.domains.mabis.list_sender import ListSender
+from makoflow.domains.shapes.chart import Step
+from makoflow.domains.shapes.play import SEND
+from makoflow.formats.messages import LISTE
+from makoflow.fristen import berlin_day
+from makoflow.manual.particulars import start_of
+from makoflow.manual.rehearsal import Rehearsal
+from makoflow.manual.samples import Json, Samples, least
+from makoflow.manual.specimens import example_of
+from makoflow.workflow import START, Context
 
 
-def example(
-    workflow: AnyWorkflow, call: str, message: CallMessage, samples: Samples, given: Mapping[str, Any]
-) -> dict[str, Any]:
-    """`given` has the values that are better than a sample."""
-    fields, body = _fields(workflow.calls[call]), {}
-    if call == START or call in workflow.addressed:
-        body["partner"] = samples.mp_id
-    required: dict[str, list[str]] = {name: [] for name, each in fields.items() if each.required} | {
-        each.name: each.codes for each in message.fields if each.required
-    }
-    for name, codes in required.items():
-        body[name] = codes[0] if codes else samples.of(name, fields[name].type)
-    body |= {name: value for name, value in given.items() if name in fields}
-    if "code" in body:
-        body |= {name: value for name, value in _answer(message).items() if name in fields}
-    return body
+def of_step(rehearsal: Rehearsal, step: Step, call: str) -> Json:
+    body, partner, state = rehearsal.turn(step)
+    if call == SEND:
+        # The process that owes the message has told this one what it is about.
+        known = state.facts.keys() - {each.name for each in fields(step.body) if each.required}
+        return {name: value for name, value in body.items() if name not in known}
+    return {"partner": partner} | body if call == START else body
 
 
-def _answer(message: CallMessage) -> dict[str, str]:
-    for tree, codes in message.codes.items():
-        if codes:
-            trees = Counter(code for each in message.codes.values() for code in each or codes)
-            return {"code": codes[0]} | ({"tree": tree} if trees[codes[0]] > 1 else {})
-    return {}
-
-
-@cache
-def _fields(struct: type[Struct]) -> dict[str, inspect.Field]:
-    info = inspect.type_info(struct)
-    assert isinstance(info, inspect.StructType)
-    return {each.encode_name: each for each in info.fields}
+def of_type(workflow: AnyWorkflow, call: str, context: Context) -> Json:
+    """For a call that is no step of a row."""
+    struct, samples = workflow.calls[call], Samples(context.sparte, berlin_day(context.at))
+    body = least(struct, samples)
+    if call == START:
+        if issubclass(workflow, ListSender):
+            between = replace(context, party=samples.own_id, partner=samples.mp_id)
+            whole = example_of(LISTE[workflow.kind.pid], between, {})
+            body = {name: value for name, value in whole.items() if name in struct.__struct_fields__} | body
+        body |= start_of(workflow.name, samples)
+    return {"partner": samples.mp_id} | body if call == START or call in workflow.addressed else body

@@ -84,17 +84,14 @@ def test_a_workflow_narrows_it_to_a_valid_description_with_only_its_calls(client
     assert client.get("/openapi.json?workflow=nothing").json()["code"] == "workflow_unknown"
 
 
-def test_a_quarter_of_the_starts_examples_pass_a_dry_run_and_the_others_are_refused(client, document):
-    """Most of the others lack what only the AHB's conditions ask for."""
-    statuses = Counter()
+def test_an_example_passes_a_dry_run_as_it_stands(client, document):
+    """test_catalogue.py tries all of them."""
+    for name in ("lieferbeginn-lf", "lieferbeginn-gas-lf", "sperrung-lf", "rechnung-sender"):
+        path = f"/v1/workflows/{name}/start"
+        example = next(iter(body_of(document["paths"][path]["post"])["examples"].values()))["value"]
+        body = example | {"party": OURS[WORKFLOWS[name].sparten[0]]}
 
-    for name, workflow in WORKFLOWS.items():
-        if path := document["paths"].get(f"/v1/workflows/{name}/start"):
-            example = next(iter(body_of(path["post"])["examples"].values()))["value"]
-            body = example | {"party": OURS[workflow.sparten[0]]}
-            statuses[client.post(f"/v1/workflows/{name}/start?dry_run=true", json=body).status_code] += 1
-
-    assert (statuses.keys(), statuses[200] >= 75) == ({200, 400, 422}, True), statuses
+        assert client.post(f"{path}?dry_run=true", json=body).status_code == 200, name
 
 
 def test_schemathesis_finds_no_fault_in_the_fixed_routes_and_a_sample_of_the_calls(client):

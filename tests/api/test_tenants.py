@@ -5,10 +5,10 @@ from typing import NamedTuple
 import pytest
 from msgspec import Struct
 
+from makoflow.manual.samples import KEYS, REGELZONE
 from makoflow.runtime import roles
 from tests.api.running import bearer, detail, installation, processes
 from tests.domains.balancing import ZP
-from tests.domains.bodies import KEYS, REGELZONE
 from tests.meter_values import lastgang
 from tests.partner import Inbox
 from tests.samples import LF, MALO, MSB, NB, OTHER_LF, anmeldung, anmeldungen, interchange

@@ -7,12 +7,12 @@ from time import monotonic
 
 import pytest
 
+from makoflow.manual.samples import REGELZONE
 from makoflow.runtime import calls, cluster, projections
 from tests.billing.history import STEP, midnight
 from tests.billing.test_files import BG
 from tests.command import makoflow
 from tests.domains.balancing import ZP
-from tests.domains.bodies import REGELZONE
 from tests.domains.cast import Cast
 from tests.domains.samples import malo_number, melo_number
 from tests.meter_values import lastgang

@@ -4,7 +4,7 @@ from makoflow.domains.mabis import MABIS
 from makoflow.domains.mabis.filing import quarter_hours
 from makoflow.domains.redispatch import REDISPATCH
 from makoflow.formats import inspect
-from tests.domains.bodies import KEYS, REGELZONE
+from makoflow.manual.samples import KEYS, REGELZONE
 from tests.domains.cast import Cast
 from tests.domains.samples import melo_number
 

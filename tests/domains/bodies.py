@@ -3,6 +3,8 @@
 from makoflow.domains.locations.records import Link
 from makoflow.domains.shapes.chart import roles_of
 from makoflow.domains.shapes.drafts import codes_of
+from makoflow.manual.particulars import GAS_ONLY, added_up
+from makoflow.manual.samples import ANSCHRIFT, KEYS, KONTAKT, REGELZONE
 from makoflow.process_ids import LOCATION, ProcessId
 from makoflow.processors.records import COMMANDS, Command
 from makoflow.streams.broker import Record
@@ -12,15 +14,6 @@ REPEATED = (
     "kategorie", "abonnement", "malo", "melo", "meldepunkt", "zaehlpunkt", "grund", "ergaenzung", "beginn",
     "ende", "geplanter_beginn", "aenderung_zum", "bilanzierungsbeginn", "bilanzierungsende",
 )  # fmt: skip
-CODED = (21011, 21028, 21039, 21043)
-PINS = {
-    ("energiemenge", "start"): {"kategorie": "7"},
-    ("energiemenge-und-leistung", "start"): {"kategorie": "Z28"},
-}
-_GAS_ONLY = (13002, 13008, 13009, 31007, 31008, 31010, 33002)
-REGELZONE = "10YDE-BEISPIEL-1"
-KEYS = {"bilanzierungsgebiet": "11YN-BEISPIEL--1", "bilanzkreis": "11XBEISPIEL-BK-Q", "zeitreihentyp": "LGS"}
-KONTAKT = {"name": "Service", "kanaele": [{"art": "EM", "adresse": "service@example.org"}]}
 
 
 def tell(participant, location, body):
@@ -28,13 +21,6 @@ def tell(participant, location, body):
     participant.cluster.broker.append(
         Record(COMMANDS, location.key, participant.cluster.codec.encode(command))
     )
-
-
-def pins(row, step):
-    """The codes that make a generated message this step's."""
-    if step.message.pid in range(17201, 17211) and step.when:
-        return {"abonnement": {"requested": "Z03", "subscribed": "Z01", "unsubscribed": "Z02"}[step.to]}
-    return PINS.get((row.name, step.name), {})
 
 
 def consistent(row, steps):
@@ -49,7 +35,7 @@ def parties(row, steps):
     for step in steps:
         if step.between:
             labels[step.by], labels[1 - step.by] = step.between
-    is_gas = any(step.message.pid in _GAS_ONLY for step in steps)
+    is_gas = any(step.message.pid in GAS_ONLY for step in steps)
     return [
         PARTIES[side, row.sparten[side] or ("gas" if is_gas else "strom"), roles_of(labels[side])[0]]
         for side in (0, 1)
@@ -63,7 +49,7 @@ def anmeldung(place):
         "bilanzkreis": "11XBEISPIEL-BK-Q",
         "haushaltskunde": True,
         "kunde": {"name": "Muster"},
-        "anschrift": {"name": "Muster", "strasse": "Hauptstraße 1", "plz": "10115", "ort": "Berlin"},
+        "anschrift": dict(ANSCHRIFT),
     }
 
 
@@ -122,7 +108,7 @@ def adapted(game, step, fields):
     """Generated figures do not add up, and generated dates keep no Frist."""
     pid, is_gas = step.message.pid, game.parties[0].startswith("98")
     if step.message.type == "INVOIC":
-        fields = _added_up(fields)
+        fields = added_up(fields)
     if pid in (55168, 44168):
         fields["geplanter_beginn"] = "2027-01-14"
     if pid in (21010, 21012):
@@ -155,15 +141,3 @@ def adapted(game, step, fields):
             else None,
         )
     return fields
-
-
-def _added_up(invoice):
-    """One unit at 100 euros, with 19% tax."""
-    figures = {"menge": "1", "preis": "100", "netto": "100", "steuersatz": "19"}
-    tax = {"steuersatz": "19", "grundlage": "100", "betrag": "19"}
-    return invoice | {
-        "positionen": [each | figures for each in invoice.get("positionen", [])[:1]],
-        "steuern": [invoice["steuern"][0] | tax],
-        "rechnungsbetrag": "119",
-        "faellig": "119",
-    }

@@ -5,9 +5,9 @@ from decimal import Decimal
 import pytest
 
 from makoflow.fristen import in_berlin
+from makoflow.manual.samples import KONTAKT
 from makoflow.process_ids import ProcessId
 from makoflow.testing import berlin
-from tests.domains.bodies import KONTAKT
 from tests.domains.cast import Cast
 from tests.domains.world import MALO, MELO
 

@@ -8,7 +8,8 @@ import makotest
 
 from makoflow.domains.answer_codes import trees_of
 from makoflow.domains.shapes.drafts import codes_of
-from tests.domains.playbook import ROWS, Game, path_through
+from makoflow.manual.paths import path_through
+from tests.domains.playbook import ROWS, Game
 from tests.domains.samples import DAY, malo_number, melo_number, sample
 
 ON = DAY.isoformat()

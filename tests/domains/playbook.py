@@ -8,6 +8,7 @@ from makoflow.domains.answer_codes import trees_of
 from makoflow.domains.shapes.chart import NEW
 from makoflow.domains.shapes.drafts import codes_of
 from makoflow.errors import Refusal
+from makoflow.manual.particulars import CODED, pins_for
 from makoflow.process_ids import ProcessId
 from makoflow.testing import Market, berlin
 from tests.domains import bodies
@@ -22,31 +23,10 @@ _MACHINERY = ("pid", "nummer", "datum", "tree", "bezug_vorgang")
 _WATERMARK = timedelta(seconds=30)
 
 
-def new_market():
+def new_market(now=None):
     sides = [[mp_id for (side, _, _), mp_id in PARTIES.items() if side == each] for each in (0, 1)]
     parties = {mp_id: [role] for (_, _, role), mp_id in PARTIES.items()}
-    return Market(parties, now=berlin("2027-01-04 10:00"), together=sides, roles_known=True)
-
-
-def path_to(row, phases):
-    """The fewest steps that lead to one of these phases."""
-    paths = [((), NEW)]
-    for path, phase in paths:
-        if phase in phases:
-            return path
-        onward = (
-            step
-            for step in row.steps
-            if phase in step.at and step.to and not step.aside and not step.after_frist
-        )
-        paths += [((*path, step), step.to) for step in onward if step not in path]
-    raise AssertionError(f"{row.name} never gets to {phases}")
-
-
-def path_through(row, step):
-    if step.aside == "closes":
-        return (*path_through(row, row.step(step.quotes[1])), step)
-    return (*path_to(row, step.at), step)
+    return Market(parties, now=now or berlin("2027-01-04 10:00"), together=sides, roles_known=True)
 
 
 class Game:
@@ -78,8 +58,8 @@ class Game:
             yield given
             return
         pins = {name: self.facts[name] for name in _PINNED if name in self.facts and not step.opens}
-        pins |= bodies.pins(self.row, step) | {k: v for k, v in step.defaults.items() if type(v) is str}
-        trees = trees_of(step.message.pid) if step.verdict or step.message.pid in bodies.CODED else ()
+        pins |= pins_for(self.row, step) | {k: v for k, v in step.defaults.items() if type(v) is str}
+        trees = trees_of(step.message.pid) if step.verdict or step.message.pid in CODED else ()
         is_gas = self.parties[step.by].startswith("98")
         trees = [each for each in trees if each.startswith(("G", "E_1", "E_2", "E_3")) == is_gas] or trees
         for tree in trees or [None]:
@@ -93,7 +73,7 @@ class Game:
                         self.place,
                         **pins | coded,
                     )
-                except AssertionError as error:
+                except Refusal as error:
                     self.failure = self.failure or str(error)
                     continue
                 known = {*_MACHINERY, *step.defaults, *(step.quotes or ())[:1]}

@@ -5,8 +5,8 @@ import pytest
 from makoflow.errors import Refusal
 from makoflow.formats import read_header, read_interchange
 from makoflow.formats.messages import MSCONS, ORDERS, UTILMD_STROM
+from makoflow.manual.samples import KONTAKT
 from makoflow.process_ids import ProcessId
-from tests.domains.bodies import KONTAKT
 from tests.domains.test_lieferbeginn import LFA, confirm, register
 from tests.domains.world import MALO, MELO
 

@@ -13,8 +13,8 @@ from makoflow.domains.mabis.differences import differences
 from makoflow.errors import Refusal
 from makoflow.formats.messages import LISTE
 from makoflow.formats.messages.listen import Posten
+from makoflow.manual.samples import KEYS, REGELZONE
 from tests.domains.balancing import OBIS, ZP
-from tests.domains.bodies import KEYS, REGELZONE
 from tests.domains.cast import STRANGER
 from tests.domains.samples import malo_number, melo_number
 

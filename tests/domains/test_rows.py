@@ -7,8 +7,9 @@ import pytest
 from makoflow.catalogue import Catalogue
 from makoflow.domains.shapes.chart import roles_of
 from makoflow.formats import inspect
+from makoflow.manual.paths import path_through, path_to
 from makoflow.manual.summary import summary
-from tests.domains.playbook import ROWS, Game, lapse_all, new_market, path_through, path_to, play_all
+from tests.domains.playbook import ROWS, Game, lapse_all, new_market, play_all
 from tests.domains.samples import DAY, PARTIES
 from tests.shared import SHARED, needs_shared
 

@@ -6,8 +6,8 @@ from random import Random
 import pytest
 
 from makoflow.domains.shapes.versions import MOST_KEPT, Added, Versions, version_at
+from makoflow.manual.samples import KEYS, KONTAKT, REGELZONE
 from tests.domains.balancing import OBIS
-from tests.domains.bodies import KEYS, KONTAKT, REGELZONE
 from tests.domains.cast import STRANGER
 
 NOW, AT = "2027-01-06 10:00", datetime(2027, 1, 6, 9, tzinfo=UTC)

@@ -3,9 +3,9 @@
 import pytest
 
 from makoflow.formats import read_header
+from makoflow.manual.samples import KONTAKT
 from makoflow.process_ids import ProcessId
 from tests.domains import messstelle
-from tests.domains.bodies import KONTAKT
 from tests.domains.cast import STRANGER
 from tests.domains.world import MALO, MELO
 from tests.refusals import refused

@@ -3,9 +3,9 @@
 import pytest
 
 from makoflow.formats.messages import IFTSTA, UTILMD_STROM
+from makoflow.manual.samples import KONTAKT
 from makoflow.testing import berlin
 from tests.domains import messstelle
-from tests.domains.bodies import KONTAKT
 from tests.domains.cast import STRANGER
 from tests.domains.messstelle import OWN_SINCE, SINCE, both_sparten, day_in
 from tests.domains.world import MALO, MELO

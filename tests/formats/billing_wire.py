@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import msgspec
 
 from makoflow.formats import Header, inspect, read_interchange, write_interchange
+from makoflow.manual.draft import RECEIVERS, SENDERS, Draft
 from makoflow.processors.sending import render
-from tests.formats.generator import RECEIVERS, SENDERS, Draft
 from tests.formats.round_trip import lost_and_gained
 from tests.formats.test_generated import drafts
 from tests.formats.wire import validator

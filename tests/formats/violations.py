@@ -13,7 +13,8 @@ from makoflow.formats import Parties
 from makoflow.formats.conditions.values import items
 from makoflow.formats.conditions.wording import normalise
 from makoflow.formats.rules.model import Usage
-from tests.formats.generator import DAYS, RECEIVERS, SENDERS, Draft
+from makoflow.manual.draft import RECEIVERS, SENDERS, Draft
+from tests.formats.generator import DAYS
 
 _CITED = "[1000]"
 _ROLES = ["LF", "NB", "MSB", "ÜNB", "BKV", "ESA", "MGV", "BIKO"]

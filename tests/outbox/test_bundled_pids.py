@@ -13,12 +13,13 @@ from makoflow.formats import InvalidMessage, inspect, read_interchange
 from makoflow.formats.messages import UTILMD_STROM
 from makoflow.formats.rules import packs
 from makoflow.formats.validation.validator import Validator
+from makoflow.manual.draft import Draft
+from makoflow.manual.mending import mended
 from makoflow.process_ids import own_number
 from makoflow.processors.deliveries import Member, Outgoing
 from makoflow.processors.outbox import bundles
 from makoflow.processors.sending import render
 from tests.domains.samples import DAY
-from tests.formats.generator import Draft, mended
 from tests.samples import GAS_LF, GAS_NB, LF, NB, makotest_errors
 
 NOW = datetime.combine(DAY, time(9), UTC)

@@ -6,14 +6,6 @@ import { h, update } from "../dom.js";
 import { capital, t, term } from "../language.js";
 import { aside, wire } from "../widgets.js";
 
-// The catalogue has examples of required fields only, and this call needs one of two optional ones.
-const BLANKS = {
-  "lieferbeginn-nb confirm": {
-    messlokationen: [{ melo: "", msb: { mp_id: "" }, gmsb: "" }],
-    pauschal: false,
-  },
-};
-
 /** One for each call that the process expects, and one for its other calls, such as a Stornierung. */
 export function answerButtons(process) {
   const expected = process.waiting?.on === "erp" ? process.waiting.expects : [];
@@ -41,7 +33,7 @@ function answer(process, heading, steps) {
   let controls;
 
   function draw() {
-    controls = controlsOf(process, steps[choice.selectedIndex]);
+    controls = controlsOf(steps[choice.selectedIndex]);
     inputs.replaceChildren(...controls.map((each) => each.element));
     update(preview);
   }
@@ -65,8 +57,8 @@ function answer(process, heading, steps) {
 }
 
 /** Each has an `element`, and `read` for its part of the body. */
-function controlsOf(process, step) {
-  const { pid, ...example } = { ...BLANKS[`${process.workflow} ${step.call}`], ...step.example };
+function controlsOf(step) {
+  const { pid, ...example } = step.example;
   const declared = new Map(step.fields.map((each) => [each.name, each]));
   const hasCodes = declared.has("code") && Object.keys(step.codes).length > 0;
   const isListed = hasCodes && Object.values(step.codes).every((codes) => codes.length);
@@ -111,7 +103,7 @@ function codeControl({ codes, meanings }, declared) {
   };
 }
 
-/** An example is made up, and would override what the process knows. So it is never sent as it is. */
+/** An example's values are made up, so none is sent as it is. */
 function control(name, example, codes) {
   const isNested = example !== null && typeof example === "object";
   const choices = typeof example === "boolean" ? ["true", "false"] : codes;

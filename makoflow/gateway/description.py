@@ -1,7 +1,7 @@
 """/openapi.json. FastAPI gives each route's parameters, msgspec its bodies, and the manual each call."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from copy import deepcopy
 from datetime import date, datetime
 from functools import lru_cache
@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import FastAPI, Query, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 from msgspec import Struct
 
 from makoflow.catalogue import AnyWorkflow, Catalogue
@@ -23,6 +24,7 @@ from makoflow.workflow import START
 
 Json = dict[str, Any]
 
+PULSE_SECONDS = 1
 _JSON = "application/json"
 _TEXT = {"type": "string"}
 _MP_ID = {**_TEXT, "pattern": "^[0-9]{13}$"}
@@ -72,9 +74,17 @@ class Description:
 
     async def describe(self, workflow: Annotated[list[str] | None, Query()] = None) -> Response:
         names = tuple(sorted(set(workflow or self._catalogue.workflows)))
+        for unknown in set(names) - self._catalogue.workflows.keys():
+            self._manual.workflow(unknown)  # raises while a status can still be given
+        writing = asyncio.create_task(self._write(names))
+        await asyncio.wait([writing], timeout=PULSE_SECONDS)
+        if writing.done():
+            return Response(writing.result(), media_type=_JSON)
+        return StreamingResponse(_with_pulse(writing), media_type=_JSON)
+
+    async def _write(self, names: tuple[str, ...]) -> bytes:
         async with self._writing:
-            encoded = await run_in_threadpool(self._encoded, names, berlin_day(self._clock()))
-        return Response(encoded, media_type=_JSON)
+            return await run_in_threadpool(self._encoded, names, berlin_day(self._clock()))
 
     def _encode(self, names: tuple[str, ...], day: date) -> bytes:
         """`day` is for the cache: rules and examples change with it."""
@@ -183,3 +193,11 @@ def _call(workflow: AnyWorkflow, call: str, messages: Sequence[CallMessage], sch
             "content": {_JSON: {"schema": body, "examples": examples}},
         },
     }
+
+
+async def _with_pulse(writing: asyncio.Task[bytes]) -> AsyncIterator[bytes]:
+    """Making every example outlasts many a client's wait for a first byte, and JSON may start with spaces."""
+    while not writing.done():
+        yield b" "
+        await asyncio.wait([writing], timeout=PULSE_SECONDS)
+    yield writing.result()

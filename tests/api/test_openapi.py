@@ -9,6 +9,7 @@ import pytest
 import schemathesis
 
 from makoflow.catalogue import Catalogue
+from makoflow.gateway import description
 from tests.api.fuzz import OURS, crashes, fuzz, is_call, market, operations
 from tests.samples import NB
 
@@ -131,3 +132,13 @@ def test_an_activation_with_an_empty_zaehlpunkt_is_refused(client, document):
     (example,) = body_of(document["paths"][path]["post"])["examples"].values()
 
     assert client.post(path, json=example["value"] | {"zaehlpunkt": ""}).status_code == 422
+
+
+def test_a_description_that_takes_long_starts_at_once_and_is_the_same(client, monkeypatch):
+    path = "/openapi.json?workflow=lieferbeginn-nb&workflow=lieferende-nb"
+    monkeypatch.setattr(description, "PULSE_SECONDS", 0)
+
+    slow = client.get(path)
+
+    assert (slow.content[:1], slow.json()) == (b" ", client.get(path).json())
+    assert client.get(f"{path}&workflow=zzz").status_code == 404

@@ -73,7 +73,7 @@ def run(directory):
         show("202 to APERAK, median", median(found), "ms", "250")
         show("202 to APERAK, 99th percentile", quantiles(found, n=100)[98], "ms")
         show("ERP call to its outcome, median", median(calls(site)), "ms")
-        eventually(lambda: len(inbox.received) == SINGLE_MESSAGES + 100)
+        eventually(lambda: len(delivered(inbox)) == SINGLE_MESSAGES + 100)
         up = psutil.Process(site.process.pid)
         everything = [up, *up.children()]
         before = cpu_seconds(everything)
@@ -89,7 +89,7 @@ def run(directory):
             bulk(site, inbox, large),
             "Vorgänge a second",
         )
-        if len(set(delivered(inbox))) != len(inbox.received):
+        if len(set(found := delivered(inbox))) != len(found):
             raise AssertionError("a message arrived twice")
         peaks = {
             role: peak_megabytes(site.child(role))

@@ -130,4 +130,9 @@ def delivered(inbox):
     for data in list(inbox.received):
         reference = re.search(rb"UNZ\+1\+(\w+)'", data)[1]
         assert by_reference.setdefault(reference, data) == data
-    return sorted(map(summary, by_reference.values()))
+    return sorted(summary(each) for data in by_reference.values() for each in _unbundled(data))
+
+
+def _unbundled(data):
+    head, *vorgaenge = data.split(b"'IDE+24+")
+    return [head + b"'IDE+24+" + each for each in vorgaenge] or [data]

@@ -26,7 +26,8 @@ def test_a_month_is_charted_with_its_gaps_and_versions(month, open_console):
 
     expect(page.locator("h1")).to_have_text("MaBiS December 2026")
     expect(page.locator(".chart rect")).to_have_count(2)
-    expect(page.locator(".chart path")).to_have_count(0)
+    line = page.locator(".chart path").get_attribute("d")
+    assert (line.count("M"), line.count("H")) == (2, 2 * 96)
     expect(page.get_by_role("region", name="Gaps").locator("tbody tr").first).to_contain_text(
         "Wed, 02/12/2026, 00:00Thu, 03/12/2026, 00:00"
     )

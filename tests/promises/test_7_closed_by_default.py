@@ -88,7 +88,7 @@ def test_a_key_sees_only_its_tenant_until_it_is_revoked(site):
     )
     upload = site.client.post("/v1/interchanges", content=interchange("R2", anmeldung("V3")), headers=south)
     assert (call.json()["code"], upload.json()["code"]) == ("process_unknown", "receiver_unknown")
-    assert "south south -" in site.cli("keys", "list").stdout
+    assert "south south write -" in site.cli("keys", "list").stdout
     site.cli("keys", "revoke", "south")
     eventually(lambda: site.client.get("/v1/processes", headers=south).status_code == 401)
 

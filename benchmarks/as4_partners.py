@@ -12,6 +12,7 @@ from makoflow.as4.pki import TRUST
 from makoflow.as4.server import Server
 from makoflow.as4.trust import Trust
 from makoflow.clock import system_clock
+from makoflow.formats.reader import MAX_INTERCHANGE_BYTES
 
 
 class Partners:
@@ -31,7 +32,7 @@ class Partners:
         return received.receipt(system_clock())
 
     async def serve(self, trust, listener, stop):
-        async with Server(trust, self._take, "1.2", 2**20).listening(listener):
+        async with Server(trust, self._take, "1.2", MAX_INTERCHANGE_BYTES).listening(listener):
             await asyncio.to_thread(stop.wait)
 
 

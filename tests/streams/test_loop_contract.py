@@ -41,7 +41,8 @@ class Rig:
             loops = self.loops.values()
             worked = sum(loop.step(0.01) for loop in loops)
             owned = sum(len(loop.member.owned) for loop in loops)
-            return not worked and owned == 2 and not any(loop.lag() for loop in loops)
+            # After an abort a loop has no running task, and so no lag either.
+            return not worked and owned == 2 and all(loop.ready and not loop.lag() for loop in loops)
 
         eventually(quiet)
 

@@ -68,7 +68,7 @@ class Letters:
         """The oldest first. None is every tenant."""
         self._tail.refresh()
         found = [each for each in list(self._open.values()) if tenant in (None, each.tenant)]
-        return sorted(found, key=lambda each: (each.view.at, each.view.id))
+        return sorted(found, key=lambda each: (each.letter.at, each.view.id))
 
     def named(self, tenant: str | None, ids: Sequence[str]) -> list[Open]:
         known = {each.view.id: each for each in self.of(tenant)}

@@ -18,7 +18,7 @@ from makoflow.errors import Refusal
 if TYPE_CHECKING:
     from makoflow.gateway.api_keys import ApiKeys
     from makoflow.processors.installation import Installation
-    from makoflow.streams.dead_letters import DeadLetter, Order
+    from makoflow.streams.dead_letters import Order
     from makoflow.streams.task import Cluster
 
 dead_letters = group("Records that could not be processed.")
@@ -51,22 +51,15 @@ def record_change(cluster: Cluster, tenant: str, action: str, subject: str) -> N
     note(cluster, author(), tenant, action, subject)
 
 
-def _letters(cluster: Cluster, ids: Sequence[str] | None = None) -> list[DeadLetter]:
-    from makoflow.streams.dead_letters import open_letters
-
-    letters = {letter.id: letter for letter in open_letters(cluster.broker, cluster.codec, cluster.blobs)}
-    if unknown := [each for each in ids or () if each not in letters]:
-        raise Refusal("dead_letter_unknown", f"no open dead letter has the id {unknown[0]}")
-    return [letters[each] for each in ids or letters]
-
-
 @dead_letters.command("list")
 def list_letters(
     as_json: AsJson = False, config: ConfigFile = CONFIG_FILE, data_dir: DataDir = DATA_DIR
 ) -> None:
     """List the open dead letters with their reasons."""
+    from makoflow.streams.dead_letters import open_letters
+
     with connected(config, data_dir) as (_, cluster):
-        for letter in _letters(cluster):
+        for letter in open_letters(cluster.broker, cluster.codec, cluster.blobs):
             row = {
                 "id": letter.id,
                 "at": letter.at.isoformat(timespec="seconds"),
@@ -87,10 +80,11 @@ def show(
     data_dir: DataDir = DATA_DIR,
 ) -> None:
     """Write a dead letter's bytes to standard output."""
-    with connected(config, data_dir) as (_, cluster):
-        sys.stdout.buffer.write(
-            cluster.blobs.resolve(_letters(cluster, [letter_id])[0].record()).value or b""
-        )
+    from makoflow.gateway.letters import Letters
+
+    with connected(config, data_dir) as (installation, cluster):
+        letters = Letters(installation, cluster)
+        sys.stdout.buffer.write(letters.value(*letters.named(None, [letter_id])))
 
 
 def _order(order: Order, ids: Sequence[str], config: Path, data_dir: Path) -> None:

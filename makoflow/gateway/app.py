@@ -133,8 +133,11 @@ class Gateway:
 
     async def get_me(self, request: Request) -> Response:
         """Who the caller is, and the gateway's time."""
-        who, parties = caller(request), self._installation.parties.values()
-        own = {each.mp_id: list[str](each.roles) for each in parties if each.tenant == who.tenant}
+        who = caller(request)
+        own = {
+            mp_id: list[str](party.roles)
+            for mp_id, party in self._installation.parties_of(who.tenant).items()
+        }
         return as_json(Me(who, own, in_berlin(self._cluster.clock())))
 
     async def store_interchange(self, request: Request) -> Response:

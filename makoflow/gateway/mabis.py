@@ -119,7 +119,7 @@ class MabisRoutes:
     """The database is opened for each request, so the gateway starts and runs whatever state that is in."""
 
     def __init__(self, installation: Installation, billing: Billing) -> None:
-        self._parties = installation.parties.values()
+        self._installation = installation
         self._billing = billing
         # Requests wait here, and not in the threads that the other routes need.
         self._reading = asyncio.Semaphore(2)
@@ -210,7 +210,7 @@ class MabisRoutes:
         return await self._read(answer)
 
     def _own(self, request: Request) -> list[str]:
-        return [each.mp_id for each in self._parties if each.tenant == caller(request).tenant]
+        return list(self._installation.parties_of(caller(request).tenant))
 
     def _party(self, request: Request, given: str | None) -> str:
         own = self._own(request)

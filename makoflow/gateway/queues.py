@@ -40,14 +40,10 @@ class QueueRoutes:
         else:
             self._states.pop(record.key, None)
 
-    def _parties(self, request: Request) -> list[str]:
-        tenant = caller(request).tenant
-        return [mp_id for mp_id, party in self._installation.parties.items() if party.tenant == tenant]
-
     def find_queues(self, request: Request, partner: MpId = None) -> Response:
         """The queues that are held up or have not been empty for a second, the oldest first."""
         self._tail.refresh()
-        parties = self._parties(request)
+        parties = self._installation.parties_of(caller(request).tenant)
         queues = [
             Queue(
                 party=each.party,
@@ -65,10 +61,10 @@ class QueueRoutes:
         return as_json(Queues(sorted(queues, key=lambda each: each.since)))
 
     def _controls(self, request: Request, mp_id: str) -> list[Control]:
-        author = caller(request).name
+        who = caller(request)
         return [
-            Control(self._installation, self._cluster, party, mp_id, author)
-            for party in self._parties(request)
+            Control(self._installation, self._cluster, party, mp_id, who.name)
+            for party in self._installation.parties_of(who.tenant)
         ]
 
     def pause_partner(self, request: Request, mp_id: Partner) -> Response:

@@ -22,6 +22,7 @@ from makoflow.gateway.queries import Queries
 from makoflow.gateway.replies import as_file, as_json
 from makoflow.gateway.routes import Limit, MpId, Routes
 from makoflow.gateway.submissions import Submissions
+from makoflow.processors.deliveries import queue_key
 from makoflow.processors.installation import Installation
 from makoflow.processors.outbox.control import Control
 from makoflow.processors.outbox.news import DELIVERY_REFUSED
@@ -133,7 +134,7 @@ class RepairRoutes:
             each
             for each in self._letters.of(who.tenant)
             if each.view.code == DELIVERY_REFUSED
-            and each.letter.key == f"{detail.party}.{detail.partner}".encode()
+            and each.letter.key == queue_key(detail.party, detail.partner)
             and any(
                 member.process == detail.id
                 for member in self._cluster.codec.decode(self._letters.value(each)).members

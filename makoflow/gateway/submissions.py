@@ -68,9 +68,7 @@ class Submissions:
         self._installation = installation
         self._cluster = cluster
         self._tenant = tenant
-        self._parties = {
-            mp_id: party for mp_id, party in installation.parties.items() if party.tenant == tenant
-        }
+        self._parties = installation.parties_of(tenant)
 
     def interchange(self, data: bytes, sender: str | None = None, receiver: str | None = None) -> Record:
         """Not yet stamped. A large interchange's chunks are written here, which blocks."""

@@ -8,7 +8,7 @@ from typing import Any, cast
 import msgspec
 
 from makoflow.catalogue import Catalogue
-from makoflow.config import Config, issuers_sparte
+from makoflow.config import Config, Party, issuers_sparte
 from makoflow.errors import SetupError
 from makoflow.formats.redispatch import Profile
 from makoflow.formats.rules import packs
@@ -52,6 +52,9 @@ class Installation:
     def validator(self, party: str) -> Validator:
         """It knows the partners of that own party's tenant."""
         return self._validators[party]
+
+    def parties_of(self, tenant: str) -> dict[str, Party]:
+        return {mp_id: party for mp_id, party in self.parties.items() if party.tenant == tenant}
 
     def roles(self, party: str) -> Mapping[str, Collection[str]]:
         """Of our own parties, and of each partner of that one's tenant."""

@@ -31,7 +31,7 @@ def catch_up(installation: Installation, cluster: Cluster) -> None:
 class Partners:
     def __init__(self, installation: Installation, cluster: Cluster, tenant: str, author: str = "") -> None:
         self._author = author
-        self.parties = [mp_id for mp_id, party in installation.parties.items() if party.tenant == tenant]
+        self.parties = list(installation.parties_of(tenant))
         if not self.parties:
             raise Refusal("tenant_unknown", f"no [[party]] has the tenant {tenant}; choose one with --tenant")
         self._installation = installation

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import date, datetime
 from functools import cache
 from io import BytesIO
+from struct import error as struct_error
 from typing import Any, Generic, get_args, get_origin
 
 import msgspec
@@ -12,6 +13,7 @@ from fastavro import parse_schema, schemaless_reader, schemaless_writer
 from msgspec import Struct
 
 from makoflow.errors import Outdated, Refusal, SetupError
+from makoflow.schemas import routines
 from makoflow.schemas.derive import Envelope, avro_schema, inspect_together
 from makoflow.schemas.evolution import narrowing
 from makoflow.schemas.registry import Registry
@@ -21,13 +23,14 @@ RecordType = tuple[type[Struct], type[Struct] | None]
 
 _NATIVE = (bytes, date, datetime)
 _GENERIC: Any = Generic
+_MISMATCH = (TypeError, ValueError, AttributeError, LookupError, ArithmeticError, struct_error)
 
 
 @cache
-def _schema(record_type: RecordType) -> tuple[str, str, Any]:
-    """Its name, its text, and as fastavro wants it."""
+def _schema(record_type: RecordType) -> tuple[str, str]:
+    """Its name and its text."""
     schema = avro_schema(*record_type)
-    return schema["name"], json.dumps(schema, separators=(",", ":")), parse_schema(schema)
+    return schema["name"], json.dumps(schema, separators=(",", ":"))
 
 
 def schema_texts(types: Iterable[RecordType]) -> list[str]:
@@ -37,9 +40,10 @@ def schema_texts(types: Iterable[RecordType]) -> list[str]:
     return list(dict.fromkeys(_schema(each)[1] for each in types))
 
 
-def _parsed(schema: Any) -> Any:
+@cache
+def _parsed(text: str) -> Any:
     """fastavro would write the default of a bytes field as it stands, which is as text."""
-    parsed: Any = parse_schema(schema)
+    parsed: Any = parse_schema(json.loads(text))
     for record in (parsed, *parsed["__named_schemas"].values()):
         for field in record["fields"]:
             if field["type"] == "bytes" and isinstance(field.get("default"), str):
@@ -78,17 +82,18 @@ class Codec:
         types = list(types)
         inspect_together(kind for each in types for kind in each)
         schemas = {each: _schema(each) for each in types}
-        for each, (name, _, _) in schemas.items():
+        for each, (name, _) in schemas.items():
             if self._types.setdefault(name, each) != each:
                 raise SetupError("schema_invalid", f"two structs are named {name}; rename one")
-        self._ids = ids = registry.register([text for _, text, _ in schemas.values()])
-        self._writers: dict[tuple[Any, ...], tuple[bytes, Any, Any]] = {}
+        self._ids = ids = registry.register([text for _, text in schemas.values()])
+        self._writers: dict[tuple[Any, ...], _Ours] = {}
+        self._ours: dict[bytes, _Ours] = {}
         self._readers: dict[bytes, _Written] = {}
-        for (each, (name, _, parsed)), schema_id in zip(schemas.items(), ids, strict=True):
-            prefix = b"\0" + schema_id.to_bytes(4)
+        for (each, (name, text)), schema_id in zip(schemas.items(), ids, strict=True):
             struct, body = each
-            self._writers[struct, get_origin(body) or body, *get_args(body)] = prefix, parsed, body
-            self._readers[prefix] = _Written(name, parsed, each)
+            ours = _Ours(b"\0" + schema_id.to_bytes(4), struct, body, '"limits":' in text)
+            self._ours[ours.prefix] = self._writers[struct, get_origin(body) or body, *get_args(body)] = ours
+            self._readers[ours.prefix] = _Written(name, text, each)
 
     def encode(self, record: Any) -> bytes:
         given: Any = record.body if isinstance(record, Envelope) else None  # type: ignore[attr-defined]
@@ -96,21 +101,33 @@ class Codec:
         if isinstance(given, _GENERIC):
             key += (type(given.message),)
         try:
-            prefix, schema, body = self._writers[key]
+            ours = self._writers[key]
         except KeyError:
             name = " of ".join(each.__name__ for each in (key[1] or key[0], *key[2:]))
             raise TypeError(f"{name} is not declared as a {type(record).__name__.lower()}") from None
-        fields = _fields(record)
-        if body:
-            # Building a struct checks nothing, and what is stored must read back.
-            msgspec.convert(fields["body"], body, builtin_types=_NATIVE)
-        return prefix + _avro(schema, fields)
+        if ours.has_limits:
+            ours.check(record)
+        try:
+            return ours.prefix + (ours.writer or ours.generate_writer())(record)
+        except _MISMATCH:
+            ours.check(record)
+            raise
 
     def decode(self, data: bytes | None) -> Any:
         """Reads with the writer's schema. Fields added since take their defaults; removed ones drop out.
 
         A record of a later version is read only if nothing of it is lost. Otherwise it raises `Outdated`.
         """
+        if data and (ours := self._ours.get(data[:5])):
+            try:
+                record, end = (ours.reader or ours.generate_reader())(data, 5)
+            except _MISMATCH as error:
+                raise _unreadable("does not match its schema") from error
+            if end != len(data):
+                raise _unreadable("does not end where its schema does")
+            if ours.has_limits:
+                ours.check(record)
+            return record
         written = self._written(data)
         if written.type is None:
             raise written.outdated() if written.is_later else written.unknown()
@@ -137,40 +154,68 @@ class Codec:
 
     def _written(self, data: bytes | None) -> _Written:
         if not data or data[0] or len(data) < 5:
-            raise Refusal("record_unreadable", "the record is not in Confluent's wire format")
+            raise _unreadable("is not in Confluent's wire format")
         prefix = data[:5]
         if prefix not in self._readers:
             schema_id, rank = int.from_bytes(prefix), self._registry.rank
-            schema = _parsed(json.loads(self._registry.schema(schema_id)))
+            schema = _parsed(text := self._registry.schema(schema_id))
             if ours := self._types.get(schema["name"]):
-                is_later, is_retired = _has_more(schema, _schema(ours)[2]), False
+                is_later, is_retired = _has_more(schema, _parsed(_schema(ours)[1])), False
             else:
                 is_retired = schema_id in self._registry.retired()
                 is_later = not is_retired and all(rank(schema_id) > rank(each) for each in self._ids)
-            self._readers[prefix] = _Written(schema["name"], schema, ours, is_later, is_retired)
+            self._readers[prefix] = _Written(schema["name"], text, ours, is_later, is_retired)
         return self._readers[prefix]
+
+
+def _unreadable(why: str) -> Refusal:
+    return Refusal("record_unreadable", f"the record {why}")
+
+
+class _Ours(Struct):
+    """A record type under today's schema."""
+
+    prefix: bytes
+    struct: type[Struct]
+    body: type[Struct] | None
+    has_limits: bool
+    writer: routines.Writer | None = None
+    reader: routines.Reader | None = None
+
+    def generate_writer(self) -> routines.Writer:
+        self.writer = routines.writer(self.struct, self.body)
+        return self.writer
+
+    def generate_reader(self) -> routines.Reader:
+        self.reader = routines.reader(self.struct, self.body)
+        return self.reader
+
+    def check(self, record: Any) -> None:
+        """Building a struct checks nothing. This names a field that has the wrong type or is past a limit."""
+        value, kind = (record.body, self.body) if self.body else (record, self.struct)
+        msgspec.convert(_fields(value), kind, builtin_types=_NATIVE)
 
 
 class _Written(Struct, frozen=True):
     """A schema that records were written with."""
 
     name: str
-    schema: Any
+    text: str
     type: RecordType | None
     is_later: bool = False
     """It has fields or codes that ours lacks or, if we have none of its name, came after all of ours."""
     is_retired: bool = False
 
     def read(self, data: Any, struct: Any, body: Any) -> Any:
-        buffer = BytesIO(data)
+        buffer, schema = BytesIO(data), _parsed(self.text)
         buffer.seek(5)
-        fields: Any = schemaless_reader(buffer, self.schema, None)
+        fields: Any = schemaless_reader(buffer, schema, None)
         try:
             if body:
                 fields["body"] = msgspec.convert(fields["body"], body, builtin_types=_NATIVE)
             record = msgspec.convert(fields, struct, builtin_types=_NATIVE)
             # What we have dropped comes back as its default, so the bytes differ if it was anything else.
-            if self.is_later and _avro(self.schema, _fields(record)) != data[5:]:
+            if self.is_later and _avro(schema, _fields(record)) != data[5:]:
                 raise self.outdated()
         except ValueError, TypeError:
             if self.is_later:

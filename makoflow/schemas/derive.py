@@ -63,16 +63,26 @@ def inspect_together(kinds: Iterable[Any]) -> None:
         _INSPECTED.update(zip(new, inspect.multi_type_info(new), strict=True))
 
 
-def _type_info(kind: Any) -> inspect.Type:
+def type_info(kind: Any) -> inspect.Type:
     inspect_together([kind])
     return _INSPECTED[kind]
+
+
+def field_type(field: inspect.Field, owner: Any, body: type[Struct] | None) -> inspect.Type:
+    is_body = field.name == "body" and issubclass(get_origin(owner) or owner, Envelope)
+    return type_info(body) if is_body else field.type
+
+
+def present(optional: inspect.UnionType) -> inspect.Type:
+    (other,) = (each for each in optional.types if not isinstance(each, inspect.NoneType))
+    return other
 
 
 def avro_schema(struct: type[Struct], body: type[Struct] | None = None) -> Schema:
     generic = get_origin(body)
     if generic and (len(get_args(body)) > 1 or "message" not in generic.__struct_fields__):
         raise SetupError("schema_invalid", f"{body} may be generic only in a field named message")
-    schema: Schema = _Deriver(body).record(_type_info(struct), record_name(struct, body))
+    schema: Schema = _Deriver(body).record(type_info(struct), record_name(struct, body))
     return schema
 
 
@@ -101,9 +111,7 @@ class _Deriver:
         return {"type": "record", "name": name, "fields": fields} | ({"removed": removed} if removed else {})
 
     def _field(self, field: inspect.Field, owner: type) -> Schema:
-        kind = field.type
-        if field.name == "body" and issubclass(owner, Envelope):
-            kind = _type_info(self._body)
+        kind = field_type(field, owner, self._body)
         schema = {"name": field.encode_name, "type": self._type(kind, f"{owner.__name__}.{field.name}")}
         if not field.required:
             default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
@@ -132,8 +140,7 @@ class _Deriver:
             case inspect.DictType(key_type=inspect.StrType()):
                 return {"type": "map", "values": self._type(info.value_type, where)}
             case inspect.UnionType(types=types) if len(types) == 2 and info.includes_none:
-                (other,) = (each for each in types if not isinstance(each, inspect.NoneType))
-                return ["null", self._type(other, where)]
+                return ["null", self._type(present(info), where)]
             case _ if type(info) in _SCALARS:
                 return _SCALARS[type(info)]
         raise SetupError("schema_invalid", f"{where} has a type that cannot be stored: {info}")

@@ -140,7 +140,7 @@ class Calls:
     async def submit(self, receive: Callable[[], Submission]) -> Response:
         """`receive` gives the call its receipt time."""
         began, since = monotonic(), int(datetime.now(UTC).timestamp())
-        record, call, target = receive()
+        record, call, _ = receive()
         key = call.key.partition("/")[2]
         with self._follower.expecting(call) as expected:
             await store(self._cluster, record, began)
@@ -148,7 +148,7 @@ class Calls:
             try:
                 return _answer(await asyncio.wait_for(asyncio.wrap_future(expected), OUTCOME_SECONDS), key)
             except TimeoutError:
-                return _pending(target, key, since, call.digest.hex())
+                return _pending(key, since, call.digest.hex())
 
     def get_outcome(
         self,
@@ -166,7 +166,7 @@ class Calls:
             # Where the process was unknown, a repeat may have had more luck.
             if is_meant and (found := outcome).code != "process_unknown":
                 break
-        return _answer(found, key) if found else _pending(None, key, since, content)
+        return _answer(found, key) if found else _pending(key, since, content)
 
 
 def _answer(outcome: Outcome, key: str) -> Response:
@@ -180,8 +180,9 @@ def _given(key: str) -> str:
     return key.partition(" ")[0]
 
 
-def _pending(process: str | None, key: str, since: int, content: str) -> Response:
-    response = as_json(Result(process, None, _given(key)), 202)
+def _pending(key: str, since: int, content: str) -> Response:
+    """Without the process's id: a call to that could overtake its start, in another partition."""
+    response = as_json(Result(None, None, _given(key)), 202)
     response.headers["Location"] = f"/v1/outcomes?key={quote(key, safe='')}&since={since}&content={content}"
     response.headers["Retry-After"] = "1"
     return response

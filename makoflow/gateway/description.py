@@ -136,7 +136,10 @@ def _reference(kind: str, name: str) -> Json:
 
 def _responses(schemas: _Schemas) -> Json:
     problem, result = {MEDIA_TYPE: {"schema": schemas.of[Problem]}}, schemas.content(Result)
-    pending = "No outcome is known yet. A call that is answered so is stored and will run."
+    pending = (
+        "No outcome is known yet, so `id` and `status` are null. A call that is answered so is stored and"
+        " will run. Follow `Location` to its outcome before the next call to that process."
+    )
     return {
         "done": {"description": "The call has run.", "content": result},
         "pending": {"description": pending, "headers": _LOCATION | _RETRY, "content": result},

@@ -77,7 +77,8 @@ def test_a_call_without_an_outcome_yet_is_a_202_that_its_key_resolves(client, mo
     changed = client.post(START, json=BODY | {"grund": "E01"}, headers=key)
 
     assert (pending.status_code, repeated.status_code) == (202, 200)
-    assert repeated.json() == pending.json() | {"status": "requested"}
+    assert pending.json() == repeated.json() | {"id": None, "status": None}
+    assert repeated.json()["status"] == "requested"
     assert (changed.status_code, changed.json()["code"]) == (409, "idempotency_conflict")
 
 

@@ -106,7 +106,9 @@ def test_a_202_says_where_to_ask_and_only_its_tenant_gets_the_answer(client, mon
 
     outcome = eventually(lambda: (found := client.get(place)).status_code == 200 and found.json())
 
-    assert outcome == {"id": pending.json()["id"], "status": "requested", "idempotency_key": "a/b&c"}
+    assert pending.json() == {"id": None, "status": None, "idempotency_key": "a/b&c"}
+    assert (outcome["status"], outcome["idempotency_key"]) == ("requested", "a/b&c")
+    eventually(lambda: client.get(f"/v1/processes/{outcome['id']}").status_code == 200)
     assert client.get(place, headers=bearer("other-key")).status_code == 202
 
 

@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from makoflow.catalogue import Catalogue
-from makoflow.formats import InvalidMessage, inspect, read_interchange
+from makoflow.formats import InvalidMessage, inspect, read_interchange, segment
 from makoflow.formats.messages import UTILMD_STROM
 from makoflow.formats.rules import packs
 from makoflow.formats.validation.validator import Validator
@@ -68,7 +68,7 @@ def sealed(type):
     routed |= {pid: UTILMD_STROM[pid] for pid in (55001, 55002, 55003)}
     for declaration in (routed[pid] for pid in sorted(routed) if routed[pid].type == type):
         parties, three = written(declaration)
-        (kind,) = set(map(bundles.kind, three))
+        (kind,) = {bundles.kind(each, packs.installed()) for each in three}
         singles = [bundles.seal(*parties, b"row", [each], NOW)[0].data for each in three]
         found[declaration] = singles, kind and bundles.seal(*parties, b"row", three, NOW)[0].data
     return found
@@ -78,7 +78,7 @@ def bundled(type):
     return [(declaration, *each) for declaration, each in sealed(type).items() if each[1]]
 
 
-def test_only_lists_stay_apart():
+def test_only_lists_and_what_a_package_limits_stay_apart():
     apart = [
         each.pid
         for type in ("UTILMD", "INVOIC", "MSCONS")
@@ -87,6 +87,8 @@ def test_only_lists_stay_apart():
     ]
 
     assert apart == [
+        55004,
+        55038,
         55065,
         55066,
         55067,
@@ -115,15 +117,34 @@ def test_a_bundle_is_valid_and_reads_back_as_its_three_messages(type):
 
 
 @each_type
-def test_makotest_finds_more_in_a_bundle_only_where_it_counts_over_all_vorgaenge(type):
+def test_makotest_finds_nothing_in_a_bundle_that_it_does_not_find_in_its_messages(type):
     more = {
         declaration.pid: new
         for declaration, singles, bundle in bundled(type)
         if (new := set(makotest_errors(bundle)).difference(*map(makotest_errors, singles)))
     }
 
-    assert list(more) == ([55004, 55038] if type == "UTILMD" else [])
-    assert [text for texts in more.values() for text in texts if "3 times; Paket 1P" not in text] == []
+    assert more == {}
+
+
+@pytest.mark.parametrize(
+    ("pid", "release", "line", "is_bundled"),
+    [
+        (44139, "G1.2", ("CCI", "", "", "ZB0"), False),
+        (44142, "G1.2", ("CCI", "", "", "ZB1"), False),
+        (44139, "G1.2", ("STS", "7", "", "ZF4"), True),
+        (55004, "S2.2", ("STS", "7", "", "E01", "ZW4"), False),
+        (55004, "S2.2", ("STS", "7", "", "E03", "ZW4"), True),
+        (55001, "S2.2", ("STS", "7", "", "E01", "ZW4", "E01"), False),
+        (55001, "S2.2", ("STS", "7", "", "E01", "ZW4"), True),
+    ],
+)
+def test_a_vorgang_travels_alone_only_if_it_uses_a_limited_code(pid, release, line, is_bundled):
+    member = Member(name=str(pid), number=own_number(NB, 1))
+    text = segment("UNH", "1", ("UTILMD", "D", "11A", "UN", release))
+    text += segment("IDE", "24", member.number) + segment(*line)
+
+    assert bool(bundles.kind(Outgoing(members=[member], text=text), packs.installed())) == is_bundled
 
 
 def test_what_is_sealed_anew_after_a_restore_has_a_reference_of_its_own():

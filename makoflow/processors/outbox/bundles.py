@@ -6,9 +6,11 @@ from collections.abc import Hashable, Sequence
 from datetime import datetime
 
 from makoflow.formats import Header, write_interchange
+from makoflow.formats.rules.packs import Rulebook
 from makoflow.formats.syntax import COMPONENT, ELEMENT, SEGMENT
 from makoflow.process_ids import issued_to, own_number
 from makoflow.processors.deliveries import Outgoing, Sealed
+from makoflow.processors.outbox.packages import limited_codes
 from makoflow.processors.records import digest
 
 MAX_MEMBERS = 100
@@ -22,7 +24,7 @@ _BY_MESSAGE = ("INVOIC", "MSCONS")
 _UNA_BYTES = 9
 
 
-def kind(message: Outgoing) -> Hashable | None:
+def kind(message: Outgoing, rulebook: Rulebook) -> Hashable | None:
     """Messages of one kind may be bundled. They have the same PID, and Vorgänge the same head too."""
     (member,), text = message.members, message.text
     if not (unh := _UNH.match(text)) or unh[2] or not member.number:
@@ -31,7 +33,9 @@ def kind(message: Outgoing) -> Hashable | None:
         return member.name, unh[0], message.application
     # Only by a number of our own making does an APERAK find one Vorgang among several.
     if unh[1] == "UTILMD" and issued_to(member.number) and text.count(_IDE) == 1 and _VORGANG in text:
-        return member.name, text[: text.index(_IDE)].replace(member.number, "")
+        limited = limited_codes(rulebook, unh[0].rpartition(COMPONENT)[2], member.name)
+        if not (limited and limited.search(text)):
+            return member.name, text[: text.index(_IDE)].replace(member.number, "")
     return None
 
 

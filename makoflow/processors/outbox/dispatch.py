@@ -45,7 +45,7 @@ class Outbox(Handler):
         self._codec = task.cluster.codec
         self._rows = Rows(task)
         self._news = News(task)
-        self._loader = Loader(task, self._rows, self._news)
+        self._loader = Loader(task, self._rows, self._news, installation.rulebook)
         self._queues: dict[bytes, Queue] = {}
         # A queue is ready, resting, loaded or under way.
         self._ready: dict[Queue, None] = {}

@@ -6,6 +6,7 @@ So whatever has gathered during the previous trip is bundled, and nothing ever w
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
+from makoflow.formats.rules.packs import Rulebook
 from makoflow.process_ids import INTERCHANGE, VORGANG, ProcessId
 from makoflow.processors.deliveries import Outgoing, Sealed
 from makoflow.processors.outbox import bundles
@@ -22,10 +23,11 @@ _Group = list[tuple[bytes, Message]]
 
 
 class Loader:
-    def __init__(self, task: Task, rows: Rows, news: News) -> None:
+    def __init__(self, task: Task, rows: Rows, news: News, rulebook: Rulebook) -> None:
         self._task = task
         self._rows = rows
         self._news = news
+        self._rulebook = rulebook
 
     def load_switch(self, queue: Queue) -> bool:
         """False unless a path switch is next."""
@@ -56,7 +58,7 @@ class Loader:
             length = len(message.text) if isinstance(message, Outgoing) else len(message.data)
             kind = None
             if bundle and length < _TRIP_BYTES and type(message) is Outgoing:
-                kind = bundles.kind(message)
+                kind = bundles.kind(message, self._rulebook)
             if group and (kind != last or len(group) == bundles.MAX_MEMBERS):
                 yield group
                 group = []

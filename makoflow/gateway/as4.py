@@ -16,11 +16,12 @@ from makoflow.as4.trust import Trust
 from makoflow.errors import Refusal
 from makoflow.formats.reader import MAX_INTERCHANGE_BYTES
 from makoflow.gateway.submissions import Submissions, store
+from makoflow.processors import expiry
 from makoflow.processors.deliveries import Evidence, queue_key
 from makoflow.processors.directory import SWITCHED, Since, config_key
 from makoflow.processors.installation import Installation
 from makoflow.processors.outbox.control import path_switch
-from makoflow.processors.partners import EXPIRY_WARNING, Partners
+from makoflow.processors.partners import EXPIRY_WARNING
 from makoflow.processors.records import EVIDENCE, MESSAGE_ID, RECEIVED, TRANSPORT
 from makoflow.streams.blobs import CHUNK_BYTES
 from makoflow.streams.broker import Record
@@ -69,17 +70,14 @@ class As4Gateway:
                 await asyncio.sleep(0.2)
 
     def _warn_of_expiries(self) -> None:
-        ends = [
-            (mp_id, use, max(each.until for each in certificates))
-            for mp_id, identity in self._trust.credentials.keyring.identities.items()
-            for use, certificates in identity.certificates.items()
-        ]
-        for tenant in {party.tenant for party in self._installation.parties.values()}:
-            partners = Partners(self._installation, self._cluster, tenant)
-            ends += [(mp_id, "encryption", until) for mp_id, until in partners.expiries()]
-        for mp_id, use, until in ends:
-            if until < self._cluster.clock() + EXPIRY_WARNING:
-                log.warning("certificate_expiring", mp_id=mp_id, use=use, until=until.isoformat())
+        soon = self._cluster.clock() + EXPIRY_WARNING
+        for kind, name, until in (
+            *expiry.of_keyring(self._trust.credentials.keyring),
+            *expiry.of_partners(self._installation, self._cluster),
+        ):
+            # A CRL is never good for long.
+            if kind != "crl" and until < soon:
+                log.warning("certificate_expiring", kind=kind, name=name, until=until.isoformat())
 
     async def _take(self, received: Received) -> bytes:
         message = received.message

@@ -1,7 +1,7 @@
 """Dead letters and the outcomes of calls.
 
 Every message is valid. So only one that goes on with a process may be refused, and only because it has
-overtaken or crossed another.
+overtaken or crossed another; or a Redispatch document that has come when its period was over.
 """
 
 from collections import Counter, defaultdict
@@ -14,13 +14,13 @@ _UNKNOWN, _NOT_ALLOWED = "process_unknown", "not_allowed"
 class Refusals:
     def __init__(self, topics, processes):
         self.excused = Counter()
-        """How many Vorgänge of each interchange were out of turn."""
+        """How many Vorgänge of each interchange it was right to refuse."""
         self._topics, self._processes = topics, processes
 
     def of_letters(self):
         for letter in filter(None, dict(self._topics.decoded("dead-letters")).values()):
             code, name = letter["code"], letter["key"].decode("latin-1")
-            if not (command := self._out_of_turn(letter)):
+            if not (command := self._excusable(letter)):
                 yield Finding("wrong", f"{name} has the dead letter {code}: {letter['reason']}")
                 continue
             process, cause, at = self._processes.by_name.get(name), command["cause"], command["at"]
@@ -31,12 +31,18 @@ class Refusals:
             party, partner, _ = name.split(".", 2)
             self.excused[partner, party, cause.partition(" ")[2]] += 1
 
-    def _out_of_turn(self, letter):
-        if letter["code"] not in (_UNKNOWN, _NOT_ALLOWED) or not letter["topic"].startswith("commands"):
+    def _excusable(self, letter):
+        """Its command, if so."""
+        if not letter["topic"].startswith("commands"):
             return None
-        command = self._topics.head(self._topics.value(letter["value"], letter["headers"]))
+        value = self._topics.value(letter["value"], letter["headers"])
+        command = self._topics.schema(value).read(value)
+        if command["file"] and letter["code"] == "message_invalid":
+            period = command["body"].get("period")
+            return command if period and period["end"] <= command["at"] else None
         is_business = command["file"] or (command["origin"] and command["origin"]["name"].isdigit())
-        return command if is_business and not command["opens"] else None
+        is_out_of_turn = letter["code"] in (_UNKNOWN, _NOT_ALLOWED) and not command["opens"]
+        return command if is_business and is_out_of_turn else None
 
     def of_calls(self, site, receipts):
         outcomes = defaultdict(set)

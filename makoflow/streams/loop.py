@@ -26,7 +26,10 @@ from makoflow.streams.trail import Trail
 
 BATCH_RECORDS = 2000
 SLICE_SECONDS = 0.2
-"""The most that one step spends on each input, and on ticks."""
+"""The most that one step spends on each input, and on ticks, while commits are quick."""
+_QUICK_SECONDS, _SLOW_SECONDS = 0.05, 0.3
+"""A commit costs Kafka much the same whatever it holds. So between these two, the longer the last one took,
+the more a step gathers: it works four times that long on a backlog, or else waits twice the excess."""
 _IDLE_SECONDS = 0.1
 _TRIM_SECONDS = 60
 _MARKER_SECONDS = 1
@@ -70,6 +73,7 @@ class Loop:
         self._running: dict[int, _Running] = {}
         self._trimmed = self._marked = monotonic()
         self._busy = False
+        self._commit_seconds = 0.0
         self.pulse = Pulse(processor.name)
         self._complaints = Complaints(processor.name)
 
@@ -100,8 +104,11 @@ class Loop:
     def run(self, stop: Event) -> None:
         with self.pulse.watched():
             while not stop.is_set():
+                transactions = self.pulse.transactions
                 if not self.step(_IDLE_SECONDS) and not self._epochs:
                     stop.wait(0.02)
+                elif self.pulse.transactions > transactions and not self._busy:
+                    stop.wait(2 * (self._commit_seconds - _QUICK_SECONDS))
         self._drain()
 
     def _drain(self) -> None:
@@ -179,6 +186,9 @@ class Loop:
                 )
         self.pulse.to_restore = self._restorer.remaining() if self._restorer.active else 0
 
+    def _slice_seconds(self) -> float:
+        return SLICE_SECONDS * max(1, self._commit_seconds / _QUICK_SECONDS)
+
     def _process(self, timeout: float) -> None:
         timeout = min([timeout, *(each.handler.patience() for each in self._running.values())])
         for topic, reader in self._readers.items():
@@ -186,7 +196,7 @@ class Loop:
             if not buffer:
                 buffer.extend(reader.read(BATCH_RECORDS, timeout))
             self.pulse.records += len(buffer)
-            timeout, now, stop_at = 0, self._cluster.clock(), monotonic() + SLICE_SECONDS
+            timeout, now, stop_at = 0, self._cluster.clock(), monotonic() + self._slice_seconds()
             for each in self._running.values():
                 each.task.now, each.task.stop_at = now, stop_at
             while buffer and monotonic() < stop_at:
@@ -209,7 +219,7 @@ class Loop:
     def _tick(self) -> None:
         self._busy = any(self._buffers.values())
         # The busy tasks come last, and share the time that the others have not needed.
-        order, left = sorted(self._running.values(), key=lambda each: each.busy), SLICE_SECONDS
+        order, left = sorted(self._running.values(), key=lambda each: each.busy), self._slice_seconds()
         for index, each in enumerate(order):
             task, start, share = each.task, monotonic(), left / (len(order) - index)
             task.stop_at = start + share
@@ -244,7 +254,9 @@ class Loop:
         ]
         # 2. Outputs, changelogs and input offsets commit together or not at all.
         offsets = {each: task.positions[each[0]] for task in tasks for each in task.inputs}
+        began = monotonic()
         ends = self._writer.commit(outputs, changes, offsets, self.member)
+        self._commit_seconds = min(monotonic() - began, _SLOW_SECONDS)
         self.pulse.transactions += 1
         # 3. Only now may the store see the rows. A crash before this leaves it behind, which a restore mends.
         rows: list[Change] = []

@@ -34,7 +34,6 @@ from tests.partner import Inbox
 from tests.samples import MSB, NB
 from tests.schemas.conftest import server as registry
 
-PARTITIONS = 6
 _PR_SET_PDEATHSIG = 1
 _SHOWN = """SELECT id, status, entries FROM processes
 JOIN (SELECT process, count(*) AS entries FROM timeline GROUP BY process) AS counted ON process = id"""
@@ -58,7 +57,7 @@ class Database(postgres.Server):
 
 class Run:
     def __init__(self, options, directory):
-        self.options, self.directory = options, directory
+        self.options, self.directory, self.partitions = options, directory, options.partitions
         self.faults, self.findings, self.takeovers, self.is_checked = 0, [], defaultdict(list), False
         self.load = self.pauses = self.database = None
         self.longest_pause, self._began, self._over = None, monotonic(), Event()
@@ -126,12 +125,12 @@ class Run:
         inbox = stack.enter_context(Inbox())
         self.seen.sent = inbox.received
         self.broker = stack.enter_context(closing(KafkaBroker(self.brokers.bootstrap())))
-        place = partial(self.broker.partition_of, partitions=PARTITIONS)
-        partners = partner_ids(PARTITIONS, place)
+        place = partial(self.broker.partition_of, partitions=self.partitions)
+        partners = partner_ids(self.partitions, place)
         self.fleet.config.write_text(
             f'[[party]]\nmp_id = "{NB}"\nroles = ["NB"]\n'
             + "".join(f'[[partner]]\nmp_id = "{each}"\nurl = "{inbox.url}"\n' for each in (*partners, MSB))
-            + f'[kafka]\nbootstrap = "env:BOOTSTRAP"\npartitions = {PARTITIONS}\n'
+            + f'[kafka]\nbootstrap = "env:BOOTSTRAP"\npartitions = {self.partitions}\n'
             + f'[database]\nurl = "{self.database.url}"\n[schemas]\nregistry_url = "{self.registry.url}"\n'
         )
         self._require(lambda: _or_none(self.broker.size, 2) == 3, "the cluster does not form")
@@ -143,7 +142,7 @@ class Run:
         self._require(lambda: all(each.is_ready() for each in self.fleet.slots), "the roles do not start")
         gateways = [each.address for each in self.fleet.slots if each.role == "gateway"]
         self.load = Load(self.seen, gateways, partners, place, self.options.rate, self.options.seed)
-        self.pauses = Pauses(self.broker, self.database.url, PARTITIONS)
+        self.pauses = Pauses(self.broker, self.database.url, self.partitions)
 
     def _strike(self):
         """The seed decides the faults and their order. When they strike also depends on the machine."""
@@ -179,7 +178,9 @@ class Run:
 
     def _rest(self):
         def activity():
-            partitions = [(topic, n) for topic in ("events", "outbox", "inbound") for n in range(PARTITIONS)]
+            partitions = [
+                (topic, n) for topic in ("events", "outbox", "inbound") for n in range(self.partitions)
+            ]
             return self.broker.end_offsets(partitions), len(self.seen.sent)
 
         def settle():

@@ -75,3 +75,8 @@ class ProcessId(NamedTuple):
         if "~" in reference:
             reference = re.sub("~(..)", lambda code: chr(int(code[1], 16)), reference)
         return cls(party, partner, "own" if issuer == "own" else "partner", kind, reference)
+
+
+def partner_in(key: bytes) -> str:
+    """Of a process's key, or of `receiver.sender.reference`. Any other gives thirteen zeros."""
+    return found.decode() if len(found := key[14:27]) == 13 and found.isdigit() else "0" * 13

@@ -14,8 +14,10 @@ from makoflow.formats import EdifactError, Finding, Header, Interchange
 from makoflow.formats.reader import open_interchange
 from makoflow.formats.redispatch import is_xml
 from makoflow.formats.syntax import SEGMENT
+from makoflow.process_ids import partner_in
 from makoflow.processors.arrival import Arrival
 from makoflow.processors.document_intake import DocumentIntake
+from makoflow.processors.failures import Failures
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import (
     CALL_PROCESS,
@@ -94,6 +96,7 @@ class Intake(Handler):
         self._open: dict[bytes, Generator[Job, None, bool]] = {}
         self._attempted: set[bytes] = set()
         self._waiting = Waiting(task)
+        self._failures = Failures(task, self._receipt_time)
         self._lanes: list[Lane] = []
         """Those with work, the one that has waited longest first."""
         self._imports = Imports(task, installation.parties)
@@ -254,8 +257,12 @@ class Intake(Handler):
     def tick(self) -> None:
         self._run_jobs()
         self._imports.tick()
-        unfinished = [micros(job.received) for job in (*self._jobs.values(), *self._imports.jobs.values())]
-        self._watermarks.tick(min(unfinished + self._waiting.receipts(), default=None))
+        self._watermarks.tick(
+            [micros(job.received) for job in self._imports.jobs.values()],
+            [(partner_in(job.key), micros(job.received)) for job in self._jobs.values()]
+            + self._waiting.receipts(),
+            self._failures.receipts(),
+        )
 
     def patience(self) -> float:
         return 0 if self._imports.jobs else 1

@@ -11,11 +11,13 @@ from datetime import datetime, timedelta
 from makoflow.clock import micros
 from makoflow.errors import Unavailable
 from makoflow.formats.reader import MAX_INTERCHANGE_BYTES
+from makoflow.process_ids import partner_in
 from makoflow.processors.records import COMMANDS, COMMANDS_URGENT, INBOUND_BULK, INTAKE_STATE, Job
 from makoflow.streams.broker import Partition, Record
 from makoflow.streams.complaints import Complaints
 from makoflow.streams.table import after
 from makoflow.streams.task import Task
+from makoflow.streams.watermarks import Receipt
 
 PORTION, BYTES_PER_UNIT = 2000, 4096
 """A lane gets a further portion once the workflows have taken the last but one. A unit is a record that
@@ -36,8 +38,7 @@ _LANE_END = 15
 
 
 def lane_of(topic: str, key: bytes, *, is_xml: bool = False) -> Lane:
-    """The key is `receiver.sender.reference`."""
-    return (_XML if is_xml else _BULK if topic == INBOUND_BULK else _OTHER) + key[14:27].ljust(13)
+    return (_XML if is_xml else _BULK if topic == INBOUND_BULK else _OTHER) + partner_in(key).encode()
 
 
 class Portions:
@@ -135,9 +136,12 @@ class Waiting:
     def __iter__(self) -> Iterator[Lane]:
         return iter(self._first)
 
-    def receipts(self) -> list[int]:
+    def receipts(self) -> list[Receipt]:
         """The earliest of each lane."""
-        return [int.from_bytes(row[_LANE_END : _LANE_END + 8]) for row in self._first.values()]
+        return [
+            (lane[1:].decode(), int.from_bytes(row[_LANE_END : _LANE_END + 8]))
+            for lane, row in self._first.items()
+        ]
 
     def add(self, lane: Lane, record: Record, received: datetime) -> None:
         record = self._task.cluster.blobs.spill(record)

@@ -26,10 +26,17 @@ class Timers:
     def cancel(self, due: int, name: bytes) -> None:
         self._table.put(self._prefix + due.to_bytes(8) + name, None)
 
+    def has_before(self, time: int) -> bool:
+        """Or had one, which has been cancelled since the last pop."""
+        return self._cursor < self._prefix + time.to_bytes(8)
+
     def pop_before(self, time: int) -> Iterator[bytes]:
         """Removes and yields the name of each timer due before `time`. The caller may stop at any point."""
+        return (name for _, name in self.pop_with_times(time))
+
+    def pop_with_times(self, time: int) -> Iterator[tuple[int, bytes]]:
         limit, end = self._prefix + time.to_bytes(8), self._prefix + _NEVER
-        if self._cursor >= limit:
+        if not self.has_before(time):
             return
         # From here on the cursor follows only what `set` adds, which the scan may miss.
         start, self._cursor = self._cursor, end
@@ -39,7 +46,7 @@ class Timers:
                 if key >= limit:
                     return
                 self._table.put(key, None)
-                yield key[len(self._prefix) + 8 :]
+                yield int.from_bytes(key[len(self._prefix) : len(limit)]), key[len(limit) :]
             start = end
         finally:
             self._cursor = min(self._cursor, start)

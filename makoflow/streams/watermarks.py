@@ -6,11 +6,16 @@ so each of those passes on what it has heard, in one more round per hop. Times a
 since 1970.
 """
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+
 from msgspec import Struct
 
 from makoflow.clock import micros
 from makoflow.streams.broker import APPEND_TIMEOUT_SECONDS, Partition
+from makoflow.streams.table import Table, after
 from makoflow.streams.task import Task
+from makoflow.streams.timers import Timers
 
 EARLY_ROUNDS = 3
 """Two hops: through a location to the process that it opens, and from there a claim to its key."""
@@ -20,16 +25,34 @@ INTERVAL = 2_000_000
 CLOCK_SKEW_SECONDS = 2
 LAG = (APPEND_TIMEOUT_SECONDS + CLOCK_SKEW_SECONDS) * 1_000_000
 """A record that was acknowledged is in its topic this long after its receipt time."""
+GRACE = 600_000_000
+"""For this long, what one sender has left unfinished holds back the others too."""
+
+Receipt = tuple[str, int]
+"""A sender, and when something came from it."""
 
 
 class Mark(Struct, frozen=True):
     round: int
     source: int
     time: int
+    behind: dict[str, int] = {}
+    """The senders for which only an earlier time holds."""
+
+    def of(self, sender: str) -> int:
+        return self.behind.get(sender, self.time)
 
 
-def _broadcast(task: Task, topic: str, round: int, time: int) -> None:
-    data = task.cluster.codec.encode(Mark(round, task.partition, time))
+def _earliest(receipts: Iterable[Receipt], before: int) -> dict[str, int]:
+    earliest: dict[str, int] = {}
+    for sender, time in receipts:
+        if time < earliest.get(sender, before):
+            earliest[sender] = time
+    return earliest
+
+
+def _broadcast(task: Task, topic: str, round: int, time: int, behind: dict[str, int]) -> None:
+    data = task.cluster.codec.encode(Mark(round, task.partition, time, behind))
     for partition in range(task.cluster.partitions):
         task.send(topic, b"", data, partition)
 
@@ -41,8 +64,8 @@ class WatermarkSource:
         self._slot = 0
         self._probe: tuple[int, dict[Partition, int]] | None = None
 
-    def tick(self, oldest_unfinished: int | None) -> None:
-        """`oldest_unfinished` is the earliest receipt time of what was read but not yet passed on."""
+    def tick(self, own: Iterable[int], unfinished: Sequence[Receipt], failed: Iterable[Receipt]) -> None:
+        """Takes what was read but not yet passed on. What has `failed` holds back only its sender."""
         task = self._task
         now = micros(task.now)
         if self._probe is None and now // INTERVAL != self._slot:
@@ -52,33 +75,64 @@ class WatermarkSource:
                 (now - LAG, task.cluster.broker.end_offsets(task.inputs)),
             )
         if self._probe and all(task.positions[topic] >= end for (topic, _), end in self._probe[1].items()):
-            time, self._probe = self._probe[0], None
-            _broadcast(
-                task, self._topic, 1, time if oldest_unfinished is None else min(time, oldest_unfinished)
-            )
+            read, self._probe = self._probe[0], None
+            time = min([read, *own, *(max(received, read - GRACE) for _, received in unfinished)])
+            _broadcast(task, self._topic, 1, time, _earliest(chain(unfinished, failed), time))
+
+
+def _lowest(marks: Sequence[Mark]) -> Mark:
+    time = min(each.time for each in marks)
+    return Mark(0, 0, time, _earliest((pair for each in marks for pair in each.behind.items()), time))
 
 
 class Watermark:
     """It is not stored: after a restart it stands at zero until the next marks arrive."""
 
     def __init__(self, task: Task, topic: str) -> None:
-        self.time = 0
-        self.early = 0
-        """It is ahead of `time` by two hops."""
+        self.final = self.early = Mark(0, 0, 0)
+        """`early` is ahead by two hops."""
         self._task = task
         self._topic = topic
-        self._heard = [[0] * task.cluster.partitions for _ in range(ROUNDS)]
+        self._heard = [[self.final] * task.cluster.partitions for _ in range(ROUNDS)]
+        self._rounds = [self.final] * ROUNDS
         self._relayed = [0] * (ROUNDS - 1)
 
     def observe(self, mark: Mark) -> None:
-        self._heard[mark.round - 1][mark.source] = mark.time
-        self.early = min(map(min, self._heard[:EARLY_ROUNDS]))
-        self.time = min(map(min, self._heard))
+        heard = self._heard[mark.round - 1]
+        heard[mark.source] = mark
+        self._rounds[mark.round - 1] = _lowest(heard)
+        self.early, self.final = _lowest(self._rounds[:EARLY_ROUNDS]), _lowest(self._rounds)
 
     def tick(self, *, passed_on: bool) -> None:
         """`passed_on` says that nothing which waited for `early` is still to be sent."""
         for index, relayed in enumerate(self._relayed if passed_on else self._relayed[: EARLY_ROUNDS - 1]):
-            heard = min(map(min, self._heard[: index + 1]))
-            if abs(heard - relayed) >= INTERVAL // 4:
-                self._relayed[index] = heard
-                _broadcast(self._task, self._topic, index + 2, heard)
+            if abs(min(each.time for each in self._rounds[: index + 1]) - relayed) >= INTERVAL // 4:
+                heard = _lowest(self._rounds[: index + 1])
+                self._relayed[index] = heard.time
+                _broadcast(self._task, self._topic, index + 2, heard.time, heard.behind)
+
+
+class WatermarkTimers(Timers):
+    """One whose sender is behind moves to a queue of that sender's, where it cannot be cancelled."""
+
+    def __init__(self, table: Table, prefix: bytes, sender_of: Callable[[bytes], str]) -> None:
+        super().__init__(table, prefix)
+        self._sender_of = sender_of
+        self._aside = start = prefix.upper()
+        self._queues: dict[str, Timers] = {}
+        while row := next(table.scan(start, after(self._aside), page=1), None):
+            queue = row[0][: row[0].index(b" ") + 1]
+            self._queues[queue[len(prefix) : -1].decode()], start = Timers(table, queue), after(queue)
+
+    def pop_passed(self, mark: Mark, out_of_time: Callable[[], bool]) -> Iterator[bytes]:
+        for sender, queue in self._queues.items():
+            yield from queue.pop_before(mark.of(sender))
+        for due, name in self.pop_with_times(mark.time):
+            if not mark.behind or due < mark.of(sender := self._sender_of(name)):
+                yield name
+                continue
+            if sender not in self._queues:
+                self._queues[sender] = Timers(self._table, self._aside + sender.encode() + b" ")
+            self._queues[sender].set(due, name)
+            if out_of_time():
+                return

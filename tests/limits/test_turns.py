@@ -67,7 +67,7 @@ def test_what_waits_holds_the_watermark_at_its_receipt(market, monkeypatch):
     for _ in range(5):
         market.advance(timedelta(minutes=1))
 
-    marks = {handler.watermark.time for handler, _ in market[NB].roles["workflows"].handlers()}
+    marks = {handler.watermark.final.time for handler, _ in market[NB].roles["workflows"].handlers()}
     assert marks == {received.timestamp() * 1e6}
 
 

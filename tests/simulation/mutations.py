@@ -9,7 +9,7 @@ from makoflow.processors.workflows.repeats import Repeats
 from makoflow.projections import checkpoints
 from makoflow.streams.loop import Loop
 from makoflow.streams.memory import MemoryWriter
-from makoflow.streams.watermarks import Watermark
+from makoflow.streams.watermarks import Mark, Watermark
 
 _COMMIT, _WRITE, _TICK, _MOVE = Loop._commit, MemoryWriter.commit, Outbox.tick, checkpoints.Checkpoints.move
 
@@ -27,7 +27,7 @@ def _disk_first(self):
 
 
 def _by_the_clock(self, mark):
-    self.time = self.early = micros(self._task.now)
+    self.final = self.early = Mark(0, 0, micros(self._task.now))
 
 
 def _unconditional(self, connection, partition, old, new, failure=None):

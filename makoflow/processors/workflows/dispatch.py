@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from makoflow.clock import micros
 from makoflow.errors import Refusal
 from makoflow.formats import Finding, InvalidMessage
-from makoflow.process_ids import LOCATION, VORGANG, ProcessId, is_of_document
+from makoflow.process_ids import LOCATION, VORGANG, ProcessId, is_of_document, partner_in
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import (
     COMMANDS,
@@ -50,7 +50,7 @@ from makoflow.streams.broker import Record
 from makoflow.streams.dead_letters import DeadLetter
 from makoflow.streams.task import Handler, Task
 from makoflow.streams.timers import Timers
-from makoflow.streams.watermarks import Watermark
+from makoflow.streams.watermarks import Watermark, WatermarkTimers
 from makoflow.workflow import Deadline
 
 _GO_ON = b"\0"
@@ -68,7 +68,8 @@ class Dispatcher(Handler):
         self._repeats = Repeats(task)
         self._replies = Replies(task, self._stepper.sender, self._stepper.documents)
         self.watermark = Watermark(task, COMMANDS)
-        self._by_early = Timers(task.tables[DEADLINES], b"e")
+        self._by_early = WatermarkTimers(task.tables[DEADLINES], b"e", partner_in)
+        """Each name starts with the process that a command is for, and ends with where it waits."""
 
     def prepare(self) -> Iterator[None]:
         return self._mover.take_over()
@@ -113,11 +114,11 @@ class Dispatcher(Handler):
                 self._block_unreadable(key, error)
             if self._task.out_of_time():
                 break
-        for timers, time in (
-            (stepper.by_clock, micros(self._task.now)),
-            (stepper.by_watermark, self.watermark.time),
+        for names in (
+            stepper.by_clock.pop_before(micros(self._task.now)),
+            stepper.by_watermark.pop_passed(self.watermark.final, self._task.out_of_time),
         ):
-            for name in timers.pop_before(time):
+            for name in names:
                 key, _, label = name.partition(b" ")
                 self._catch_up(key, past_waiting=label == _GO_ON)
                 if self._task.out_of_time():
@@ -125,13 +126,13 @@ class Dispatcher(Handler):
 
     def _pass_on(self) -> bool:
         """Runs what has waited for the early watermark. False if time ran out."""
-        for key in self._by_early.pop_before(self.watermark.early):
-            if not self._resume(key, past_waiting=True):
-                self._by_early.set(0, key)
+        for name in self._by_early.pop_passed(self.watermark.early, self._task.out_of_time):
+            if not self._resume(name.rpartition(b" ")[2], past_waiting=True):
+                self._by_early.set(0, name)
                 return False
             if self._task.out_of_time():
                 return False
-        return True
+        return not (self._task.out_of_time() and self._by_early.has_before(self.watermark.early.time))
 
     def _escalate(self, key: bytes, number: str) -> None:
         """By the clock, so it waits neither for the watermark nor behind a dead letter."""
@@ -159,7 +160,9 @@ class Dispatcher(Handler):
     def _fire_all(self, key: bytes) -> None:
         stream = self._load(key)
         if type(stream) is Stream:
-            self._fire_before(key, stream, max(micros(self._task.now), self.watermark.time), strict=False)
+            self._fire_before(
+                key, stream, max(micros(self._task.now), self.watermark.final.time), strict=False
+            )
 
     def _resume(self, key: bytes, *, past_waiting: bool = False) -> bool:
         """Runs parked commands. False if time ran out, in which case a timer goes on with them.
@@ -248,20 +251,22 @@ class Dispatcher(Handler):
             self._parking.block(record, error)
 
     def _unknown(self, record: Record, command: Command, row: bytes | None) -> None:
-        at = micros(command.at)
+        at, partner = micros(command.at), partner_in(record.key)
         if command.fallback and command.origin:
-            if at < self.watermark.early:
+            if at < self.watermark.early.of(partner):
                 self._fall_back(record.key, command, command.origin)
             else:
-                self._await(self._by_early, record, command, row)
-        elif command.call or at < self.watermark.time or is_of_document(record.key):
+                self._await(self._by_early, record.key, record, command, row)
+        elif command.call or at < self.watermark.final.of(partner) or is_of_document(record.key):
             self._replies.unknown(record, command)
         else:
-            self._await(self._stepper.by_watermark, record, command, row)
+            self._await(self._stepper.by_watermark, record.key, record, command, row)
 
-    def _await(self, timers: Timers, record: Record, command: Command, row: bytes | None) -> None:
+    def _await(
+        self, timers: Timers, name: bytes, record: Record, command: Command, row: bytes | None
+    ) -> None:
         self._parking.park(record, command.at, row)
-        timers.set(micros(command.at), record.key)
+        timers.set(micros(command.at), name)
 
     def _fall_back(self, key: bytes, command: Command, origin: Origin) -> None:
         self._repeats.fell_back(key, origin)
@@ -277,9 +282,9 @@ class Dispatcher(Handler):
         else:
             state = (workflow := self._stepper.workflow(LOCATION)).initial
         finding = workflow.vouch(state, check, target.party, target.partner)
-        if finding and micros(command.at) >= self.watermark.early:
+        if finding and micros(command.at) >= self.watermark.early.of(target.partner):
             # The assignment may be one step behind.
-            self._await(self._by_early, record, command, row)
+            self._await(self._by_early, b"%s %s" % (target.key, record.key), record, command, row)
             return
         objection = finding and Objection(finding.code, finding.text, check.location)
         send_to(self._task, target, replace(command, check=None, target=None, objection=objection))
@@ -315,7 +320,7 @@ class Dispatcher(Handler):
             deadline = next((each for each in workflow.deadlines if each.label == label), Deadline(label))
             if not deadline.by_clock and self._parking.is_blocked(key):
                 waiting.add(label)
-            elif not deadline.by_clock and micros(due) >= self.watermark.time:
+            elif not deadline.by_clock and micros(due) >= self.watermark.final.of(partner_in(key)):
                 # Its timer is gone if it came up while the process was blocked.
                 self._stepper.set_deadline(key, stream, deadline, due)
                 waiting.add(label)

@@ -16,7 +16,7 @@ from makoflow.clock import micros
 from makoflow.errors import Outdated, Refusal
 from makoflow.formats import InvalidMessage
 from makoflow.formats.redispatch import Document
-from makoflow.process_ids import VORGANG, ProcessId, document_kind, is_of_document
+from makoflow.process_ids import VORGANG, ProcessId, document_kind, is_of_document, partner_in
 from makoflow.processors.directory import Announced
 from makoflow.processors.documents import DocumentSender
 from makoflow.processors.installation import Installation
@@ -40,6 +40,7 @@ from makoflow.reports import Closed, Migrated, Refused, Report
 from makoflow.streams.task import Task
 from makoflow.streams.timers import Timers
 from makoflow.streams.topics import CONFIG
+from makoflow.streams.watermarks import WatermarkTimers
 from makoflow.workflow import Context, Deadline, Decision, record
 
 log = structlog.get_logger()
@@ -50,7 +51,7 @@ _OVERDUE = "overdue"
 class Stepper:
     def __init__(self, installation: Installation, task: Task) -> None:
         self.by_clock = Timers(task.tables[DEADLINES], b"c")
-        self.by_watermark = Timers(task.tables[DEADLINES], b"w")
+        self.by_watermark = WatermarkTimers(task.tables[DEADLINES], b"w", partner_in)
         self.awaiting = Awaiting(installation, task)
         self.sender = Sender(installation, task)
         self.documents = DocumentSender(installation, task)

@@ -13,12 +13,12 @@ from makoflow.streams.loop import Loop
 def watermark_age(loop: Loop, clock: Clock) -> Iterator[Metric]:
     """A partition that has not heard of one yet counts from its takeover."""
     times = [
-        handler.watermark.time or micros(since)
+        min(handler.watermark.final.behind.values(), default=handler.watermark.final.time) or micros(since)
         for handler, since in loop.handlers()
         if isinstance(handler, Dispatcher)
     ]
     if times:
-        text = "Deadlines that may consent, impose or fail are at least this late."
+        text = "Deadlines that may consent, impose or fail are this late, for at least one partner."
         yield gauges(
             "watermark_age_seconds", text, "role", {"workflows": (micros(clock()) - min(times)) / 1e6}
         )

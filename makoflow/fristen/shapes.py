@@ -67,6 +67,20 @@ class End(Shape, frozen=True):
         return f"end of Werktag {self.werktage} after receipt" if self.werktage else "end of the same day"
 
 
+class Werktage(Shape, frozen=True):
+    """Counted from the ÜZ, and running only on Werktage."""
+
+    werktage: int
+
+    def due(self, received: datetime, calendar: Calendar, day: date | None = None) -> datetime:
+        uet = berlin_day(received)
+        clock = in_berlin(received).time() if calendar.is_werktag(uet) else time.max
+        return berlin_time(calendar.after(uet, self.werktage), clock)
+
+    def __str__(self) -> str:
+        return f"the time of receipt on Werktag {self.werktage} after it"
+
+
 class Elapsed(Shape, frozen=True):
     """Runs through weekends, holidays and clock changes."""
 

@@ -6,7 +6,7 @@ from datetime import date, datetime, time
 from msgspec import Struct
 
 from makoflow.fristen.calendar import Calendar
-from makoflow.fristen.shapes import At, Before, End, EndOrAfterPeriod, Same, Shape, UnknownFrist
+from makoflow.fristen.shapes import At, Before, End, EndOrAfterPeriod, Same, Shape, UnknownFrist, Werktage
 
 
 class Rule(Struct, frozen=True):
@@ -70,8 +70,8 @@ _ANSWERS: Mapping[tuple[int, ...], Rule] = {
     _STROM_RUECKMELDUNGEN: Rule(End(2), "GPKE Teil 4, Stammdatenänderung", _BESTELLUNG),
     (35004,): Rule(End(2), "GPKE Teil 3, 3.1 and 3.2"),
     (17120,): Rule(End(1), "GPKE Teil 3, Prognosegrundlage"),
-    # The source counts one Werktag from the instant of receipt, which may be tighter.
-    (17132,): Rule(End(1), "GPKE Teil 4, 3.2", confirmed=False),
+    # The source counts from the ÜZ, where all others count from the ÜT.
+    (17132,): Rule(Werktage(1), "GPKE Teil 4, 3.2", confirmed=False),
     # GeLi Gas
     (44001,): Rule(End(4), "GeLi Gas 3.0, 3.2.3"),
     (44004,): Rule(End(3), "GeLi Gas 3.0, 3.2.2"),

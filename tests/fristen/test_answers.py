@@ -14,7 +14,7 @@ from makoflow.fristen import (
     earliest_zahlungsziel,
     sendefrist,
 )
-from makoflow.fristen.shapes import At, End, Same
+from makoflow.fristen.shapes import At, End, Same, Werktage
 from tests.fristen.notation import CALENDAR, DUE_AFTER_MONDAY, MONDAY, at, day, iso
 from tests.shared import SHARED, needs_shared
 
@@ -84,6 +84,19 @@ def test_a_geraetewechsel_is_answered_two_werktage_before_its_date():
 
 def test_a_lieferschein_is_answered_within_two_werktage():
     assert LIEFERSCHEIN.shape.due(at(MONDAY), CALENDAR).isoformat() == iso("2027-01-07 EOD +01:00")
+
+
+@pytest.mark.parametrize(
+    ("received", "due"),
+    [
+        ("2027-01-05T16:20:05+01:00", "2027-01-07T16:20:05+01:00"),
+        ("2027-01-04T23:30:00+00:00", "2027-01-07T00:30:00+01:00"),
+        ("2026-10-23T16:00:00+02:00", "2026-10-26T16:00:00+01:00"),
+        ("2027-01-09T08:00:00+01:00", "2027-01-11 EOD +01:00"),
+    ],
+)
+def test_a_stammdaten_request_has_one_werktag_from_the_instant_of_receipt(received, due):
+    assert antwortfrist(17132, at(received), CALENDAR).isoformat() == iso(due)
 
 
 def test_doubtful_rules_are_marked_unconfirmed():
@@ -186,7 +199,8 @@ def test_the_65_published_rows_have_their_shape_and_source():
     published = {int(row[0]): (_shape(row[3]), _words(row[7])) for row in rows}
     ours = {pid: (antwort_rule(pid).shape, _words(antwort_rule(pid).source)) for pid in DUE_AFTER_MONDAY}
     assert len(published) == 65
-    assert ours == published
+    # The table's note says that the source counts this one from the instant of receipt.
+    assert ours == published | {17132: (Werktage(1), published[17132][1])}
 
 
 @needs_shared

@@ -90,9 +90,16 @@ def test_answer_fristen_differ_from_makotest_only_across_a_one_off_day():
     found = Counter(
         difference(partial(antwortfrist, pid), received, makotest.antwort_deadline(pid, received.isoformat()))
         for received in INSTANTS
-        for pid in DUE_AFTER_MONDAY
+        for pid in DUE_AFTER_MONDAY.keys() - {17132}
     )
-    assert found == {"equal": 127_099, "one-off day": 2_901}
+    assert found == {"equal": 125_114, "one-off day": 2_886}
+
+
+def test_17132_ends_on_makotests_day_but_at_the_time_of_receipt():
+    for received in INSTANTS:
+        ours = antwortfrist(17132, received, WITHOUT_ONE_OFFS)
+        assert ours <= (theirs := at(makotest.antwort_deadline(17132, received.isoformat())))
+        assert ours.date() == theirs.date()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from makoflow.domains.shapes.chart import ACCEPTED, ANSWERER, INITIATOR, REQUESTED, Row, Wait
-from makoflow.domains.shapes.fristen import werktage
+from makoflow.domains.shapes.fristen import werktage, werktage_from_receipt
 from makoflow.domains.shapes.notices import VALUES, notice
 from makoflow.domains.shapes.requests import opening, reply, request, row
 from makoflow.domains.shapes.trees import by_receiver
@@ -84,7 +84,7 @@ ROWS = [
         ORDERS[17132],
         [UTILMD_STROM[pid] for pid in (55035, 55095, 55060)],
         ORDRSP[19101],
-        frist=werktage("stammdatenanfrage_werktage"),
+        frist=werktage_from_receipt("stammdatenanfrage_werktage"),
         trees=by_receiver(LF="E_0441", MSB="E_0443"),
     ),
     request(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from makoflow.domains.shapes.chart import Frist
 from makoflow.formats import Declaration
 from makoflow.fristen import ANSWER_FRISTEN, UnknownFrist, antwortfrist, berlin_day, end_of_day, vorlauffrist
+from makoflow.fristen.shapes import Werktage
 
 if TYPE_CHECKING:
     from makoflow.domains.shapes.play import Play
@@ -58,6 +59,14 @@ def werktage(count: int | str, after: str = "") -> Frist:
 
     amount = f"`{count}`" if isinstance(count, str) else count
     return Frist(f"end of Werktag {amount} after {f'`{after.split()[0]}`' if after else 'receipt'}", due)
+
+
+def werktage_from_receipt(setting: str) -> Frist:
+    def due(play: Play) -> datetime:
+        context = play.context
+        return Werktage(getattr(context.settings, setting)).due(context.at, context.calendar)
+
+    return Frist(f"the time of receipt on Werktag `{setting}` after it", due)
 
 
 def reminder(play: Play) -> datetime:

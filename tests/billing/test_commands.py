@@ -9,7 +9,7 @@ import pytest
 
 from makoflow.manual.samples import REGELZONE
 from makoflow.runtime import calls, cluster, projections
-from tests.billing.history import STEP, midnight
+from tests.billing.history import KREISE, STEP, midnight
 from tests.billing.test_files import BG
 from tests.command import makoflow
 from tests.domains.balancing import ZP
@@ -182,6 +182,43 @@ def test_a_bilanzkreis_is_priced_once_it_has_all_its_series_and_prices(world):
         "2026-12-01T00:15+01:00;-0,350;81,5;-0,0285250",
     ]
     assert (code, err.splitlines()[-1]) == (0, "-1,041.600 kWh, -84.79 EUR; above zero, the BIKO pays")
+
+    def transfer(name, von, an, day, werte, **register):
+        lastgang = {"beginn": TIMES[0].isoformat(), "werte": werte, "status": ["79"]}
+        lastgang["einheit"] = register.pop("einheit", None)
+        lokation = {"meldepunkt": BG, "art": "107", "zweck": "Z15", "zeitreihentyp": "SOL"}
+        lokation |= {"bilanzkreis_von": von, "bilanzkreis_an": an, "version": f"2027-01-0{day}T08:00:00Z"}
+        lokation["register"] = [{"obis": "1-1:2.29.0", "lastgang": lastgang} | register]
+        world.start("BIKO", f"{name}-sender", "BKV", lokationen=[lokation])
+
+    transfer("eeg-ueberfuehrung", BK, KREISE[0], 4, ["9"] * 2880)
+    assert "lacks quarter hours; ask the BIKO" in balance()[2]
+    transfer("eeg-ueberfuehrung", BK, KREISE[0], 5, ["1"] * 2976)
+    transfer("eeg-ueberfuehrung", *KREISE, 5, ["7"] * 2976)
+    transfer(
+        "eeg-ausfallarbeit", KREISE[0], BK, 5, ["0.25"] * 2976, obis="AUA", obis_art="Z08", einheit="KWH"
+    )
+    assert balance()[1].splitlines()[1].split(";")[1] == "-1,100"
+
+
+def test_a_profile_that_comes_by_message_in_another_scale_is_not_filed(world):
+    def send(day, kwh):
+        lastgang = {"beginn": TIMES[0].isoformat(), "werte": [kwh] * 2976, "status": ["187"]}
+        lokation = {"meldepunkt": "H0", "art": "Z04", "zweck": "DED", "version": f"2027-01-{day}T08:00:00Z"}
+        lokation["register"] = [{"obis": "1-1:1.29.0", "lastgang": lastgang}]
+        world.at(f"2027-01-{day} 10:00")
+        world.start("NB", "profil-sender", "LF", lokationen=[lokation])
+        code, _, err = world.run("NB", "mabis", "file", "2026-12", PROFILE_ZP)
+        return code, err
+
+    absurd, in_kw, for_1000_kwh = send("07", "9000"), send("08", "114"), send("09", "0.029")
+
+    assert [code for code, _ in (absurd, in_kw, for_1000_kwh)] == [1, 1, 1]
+    assert "since the message 2027-01-07T08:00:00Z is left out" in absurd[1]
+    assert "comes to 3,994,560 kWh a year" in in_kw[1]
+    assert "comes to 1,016 kWh a year" in for_1000_kwh[1]
+    assert "filed in" in world.lines("NB", "file", "2026-12", PROFILE_ZP, "--force")[0]
+    assert send("10", "30")[0] == 0
 
 
 def test_no_malo_is_filed_twice_or_forgotten(tmp_path, monkeypatch):

@@ -117,29 +117,79 @@ def twice(obis):
 
 
 @pytest.mark.parametrize(
+    ("message", "cause", "quarters"),
+    [
+        (correction(FIRST + timedelta(minutes=5)), "does not begin at a quarter hour", 5),
+        (correction(minuten=60), "has 60 minutes and not 15", 16),
+        (correction(einheit="KWT"), "its unit is KWT and not kWh", 4),
+        (correction(wert="-1"), "negative or above", 4),
+        (correction(wert="1000000001"), "negative or above", 4),
+        (correction(wert="0.0001"), "more than three decimals", 4),
+        (correction(obis="1-1:1.9.0"), "it is no load curve", 4),
+        (twice("1-1:1.29.0"), "two registers of one direction overlap", 4),
+        (twice("1-2:1.29.0"), "two registers of one direction overlap", 4),
+        (single((0, 1), (0, 1)), "its intervals overlap", 1),
+        (single((0, 2), (1, 2)), "has 30 minutes and not 15", 2),
+        (single((-(10**5), 10**7)), "minutes and not 15", 2976),
+    ],
+)
+def test_a_correction_that_cannot_count_leaves_a_gap_and_not_the_old_values(after, message, cause, quarters):
+    settlement = after(month_of("1.5"), message)
+
+    assert settlement.run(SERIES).known == [None] * quarters + [Decimal("1.5")] * (2976 - quarters)
+    ((location, text),) = settlement.left_out()
+    assert (location, cause in text) == (MALO, True)
+    (gap,) = settlement.gaps(SERIES)
+    assert gap.cause.endswith(f"since the message M2 is left out; ask {MSB} to replace it")
+
+
+def as_pid(pid, given):
+    return replace(given, message=replace(given.message, pid=pid))
+
+
+STORNO = Values(Mscons(pid=13006, nummer="S1", datum=FIRST, bezug="M2"), "", MSB, False)
+
+
+@pytest.mark.parametrize(
+    ("messages", "kwh"),
+    [
+        ([correction(wert="-1"), STORNO], "1.5"),
+        ([month_of("2", "M3", day=350), correction(wert="-1")], "2"),
+        ([correction(wert="-1"), month_of("2", "M3", day=350)], "2"),
+        ([correction(wert="-1", obis="1-1:2.29.0")], "1.5"),
+        ([twice("1-1:1.9.0")], "9"),
+        ([as_pid(13019, correction(minuten=60))], "1.5"),
+        ([as_pid(13027, correction())], "1.5"),
+    ],
+)
+def test_a_storno_or_a_later_message_closes_that_gap_and_other_values_leave_none(after, messages, kwh):
+    assert after(month_of("1.5"), *messages).run(SERIES).kwh[0] == Decimal(kwh)
+
+
+@pytest.mark.parametrize(
     ("message", "cause"),
     [
-        (correction(FIRST + timedelta(minutes=5)), "does not begin at a quarter hour"),
-        (correction(minuten=60), "has 60 minutes and not 15"),
-        (correction(einheit="KWT"), "its unit is KWT and not kWh"),
-        (correction(wert="-1"), "negative or above"),
-        (correction(wert="1000000001"), "negative or above"),
-        (correction(wert="0.0001"), "more than three decimals"),
-        (correction(obis="1-1:1.9.0"), "it is no load curve"),
-        (twice("1-1:1.29.0"), "two registers of one direction overlap"),
-        (twice("1-2:1.29.0"), "two registers of one direction overlap"),
-        (single((0, 1), (0, 1)), "its intervals overlap"),
-        (single((0, 2), (1, 2)), "has 30 minutes and not 15"),
         (month_of("9", "M2", day=-1), "it is stale"),
         (correction(obis="1-1:2.29.0"), "4 values of feed-in while it is not assigned"),
     ],
 )
-def test_what_cannot_count_is_listed_and_enters_no_sum(after, message, cause):
+def test_what_is_stale_or_not_the_malos_is_listed_and_enters_no_sum(after, message, cause):
     settlement = after(month_of("1.5"), message)
 
     assert settlement.run(SERIES).kwh == [Decimal("1.5")] * 2976
     ((location, text),) = settlement.left_out()
     assert (location, cause in text) == (MALO, True)
+
+
+def test_within_one_minute_the_later_receipt_counts_and_not_the_higher_number(new_market):
+    market = new_market({NB: ["NB"]})
+    nb = market[NB]
+    engine = nb.project(Billing())
+    for body in (*KNOWN, month_of("1", "M9"), month_of("2", "M10")):
+        nb.cluster.broker.append(record(nb.cluster, MALO, body))
+        market.advance(timedelta(seconds=1))
+
+    assert Settlement(engine.connect(), NB, DECEMBER).run(SERIES).kwh == [2] * 2976
 
 
 def test_a_correction_with_holes_changes_only_its_own_quarter_hours(after):

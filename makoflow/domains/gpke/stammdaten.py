@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from makoflow.domains.gpke.abrechnungsdaten import TO_LF, TO_UENB, enters
 from makoflow.domains.shapes.chart import Row
 from makoflow.domains.shapes.notices import change, change_order
 from makoflow.domains.shapes.trees import by_receiver, by_sender
@@ -79,6 +80,7 @@ def _rows(
         trees=_FEEDBACK.get(pids[1]),
         status_trees=by_receiver(**after_feedback),
         stock=stock,
+        effects=(enters,) if pids[0] in TO_LF + TO_UENB else (),
     )
     if all(after_order.values()):
         between = f"{others} > {owner}"

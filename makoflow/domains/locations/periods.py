@@ -29,7 +29,7 @@ def periods_of(changes: Iterable[Change]) -> list[Period]:
                     bilanzkreis=change.bilanzkreis,
                 )
             )
-    return sorted(periods, key=lambda each: (each.role, each.beginn))
+    return sorted((each for each in periods if each.mp_id), key=lambda each: (each.role, each.beginn))
 
 
 def taken_from(periods: Iterable[Period], role: str, day: date) -> date | None:

@@ -51,7 +51,7 @@ class Stock(Struct, frozen=True):
 
 
 class Bilanzierung(Struct, frozen=True, kw_only=True):
-    """How a MaLo is balanced from a day on."""
+    """How a MaLo is balanced from a day on. An empty text is unknown."""
 
     beginn: date
     zeitreihentyp: str
@@ -62,12 +62,40 @@ class Bilanzierung(Struct, frozen=True, kw_only=True):
     profil: str | None = None
     prognose: Decimal | None = None
     """kWh a year."""
+    at: datetime | None = None
+    """When the row was first imported."""
+    bilanzkreis: str | None = None
+    """This and the NB come only from Abrechnungsdaten, and go before those of the periods."""
+    nb: str | None = None
 
 
 class Bilanzierungen(Struct, frozen=True):
     """A MaLo's rows of an import, by their days. They replace all that is known from the first one on."""
 
     rows: list[Bilanzierung]
+
+
+class Zeitscheibe(Struct, frozen=True, kw_only=True):
+    beginn: date
+    ende: date | None
+    daten: Bilanzierung | None = None
+    """None if the message says that there are none."""
+    lf: str | None = None
+
+
+class Abrechnungsdaten(Struct, frozen=True, kw_only=True):
+    """What one message between us and `partner` has said of how a MaLo is balanced."""
+
+    source: str
+    partner: str
+    at: datetime
+    zeitscheiben: list[Zeitscheibe]
+    assigns: bool = False
+    """It also settles who supplies, as it does at an ÜNB."""
+
+    @property
+    def beginn(self) -> date:
+        return min(each.beginn for each in self.zeitscheiben)
 
 
 class Link(Struct, frozen=True):
@@ -193,14 +221,17 @@ class Values(Struct, frozen=True):
 
 
 class Assignments(Struct, frozen=True):
-    """An event: the periods as they stand after `change`, `revoked` or an import."""
+    """An event: the periods as they stand after `change`, `revoked`, `reported` or an import."""
 
     periods: list[Period]
     change: Change | None = None
     revoked: str | None = None
     imported: list[Change] | None = None
     bilanzierung: list[Bilanzierung] = []
-    """All of it, so that billing needs no earlier event. The first has always held."""
+    """All imported rows, so that billing needs no earlier event. The first has always held."""
+    reported: Abrechnungsdaten | None = None
+    in_force: list[Bilanzierung] = []
+    """Those rows with all Abrechnungsdaten, if there are any."""
 
 
 class Notified(Struct, frozen=True):
@@ -218,6 +249,7 @@ class Location(Struct, frozen=True, kw_only=True):
     covers: list[Cover] = []
     successors: list[Successor] = []
     leaving: list[Leaving] = []
+    abrechnungsdaten: list[Abrechnungsdaten] = []
 
     @property
     def status(self) -> str:

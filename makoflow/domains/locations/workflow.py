@@ -7,13 +7,14 @@ from typing import Any, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
+from makoflow.domains.locations.balancing import in_force, merged, suppliers
 from makoflow.domains.locations.imported import IMPORT, imported
 from makoflow.domains.locations.periods import periods_of, taken_from
 from makoflow.domains.locations.records import (
+    Abrechnungsdaten,
     Announce,
     AskLinks,
     Assignments,
-    Bilanzierung,
     Bilanzierungen,
     Change,
     Cover,
@@ -51,7 +52,7 @@ MAX_LINKED = 1000
 
 _Notify = Notify[UtilmdStrom] | Notify[UtilmdGas] | Notify[Iftsta] | Notify[Orders]
 _Recorded = Engage | AskLinks | Link | Announce | Withdraw | Values | Cover | Successor | Leaving
-Command = _Recorded | Change | Revoke | Stock | Bilanzierungen | _Notify
+Command = _Recorded | Change | Revoke | Stock | Bilanzierungen | Abrechnungsdaten | _Notify
 Event = _Recorded | Assignments | Notified
 
 
@@ -91,10 +92,15 @@ class LocationStream(Workflow[Location, Command, Event]):
     @staticmethod
     def apply(state: Location, event: Event) -> Location:
         match event:
+            case Assignments(periods, reported=Abrechnungsdaten() as new):
+                reports, known = _reports(state, event), state.known or new.assigns
+                return replace(state, abrechnungsdaten=reports, periods=periods, known=known)
             case Assignments(change=None, revoked=None, imported=None):
                 return replace(state, bilanzierung=event.bilanzierung)
             case Assignments(periods):
-                return replace(state, changes=_changes(state, event), periods=periods, known=True)
+                changes, reports = _changes(state, event), _reports(state, event)
+                known = state.known or reports == state.abrechnungsdaten
+                return replace(state, changes=changes, abrechnungsdaten=reports, periods=periods, known=known)
             case Link(locations):
                 return replace(state, linked=sorted({*state.linked, *locations}), known=True)
             case Announce(process) if any(each.process == process for each in state.pending):
@@ -143,15 +149,17 @@ def _events(state: Location, command: Command, context: Context) -> Iterator[Eve
     match command:
         case Change():
             yield _with_periods(state, Assignments([], change=command))
-        case Revoke(source) if any(each.source == source for each in state.changes):
+        case Revoke(source) if source in _sources(state):
             yield _with_periods(state, Assignments([], revoked=source))
+        case Abrechnungsdaten():
+            yield _with_periods(state, Assignments([], reported=command))
         case Stock():
             before = [each for each in state.changes if each.source == IMPORT]
             if (rows := imported(before, command, context.at)) != before or not state.known:
                 yield _with_periods(state, Assignments([], imported=rows))
             yield from _events(state, Link(command.linked), context)
-        case Bilanzierungen(rows) if (merged := _merged(state.bilanzierung, rows)) != state.bilanzierung:
-            yield Assignments(state.periods, bilanzierung=merged)
+        case Bilanzierungen(given) if (data := merged(state, given, context.at)) != state.bilanzierung:
+            yield _with_balancing(state, Assignments(state.periods, bilanzierung=data))
         case Link(others) if len(state.linked) < MAX_LINKED and not set(state.linked).issuperset(others):
             yield command
         case Withdraw() if LocationStream.apply(state, command) != state:
@@ -197,20 +205,29 @@ def _vacancy(state: Location, day: date) -> Vacancy:
 def _changes(state: Location, event: Assignments) -> list[Change]:
     if new := event.change:
         return [*(each for each in state.changes if (each.source, each.role) != (new.source, new.role)), new]
+    if event.reported:
+        return state.changes
     source = event.revoked or IMPORT
     return [*(each for each in state.changes if each.source != source), *(event.imported or ())]
 
 
+def _sources(state: Location) -> set[str]:
+    return {each.source for each in state.changes} | {each.source for each in state.abrechnungsdaten}
+
+
+def _reports(state: Location, event: Assignments) -> list[Abrechnungsdaten]:
+    source = event.reported.source if event.reported else event.revoked
+    kept = [each for each in state.abrechnungsdaten if each.source != source]
+    return [*kept, event.reported] if event.reported else kept
+
+
 def _with_periods(state: Location, event: Assignments) -> Assignments:
-    return replace(event, periods=periods_of(_changes(state, event)), bilanzierung=state.bilanzierung)
+    periods = periods_of([*_changes(state, event), *suppliers(_reports(state, event))])
+    return _with_balancing(state, replace(event, periods=periods, bilanzierung=state.bilanzierung))
 
 
-def _merged(known: list[Bilanzierung], rows: list[Bilanzierung]) -> list[Bilanzierung]:
-    merged = [each for each in known if each.beginn < rows[0].beginn]
-    for each in rows:
-        if not merged or replace(merged[-1], beginn=each.beginn) != each:
-            merged.append(each)
-    return merged
+def _with_balancing(state: Location, event: Assignments) -> Assignments:
+    return replace(event, in_force=in_force(LocationStream.apply(state, event)))
 
 
 def _in_turn(pending: list[Announce]) -> list[Announce]:

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from makoflow.domains.mabis.kinds import KINDS, Art
+from makoflow.domains.shapes.merkmale import codes_at
 from makoflow.errors import Refusal
 from makoflow.formats.messages import UtilmdStrom
 from makoflow.formats.messages.stammdaten import Datenprodukt, Datensatz, Merkmal, Merkmalswert
@@ -59,9 +60,7 @@ def zeitreihentyp(typ: str | None) -> Iterator[Merkmal]:
 
 
 def codes_in(message: UtilmdStrom, name: str) -> list[str]:
-    """The codes of the Merkmale of that class or code, or else their values."""
-    found = (each for satz in message.daten for each in satz.merkmale if name == (each.klasse or each.code))
-    return [code for each in found for code in [wert.code for wert in each.werte] or [each.code] if code]
+    return [code for satz in message.daten for code in codes_at(satz, name)]
 
 
 def activation(pid: int, given: Aktivierung) -> UtilmdStrom:

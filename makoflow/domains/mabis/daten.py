@@ -16,7 +16,7 @@ from makoflow.domains.shapes.chart import ANSWERER, Row
 from makoflow.domains.shapes.notices import DISPUTED
 from makoflow.domains.shapes.play import Play
 from makoflow.domains.shapes.requests import adjusted, extended
-from makoflow.domains.shapes.series import VALID, first_day_of, time_series
+from makoflow.domains.shapes.series import VALID, TransferRecorded, first_day_of, time_series
 from makoflow.domains.shapes.versions import Added, Entry, register, version_at, versioned
 from makoflow.formats.messages import MSCONS, ORDERS, PRICAT, UTILMD_STROM, Mscons, Pricat, UtilmdStrom
 from makoflow.formats.messages.mscons import MessRegister
@@ -65,7 +65,7 @@ class ErmaechtigungRecorded(Added, frozen=True, kw_only=True):
 
 PROFILES = register("profil-versionen", "NB LF MSB", ProfileRecorded, sparten=["strom"])
 PRICES = register("ausgleichsenergiepreis-versionen", "BIKO BKV", PricesRecorded, sparten=["strom"])
-TRANSFERS = register("zeitreihen-versionen", "NB ÜNB BIKO BKV", sparten=["strom"])
+TRANSFERS = register("zeitreihen-versionen", "NB ÜNB BIKO BKV", Added, TransferRecorded, sparten=["strom"])
 ERMAECHTIGUNGEN = register("zuordnungsermaechtigung", "BKV NB", ErmaechtigungRecorded, sparten=["strom"])
 REGISTERS = [PROFILES, PRICES, TRANSFERS, ERMAECHTIGUNGEN]
 
@@ -164,7 +164,9 @@ ROWS = [
     _profile("profilschar", 13011),
     _profile("referenzmessung", 13012),
     versioned(notice("ausgleichsenergiepreis", "BIKO > BKV", PRICAT[27001], sparten=_STROM), PRICES, _prices),
-    time_series(notice("eeg-ueberfuehrung", "BIKO > BKV NB", MSCONS[13005], sparten=_STROM), TRANSFERS),
+    time_series(
+        notice("eeg-ueberfuehrung", "BIKO > BKV NB", MSCONS[13005], sparten=_STROM), TRANSFERS, transfers=True
+    ),
     _daily("tageszeitreihe", "ÜNB NB > BKV NB ÜNB", 13003, DAILY[0]),
     _daily("tages-aauez", "NB ÜNB > ÜNB BKV NB", 13020, DAILY[1]),
     _ermaechtigung("zuordnungsermaechtigung-beginn", 55071),

@@ -17,16 +17,18 @@ from makoflow.domains.shapes.chart import (
 )
 from makoflow.domains.shapes.fristen import UNKNOWN
 from makoflow.domains.shapes.requests import CONFIRM, REJECT, opening, row
-from makoflow.domains.shapes.series import time_series
+from makoflow.domains.shapes.series import TransferRecorded, time_series
 from makoflow.domains.shapes.trees import only
-from makoflow.domains.shapes.versions import register
+from makoflow.domains.shapes.versions import Added, register
 from makoflow.formats.identifiers import is_malo
 from makoflow.formats.messages import IFTSTA, MSCONS, ORDERS, Mscons
 from makoflow.workflow import Workflow
 
 COUNTERED, REPLACED, DISPUTED = "countered", "replaced", "disputed"
 
-VERSIONS = register("ausfallarbeit-versionen", "NB BTR LF BIKO BKV", sparten=["strom"])
+VERSIONS = register(
+    "ausfallarbeit-versionen", "NB BTR LF BIKO BKV", Added, TransferRecorded, sparten=["strom"]
+)
 
 _STROM = ("strom", "strom")
 _SERIES = MSCONS[13022]
@@ -92,6 +94,8 @@ ROWS: list[Row] = [
     time_series(notice("ausfallarbeit-info", "NB > LF NB", _SERIES, sparten=_STROM), VERSIONS),
     request("ausfallarbeit-anforderung", "NB > NB", ORDERS[17209], _SERIES, None, sparten=_STROM),
     time_series(notice("wetterdaten", "BTR NB > NB", MSCONS[13021], sparten=_STROM), VERSIONS),
-    time_series(notice("eeg-ausfallarbeit", "BIKO > BKV NB", MSCONS[13026], sparten=_STROM), VERSIONS),
+    time_series(
+        notice("eeg-ausfallarbeit", "BIKO > BKV NB", MSCONS[13026], sparten=_STROM), VERSIONS, transfers=True
+    ),
 ]
 WORKFLOWS: list[type[Workflow[Any, Any, Any]]] = [VERSIONS]

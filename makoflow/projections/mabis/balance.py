@@ -1,21 +1,24 @@
 """A Bilanzkreis's balance, from the series that the BIKO has forwarded, priced with its 27001."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal, localcontext
+from itertools import chain
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from makoflow.errors import Refusal
-from makoflow.formats.messages.mscons import MessRegister
+from makoflow.formats.messages.mscons import MessRegister, values_of
 from makoflow.formats.quarter_hour_file import read_quarter_hours
 from makoflow.projections.mabis import facts
-from makoflow.projections.mabis.facts import Version, Zaehlpunkt, kwh
+from makoflow.projections.mabis.facts import Transfer, Version, Zaehlpunkt, kwh
 from makoflow.projections.mabis.members import FEED_IN
 from makoflow.projections.mabis.months import SECONDS, Month, start_of
 from makoflow.projections.mabis.parts import register_of
 
-_OF_A_BILANZKREIS = ("BK-SZR-A", "BK-SZR-B-RZ", "BK-SZR-B-BG", "AAÜZ-LF", "AAÜZ-NB")
+_WHOLE, _PART = "BK-SZR-B-RZ", "BK-SZR-B-BG"
+_OF_A_BILANZKREIS = ("BK-SZR-A", _WHOLE, _PART, "AAÜZ-LF", "AAÜZ-NB")
 _SETTLING = ("abrechnungsdaten", "abrechnungsdaten_kbka", "abgerechnet", "abgerechnet_kbka")
 
 
@@ -47,12 +50,12 @@ def balance(
     schedule: Sequence[Decimal] | None = None,
 ) -> Balance:
     """`schedule` is what the Bilanzkreis has bought, less what it has sold."""
-    points = _points(facts.zaehlpunkte(connection, party, month), bilanzkreis, regelzone)
+    known = facts.versions(connection, party, month)
+    points = counted(facts.zaehlpunkte(connection, party, month), known, bilanzkreis, regelzone)
     if len(zones := sorted({each.beschreibung.regelzone for each in points})) != 1:
         if zones:
             raise Refusal("regelzone_needed", f"--regelzone must name one of {', '.join(zones)}")
         raise Refusal("series_unknown", f"{bilanzkreis[:35]} has no active Zählpunkt in {month.name}")
-    known = facts.versions(connection, party, month)
     chosen = [_settling(each, known) for each in points]
     if lacking := [point.id for point, version in zip(points, chosen, strict=True) if not version]:
         raise Refusal(
@@ -61,15 +64,21 @@ def balance(
     used, prices = list(filter(None, chosen)), _prices(connection, party, month, zones[0])
     with localcontext(prec=100):
         total = list(schedule or [Decimal(0)] * month.size)
-        for point, version in zip(points, used, strict=True):
-            for sign, values in _signed(point, version, bilanzkreis):
-                total = [old + sign * new for old, new in zip(total, values, strict=True)]
+        moved = facts.transfers(connection, party, month, {each.partner for each in points})
+        series = (_signed(point, version, bilanzkreis) for point, version in zip(points, used, strict=True))
+        for sign, values in chain(*series, _transferred(moved, month, bilanzkreis)):
+            total = [old + sign * new for old, new in zip(total, values, strict=True)]
         euros = [(energy * price).scaleb(-3) for energy, price in zip(total, prices, strict=True)]
     return Balance(total, prices, euros, used)
 
 
-def _points(active: list[Zaehlpunkt], bilanzkreis: str, regelzone: str | None) -> list[Zaehlpunkt]:
-    """A series for the Regelzone already holds those for its Bilanzierungsgebiete."""
+def counted(
+    active: list[Zaehlpunkt], known: list[Version], bilanzkreis: str, regelzone: str | None
+) -> list[Zaehlpunkt]:
+    """A series for the Regelzone already holds those for its Bilanzierungsgebiete.
+
+    Once the BKV checks these, only they get a Datenstatus (E_0042, E_0043), and so they replace it.
+    """
     found = {
         each.id: each
         for each in active
@@ -78,12 +87,14 @@ def _points(active: list[Zaehlpunkt], bilanzkreis: str, regelzone: str | None) -
         and regelzone in (None, said.regelzone)
         and not each.own
     }.values()
-    whole = {each.beschreibung.zeitreihentyp for each in found if each.beschreibung.art == "BK-SZR-B-RZ"}
-    return [
-        each
-        for each in found
-        if each.beschreibung.art != "BK-SZR-B-BG" or each.beschreibung.zeitreihentyp not in whole
-    ]
+    checked = {each.zaehlpunkt for each in known if each.check}
+
+    def subject(point: Zaehlpunkt) -> tuple[str, str]:
+        return point.beschreibung.regelzone, point.beschreibung.zeitreihentyp
+
+    parts = {subject(each) for each in found if each.beschreibung.art == _PART and each.id in checked}
+    whole = {subject(each) for each in found if each.beschreibung.art == _WHOLE} - parts
+    return [each for each in found if each.beschreibung.art != (_PART if subject(each) in whole else _WHOLE)]
 
 
 def _settling(point: Zaehlpunkt, known: list[Version]) -> Version | None:
@@ -102,6 +113,31 @@ def _signed(point: Zaehlpunkt, version: Version, bilanzkreis: str) -> Iterator[t
             yield 1 if register == FEED_IN else -1, kwh(each.reihe)
         else:
             raise Refusal("series_invalid", f"the OBIS code {each.obis} of {point.id} names no direction")
+
+
+def _transferred(
+    transfers: list[Transfer], month: Month, bilanzkreis: str
+) -> Iterator[tuple[int, list[Decimal]]]:
+    """Each EEG transfer to or from the Bilanzkreis. For a quarter hour, the highest version counts."""
+    found: defaultdict[tuple[int, str], dict[int, Decimal | None]] = defaultdict(dict)
+    for each in transfers:
+        said = each.lokation
+        sign = (said.bilanzkreis_an == bilanzkreis) - (said.bilanzkreis_von == bilanzkreis)
+        for register in said.register if sign else ():
+            name = (
+                f"{each.pid} of {said.zeitreihentyp} ({register.obis}) in {said.meldepunkt} "
+                f"from {said.bilanzkreis_von} to {said.bilanzkreis_an}"
+            )
+            for start, end, value, _ in values_of(register):
+                first, last = (int(at.timestamp()) if at else 0 for at in (start, end))
+                is_aligned = last - first == SECONDS and not first % SECONDS
+                for quarter in range(max(first // SECONDS, month.first), min(-(-last // SECONDS), month.end)):
+                    found[sign, name][quarter] = value if is_aligned else None
+    for (sign, name), given in found.items():
+        values = [value for _, value in sorted(given.items()) if value is not None]
+        if len(values) < month.size:
+            raise Refusal("series_invalid", f"the {name} lacks quarter hours; ask the BIKO for a new version")
+        yield sign, values
 
 
 def _prices(connection: Connection, party: str, month: Month, regelzone: str) -> list[Decimal]:

@@ -1,7 +1,7 @@
 """The projection. A MaLo's values and assignments share a stream, so a partition needs no other."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import pairwise
 from typing import Any
@@ -13,18 +13,29 @@ from makoflow.fristen import berlin_time
 from makoflow.process_ids import LOCATION
 from makoflow.projections.database import storable
 from makoflow.projections.mabis import facts
+from makoflow.projections.mabis.blanks import Period, blanks
 from makoflow.projections.mabis.inputs import cancellations, parts_of, present_members
 from makoflow.projections.mabis.members import PROFILE, Member, members_of, profile_stream
-from makoflow.projections.mabis.months import EARLIEST, LATEST, SECONDS, by_month, month_at
-from makoflow.projections.mabis.parts import Part, Unusable, is_active_energy, register_of, runs, uncancelled
+from makoflow.projections.mabis.months import EARLIEST, LATEST, SECONDS, YEAR, by_month, month_at
+from makoflow.projections.mabis.parts import (
+    Part,
+    Unusable,
+    direction_of,
+    register_of,
+    runs,
+    scale_of,
+    uncancelled,
+)
 from makoflow.projections.mabis.sums import Changes
 from makoflow.projections.mabis.tables import CANCELLED, MEMBERS, METADATA, PARTS, RANKS, REFUSED
 from makoflow.projections.projection import Projection, Stored
 
 _STORNO, _PROFILE, _LOAD_CURVE = 13006, 13010, 13025
-_YEAR = 366 * 96
+_LOAD_CURVES = (13018, _LOAD_CURVE)
+_NOT_FOR_BILLING = 13027
+"""Werte nach Typ 2."""
 _Origin = tuple[float, float, str, str]
-"""A part's version, date, number and partner."""
+"""A part's version and date or else its date and receipt, its number and its partner."""
 
 
 class Billing(Projection):
@@ -59,20 +70,22 @@ class _Batch:
             stream = f"{process.party}.{process.reference}"
             if stored.type == "Assignments":
                 self._members[stream].append((self._rank, members_of(process.party, body)))
-            elif not body["sent"]:
+            elif not body["sent"] and body["message"]["pid"] != _NOT_FOR_BILLING:
                 self._take_values(stream, body["partner"], body["message"], stored.event.at)
         elif stored.type == "ProfileRecorded" and body["pid"] == _PROFILE:
             self._rank += 1
             owner = process.party if process.issuer == "own" else process.partner
             stream = profile_stream(process.party, owner, body["profil"])
-            version = datetime.fromisoformat(body["version"])
-            for register in body["register"]:
-                try:
-                    origin = version.timestamp(), 0, body["version"], owner
-                    self._keep(self._parts_of(stream, register, PROFILE, origin))
-                except Unusable as cause:
-                    start = berlin_time(body["gueltig_ab"]) if body["gueltig_ab"] else version
-                    self._leave_out(stream, body["version"], str(cause), start, None)
+            self._take_profile(stream, owner, body, stored.event.at)
+
+    def _take_profile(self, stream: str, owner: str, body: dict[str, Any], at: datetime) -> None:
+        version = datetime.fromisoformat(body["version"])
+        start = berlin_time(body["gueltig_ab"]) if body["gueltig_ab"] else version
+        origin = version.timestamp(), 0, body["version"], owner
+        parts, causes = self._sift(stream, PROFILE, body["register"], origin, (start, None), at)
+        self._keep(parts)
+        for cause in causes:
+            self._leave_out(stream, body["version"], cause, start, None)
 
     def _take_values(self, stream: str, partner: str, message: dict[str, Any], at: datetime) -> None:
         # As the tables will hold them, since a batch compares its own numbers with stored ones.
@@ -83,52 +96,49 @@ class _Batch:
             row = {"partner": partner, "number": cancelled}
             self._rows[CANCELLED].append(self._input(stream, self._rank) | row)
         for lokation in message["lokationen"]:
-            version = lokation["version"] or message["version"] or date
-            origin = version.timestamp(), date.timestamp(), number, partner
-            parts, causes = self._load_curves(stream, message["pid"], lokation["register"], origin)
-            if parts:
-                self._parts[stream] += parts
-                self._keep(parts)
-            for cause in causes:
-                self._leave_out(stream, number, cause, lokation["beginn"] or date, lokation["ende"])
+            version, whole = lokation["version"] or message["version"], (lokation["beginn"], lokation["ende"])
+            # A date has only minutes, so within one the receipt decides.
+            first, second = (version, date) if version else (date, at)
+            origin = first.timestamp(), second.timestamp(), number, partner
+            for kind, registers in _by_direction(message["pid"], lokation["register"]).items():
+                parts, causes = self._sift(stream, kind, registers, origin, whole, at)
+                # An amount of energy under a load curve's OBIS code is no attempt to correct that.
+                parts = [each for each in parts if not each.is_blank or message["pid"] in _LOAD_CURVES]
+                if parts:
+                    self._parts[stream] += parts
+                    self._keep(parts)
+                for cause in causes:
+                    self._leave_out(stream, number, cause, lokation["beginn"] or date, lokation["ende"])
 
-    def _load_curves(
-        self, stream: str, pid: int, registers: list[dict[str, Any]], origin: _Origin
+    def _sift(
+        self, stream: str, kind: int, registers: list[Any], origin: _Origin, whole: Period, at: datetime
     ) -> tuple[list[Part], list[str]]:
-        """The parts that can count, and why any others cannot."""
-        found: defaultdict[int, list[Part]] = defaultdict(list)
-        causes = []
+        """The parts that can count with blanks for any others, and why those cannot."""
+
+        def parts(found: Iterable[tuple[int, int, bytes]]) -> list[Part]:
+            here = stream, self._partition, self._rank, kind
+            return [Part(*here, first, end, *origin, data) for first, end, data in found]
+
+        usable, unusable, causes = [], [], []
         for register in registers:
-            if kind := register_of(obis := register["obis"]):
-                try:
-                    found[kind] += self._parts_of(stream, register, kind, origin)
-                except Unusable as cause:
-                    causes.append(f"{obis}: {cause}")
-            elif pid == _LOAD_CURVE and is_active_energy(obis):
-                causes.append(f"{obis}: it is no load curve")
-        usable = []
-        for parts in found.values():
-            if _overlap(parts):
-                causes.append("two registers of one direction overlap")
-            else:
-                usable += parts
-        return usable, causes
+            try:
+                usable += parts(runs(register, kind))
+            except Unusable as cause:
+                unusable.append(register)
+                causes.append(f"{register['obis']}: {cause}" if register["obis"] else str(cause))
+        if fault := _fault(usable, kind):
+            usable, unusable, causes = [], registers, [*causes, fault]
+        return usable + (parts(blanks(unusable, usable, whole, at)) if unusable else []), causes
 
     def _input(self, stream: str, rank: int) -> dict[str, Any]:
         return {"stream": stream, "partition": self._partition, "since": rank}
-
-    def _parts_of(self, stream: str, register: Any, kind: int, origin: _Origin) -> list[Part]:
-        return [
-            Part(stream, self._partition, self._rank, kind, first, end, *origin, data)
-            for first, end, data in runs(register, kind)
-        ]
 
     def _keep(self, parts: list[Part]) -> None:
         self._rows[PARTS] += [each._asdict() for each in parts]
 
     def _leave_out(self, stream: str, number: str, cause: str, start: datetime, end: datetime | None) -> None:
-        first = min(max(int(start.timestamp()) // SECONDS, EARLIEST), LATEST - _YEAR)
-        last = min(max(int((end or start).timestamp()) // SECONDS, first + 1), first + _YEAR)
+        first = min(max(int(start.timestamp()) // SECONDS, EARLIEST), LATEST - YEAR)
+        last = min(max(int((end or start).timestamp()) // SECONDS, first + 1), first + YEAR)
         for month, _, _ in by_month(first, last):
             self._refuse(stream, month.name, number, f"it is left out ({cause})")
 
@@ -200,13 +210,27 @@ class _Batch:
 
     def _note_stale(self, parts: list[Part]) -> None:
         for new in parts if len(parts) > 1 else ():
-            if new.since > (self._before or 0) and any(_supersedes(each, new) for each in parts):
+            is_new = new.since > (self._before or 0) and not new.is_blank
+            if is_new and any(_supersedes(each, new) for each in parts):
                 cause = "it is stale, and counts only where no later message has a value"
                 self._refuse(new.stream, month_at(new.first).name, new.number, cause)
 
 
-def _overlap(parts: list[Part]) -> bool:
-    return any(new.first < old.end for old, new in pairwise(sorted(parts, key=lambda each: each.first)))
+def _by_direction(pid: int, registers: list[dict[str, Any]]) -> dict[int, list[dict[str, Any]]]:
+    found = defaultdict(list)
+    for each in registers:
+        if kind := (direction_of if pid == _LOAD_CURVE else register_of)(each["obis"]):
+            found[kind].append(each)
+    return found
+
+
+def _fault(parts: list[Part], kind: int) -> str | None:
+    """What is wrong with one message's parts as a whole."""
+    if any(new.first < old.end for old, new in pairwise(sorted(parts, key=lambda each: each.first))):
+        return "two registers of one direction overlap"
+    if kind == PROFILE and (scale := scale_of(parts)).is_wrong:
+        return f"it {scale}, and not to 1,000,000"
+    return None
 
 
 def _supersedes(old: Part, new: Part) -> bool:

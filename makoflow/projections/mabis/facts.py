@@ -1,6 +1,6 @@
-"""What the MaBiS processes have recorded: Zählpunkte, the versions of their series, and prices."""
+"""What the MaBiS processes have recorded: Zählpunkte, the versions of their series, transfers, prices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection, insert, select
 
-from makoflow.formats.messages.mscons import MessRegister, MessReihe
+from makoflow.formats.messages.mscons import MessLokation, MessRegister, MessReihe
 from makoflow.formats.messages.mscons_series import integers
 from makoflow.formats.zeitreihentypen import ZEITREIHENTYPEN
 from makoflow.process_ids import ProcessId
@@ -18,12 +18,13 @@ from makoflow.projections.mabis.months import Month, quarter_of
 from makoflow.projections.mabis.tables import FACTS
 from makoflow.projections.projection import Stored
 
-_ZAEHLPUNKT, _VERSION, _STATUS, _PRICES = "zaehlpunkt", "version", "status", "prices"
+_ZAEHLPUNKT, _VERSION, _STATUS, _PRICES, _TRANSFER = "zaehlpunkt", "version", "status", "prices", "transfer"
 EVENTS = {
     **dict.fromkeys(("ZaehlpunktActivated", "ZaehlpunktDeactivated", "ZaehlpunktRestored"), _ZAEHLPUNKT),
     **dict.fromkeys(("SeriesFiled", "SeriesReceived"), _VERSION),
     "SeriesStatusChanged": _STATUS,
     "PricesRecorded": _PRICES,
+    "TransferRecorded": _TRANSFER,
 }
 
 # For each kind that is a sum of MaLos: who aggregates them, and what it is grouped by besides the type.
@@ -169,6 +170,23 @@ def versions(connection: Connection, party: str, month: Month) -> list[Version]:
         status = latest.get((process, each.version), each)
         partner = ProcessId.parse(process).partner
         found.append(replace(each, partner=partner, status=status.status, check=status.check))
+    return sorted(found, key=lambda each: each.version)
+
+
+class Transfer(Struct, frozen=True):
+    version: str
+    pid: int
+    lokation: MessLokation
+
+
+def transfers(connection: Connection, party: str, month: Month, senders: Collection[str]) -> list[Transfer]:
+    """From the oldest on, with any that may belong to other months."""
+    found = [
+        each
+        for name in (month.name, "")
+        for process, each in _read(connection, party, _TRANSFER, name, Transfer)
+        if ProcessId.parse(process).partner in senders
+    ]
     return sorted(found, key=lambda each: each.version)
 
 

@@ -197,6 +197,9 @@ class Ledger:
             return None
         if not force and not self.settlement.run(selection).malos:
             raise Refusal("series_empty", "no MaLo belongs to it; --force files zeros")
+        if not force and (doubts := self.settlement.doubts(selection)):
+            remedy = "replace a profile that is not for 1,000,000 kWh, or else file this series with --force"
+            raise Refusal("profile_doubtful", "\n  ".join([remedy, *doubts]))
         usual = f"1-1:{2 if ZEITREIHENTYPEN[said.zeitreihentyp].feeds_in else 1}.29.0"
         return {
             "party": self.party,

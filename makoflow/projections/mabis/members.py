@@ -64,9 +64,15 @@ def profile_stream(party: str, owner: str, name: str) -> str:
     return f"{party}.{owner}.{name}"
 
 
+def profile_text(stream: str) -> str:
+    _, owner, name = stream.split(".", 2)
+    return f"the profile {name} of {owner}"
+
+
 def members_of(party: str, assignments: dict[str, Any]) -> list[Member]:
     """Where an LF's period meets one of the Bilanzierung."""
-    periods, data = assignments["periods"], assignments.get("bilanzierung") or [{}]
+    periods = assignments["periods"]
+    data = assignments.get("in_force") or assignments.get("bilanzierung") or [{}]
     nb = next((each["mp_id"] for each in periods if each["role"] == "NB"), party)
     starts = [
         EARLIEST,
@@ -104,13 +110,13 @@ def _member(
     end = min(end, LATEST, quarter_of(period["ende"]) if period["ende"] else LATEST)
     if first < end:
         group = Group(
-            data.get("zeitreihentyp"),
-            data.get("bilanzierungsgebiet"),
-            period["bilanzkreis"],
+            data.get("zeitreihentyp") or None,
+            data.get("bilanzierungsgebiet") or None,
+            data.get("bilanzkreis") or period["bilanzkreis"],
             period["mp_id"],
             data.get("spannungsebene"),
-            data.get("aggregation"),
+            data.get("aggregation") or None,
         )
-        profile = profile_stream(party, nb, data["profil"]) if data.get("profil") else None
+        profile = profile_stream(party, data.get("nb") or nb, data["profil"]) if data.get("profil") else None
         forecast = int(Decimal(data["prognose"]).scaleb(3)) if profile else None
         yield Member(first, end, msgspec.json.encode(group).decode(), profile, forecast)

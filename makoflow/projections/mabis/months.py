@@ -12,6 +12,7 @@ from makoflow.fristen.calendar import add_months
 
 SECONDS = 900
 LONGEST_MONTH = 31 * 96 + 4
+YEAR = 366 * 96
 
 
 @lru_cache(maxsize=8192)

@@ -15,6 +15,7 @@ from makoflow.formats.messages.mscons_parts import MessRegister, values_of
 from makoflow.formats.series import STATUSES
 from makoflow.projections.mabis.members import PROFILE
 from makoflow.projections.mabis.months import EARLIEST, LATEST, SECONDS, by_month
+from makoflow.projections.mabis.scale import Scale
 
 Numbers = NDArray[np.int64]
 
@@ -46,7 +47,16 @@ class Part(NamedTuple):
     number: str
     partner: str
     data: bytes
-    """Wh or `MISSING`, as little-endian integers that are no wider than they need be."""
+    """Wh or `MISSING`, as little-endian integers no wider than they need be. Only a blank's are bytes."""
+
+    @property
+    def is_blank(self) -> bool:
+        """It stands for a message that cannot count."""
+        return len(self.data) == self.end - self.first
+
+    @property
+    def input(self) -> tuple[int, int]:
+        return self.partition, self.since
 
     @property
     def rank(self) -> tuple[float, float, str, str, int]:
@@ -65,12 +75,16 @@ def register_of(obis: str | None) -> int | None:
     return int(match[1]) if match else None
 
 
-def is_active_energy(obis: str | None) -> bool:
-    return bool(re.match(r"1-[0-9]+:[12]\.", obis or ""))
+def direction_of(obis: str | None) -> int | None:
+    """Of any active energy."""
+    match = re.match(r"1-[0-9]+:([12])\.", obis or "")
+    return int(match[1]) if match else None
 
 
 def runs(register: dict[str, Any], kind: int) -> list[tuple[int, int, bytes]]:
     """Each run's bounds and data. Raises `Unusable`."""
+    if kind != PROFILE and not register_of(register["obis"]):
+        raise Unusable("it is no load curve")
     reihe = register["reihe"]
     is_regular = reihe and reihe["timing"] == "period" and reihe["step_seconds"] and reihe["scale"] <= 3
     found = [_regular(reihe, kind)] if is_regular else _irregular(register, kind)
@@ -95,8 +109,12 @@ def _regular(reihe: dict[str, Any], kind: int) -> tuple[int, Numbers]:
     return first, values
 
 
+def typed(register: dict[str, Any]) -> MessRegister:
+    return msgspec.convert(register, MessRegister, builtin_types=(bytes, date, datetime))
+
+
 def _irregular(fields: dict[str, Any], kind: int) -> Iterator[tuple[int, Numbers]]:
-    register = msgspec.convert(fields, MessRegister, builtin_types=(bytes, date, datetime))
+    register = typed(fields)
     for unit in {register.reihe and register.reihe.unit, *(each.einheit for each in register.werte)}:
         _check_unit(unit or None)
     found: dict[int, int] = {}
@@ -150,6 +168,20 @@ def in_force(parts: Sequence[Part], first: int, end: int) -> Numbers:
         if low < high:
             values[low - first : high - first] = part.values[low - part.first : high - part.first]
     return values
+
+
+def counting(parts: Sequence[Part], first: int, end: int) -> Iterator[Part]:
+    """Those that win in any of these quarter hours, from the highest on."""
+    is_taken = np.zeros(end - first, bool)
+    for part in sorted(parts, key=lambda each: each.rank, reverse=True):
+        if not (its := is_taken[max(0, part.first - first) : max(0, part.end - first)]).all():
+            its[:] = True
+            yield part
+
+
+def scale_of(parts: Sequence[Part]) -> Scale:
+    wh = sum(int(each.values.sum(dtype=np.int64)) for each in parts)
+    return Scale(wh, sum(each.end - each.first for each in parts))
 
 
 def uncancelled(parts: Iterable[Part], cancelled: set[tuple[str, str]]) -> list[Part]:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import Connection, func, select
 
-from makoflow.projections.mabis.members import FEED_IN, PROFILE, VACANT, Group, group_named
+from makoflow.projections.mabis.members import FEED_IN, PROFILE, VACANT, Group, group_named, profile_text
 from makoflow.projections.mabis.months import Month, start_of
-from makoflow.projections.mabis.parts import Numbers, in_force
-from makoflow.projections.mabis.shares import NORM_WH, Inputs
+from makoflow.projections.mabis.parts import Numbers, counting, in_force
+from makoflow.projections.mabis.shares import NORM_WH, Inputs, Share
 from makoflow.projections.mabis.sums import unpacked
 from makoflow.projections.mabis.tables import MEMBERS, RANKS, REFUSED, STRAYS, SUMS
 
@@ -43,6 +43,17 @@ class _Alike(NamedTuple):
     profile: str | None
     number: int
     forecast: int
+
+
+def _cause(share: Share, first: int, end: int) -> str:
+    cause = "no true or substitute value"
+    if share.group.register == PROFILE:
+        if not share.member.profile:
+            return "its profile or forecast is unknown; import it"
+        cause = f"no value of {profile_text(share.member.profile)}"
+    if blank := next((each for each in counting(share.parts, first, end) if each.is_blank), None):
+        return f"{cause}, since the message {blank.number} is left out; ask {blank.partner} to replace it"
+    return cause
 
 
 class Settlement:
@@ -104,12 +115,15 @@ class Settlement:
             if unknown := selection.unknown_in(each.group):
                 yield Gap(each.location, member.first, member.end, f"its {unknown[0]} is unknown; import it")
                 continue
-            cause = "no true or substitute value"
-            if each.group.register == PROFILE:
-                _, owner, name = (member.profile or "..").split(".", 2)
-                cause = f"no value of the profile {name} of {owner}"
             edges = np.flatnonzero(np.diff(each.values < 0, prepend=False, append=False)) + member.first
-            yield from (Gap(each.location, first, end, cause) for first, end in edges.reshape(-1, 2).tolist())
+            for first, end in edges.reshape(-1, 2).tolist():
+                yield Gap(each.location, first, end, _cause(each, first, end))
+
+    def doubts(self, selection: Group) -> list[str]:
+        """About the scale of the profiles in the series."""
+        chosen = (alike for name, alike in self._members.items() if not selection.excludes(group_named(name)))
+        profiles = {each.profile for alike in chosen for each in alike if each.profile}
+        return list(filter(None, map(self.inputs.doubt, sorted(profiles))))
 
     def left_out(self) -> Iterator[tuple[str, str]]:
         """Each location with values that enter no sum, and the cause."""

@@ -9,9 +9,9 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 from makoflow.projections.mabis.inputs import MEMBER, Cut, cancellations, member_at, parts_of
-from makoflow.projections.mabis.members import PROFILE, Group, Member, group_named
-from makoflow.projections.mabis.months import Month
-from makoflow.projections.mabis.parts import Numbers, Part, in_force, uncancelled
+from makoflow.projections.mabis.members import PROFILE, Group, Member, group_named, profile_text
+from makoflow.projections.mabis.months import YEAR, Month
+from makoflow.projections.mabis.parts import Numbers, Part, counting, in_force, scale_of, uncancelled
 from makoflow.projections.mabis.tables import MEMBERS
 
 NORM_WH = 10**9
@@ -44,13 +44,7 @@ class Share(NamedTuple):
     @property
     def sources(self) -> list[str]:
         """The sender and number of each message that has a value in force."""
-        first, end = self.member[:2]
-        is_taken, found = np.zeros(end - first, bool), []
-        for part in sorted(self.parts, key=lambda each: each.rank, reverse=True):
-            if not (its := is_taken[max(0, part.first - first) : max(0, part.end - first)]).all():
-                its[:] = True
-                found.append(f"{part.partner}/{part.number}")
-        return found
+        return [f"{each.partner}/{each.number}" for each in counting(self.parts, *self.member[:2])]
 
     @property
     def kwh(self) -> Decimal:
@@ -77,6 +71,16 @@ class Inputs:
                 stream
             ]
         return self._profiles[stream]
+
+    def doubt(self, stream: str) -> str | None:
+        """Why the month's profile may have the wrong scale. Each import or message is judged as a whole."""
+        first, end = self.month.first, self.month.end
+        around = parts_of(self.connection, [stream], first - YEAR, end + YEAR, self.cut)[stream]
+        for part in counting(self.profile(stream), first, end):
+            whole = [each for each in around if each.input == part.input and not each.is_blank]
+            if (scale := scale_of(whole)).is_doubtful:
+                return f"{profile_text(stream)} {scale} at the rate of its version {part.number}"
+        return None
 
     def members(self, selection: Group) -> list[tuple[str, Member]]:
         """With those that may belong to it, because something is unknown of them."""

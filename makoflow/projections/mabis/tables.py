@@ -87,7 +87,7 @@ REFUSED = Table(
     Column("cause", Text),
     Index("mabis_refused_by_month", "party", "month"),
 )
-# Zählpunkte, versions, their statuses and prices: few, and read as they came.
+# Zählpunkte, versions, their statuses, transfers and prices: few, and read as they came.
 FACTS = Table(
     "mabis_facts",
     METADATA,

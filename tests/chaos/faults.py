@@ -55,7 +55,7 @@ def _end(run, slot, how):
 
 def _restart(slot):
     slot.start()
-    yield from until(slot.is_ready)
+    return (yield from until(slot.is_ready))
 
 
 def kill(run, chance, roles):
@@ -144,7 +144,9 @@ def stop_registry(run, chance):
         run.strike(f"the registry is down while {slot.name} restarts")
         run.registry.status = 503
         yield from _end(run, slot, SIGTERM)
-        yield from _restart(slot)
+        # Unless Kafka is down as well.
+        if not (yield from _restart(slot)) and brokers.are_in_sync(run.broker) and not slot.is_running():
+            run.fail(f"{slot.name} does not start without the registry")
         run.registry.status = None
 
 

@@ -13,7 +13,7 @@ import msgspec
 
 from makoflow.formats.identifiers import check_digit
 from tests.processes import KEY
-from tests.samples import CONFIRM, NB, anmeldungen, interchange
+from tests.samples import CONFIRM, NB, anmeldung, interchange
 
 FRIST_SECONDS = 12
 _POSTS_A_SECOND, _DUPLICATES = 12, 0.05
@@ -79,7 +79,9 @@ class Load:
             references = (f"R{number}T{turn}N{n}" for n in count())
             keys = ((each, f"{NB}.{partner}.{each}") for each in references)
             reference = _first_in(number, keys, self._place)
-            data = interchange(reference, anmeldungen(*(f"{reference}V{n}" for n in range(size))), partner)
+            malos = ((base := f"5{number}{turn * size + n:08}") + check_digit(base) for n in range(size))
+            body = "".join(anmeldung(f"{reference}V{n}", malo) for n, malo in enumerate(malos))
+            data = interchange(reference, body, partner)
             for repeat in range(1 + (chance.random() < _DUPLICATES)):
                 if self._request(chance, "POST", "interchanges", content=data).is_success and not repeat:
                     self._seen.stored.append(data)
@@ -91,6 +93,12 @@ class Load:
             response = self._request(chance, "POST", f"workflows/{path}", json=body, headers=headers)
             if response.is_success:
                 self._seen.calls.add(f"default/{key}")
+        return response
+
+    def _started(self, chance, response):
+        """The id comes with the outcome."""
+        while response.status_code == 202 and not self._stop.wait(2):
+            response = self._request(chance, "GET", response.headers["Location"].removeprefix("/v1/"))
         return response.json().get("id")
 
     def _confirm(self, _, chance):
@@ -107,8 +115,8 @@ class Load:
             if self._stop.wait(1):
                 return
             body, began = {"partner": self._partners[0], "seconds": FRIST_SECONDS}, monotonic()
-            process = self._call(chance, "offering/start", f"offer-{number}-{turn}", body)
-            self.last_offer = monotonic()
+            response = self._call(chance, "offering/start", f"offer-{number}-{turn}", body)
+            self.last_offer, process = monotonic(), self._started(chance, response)
             if process and chance.random() < 0.5:
                 self._objections.put((began + FRIST_SECONDS + chance.uniform(-3, 1), process))
 

@@ -64,7 +64,7 @@ class Run:
         self.brokers = Brokers(directory, list(SIZES), ports := _ports())
         module = "tests.chaos.uncommitted" if options.without else "makoflow"
         self.fleet = Fleet(directory, self.brokers, ports, module)
-        self.seen = checker.Site(lambda topic: read_topic(self.broker, topic))
+        self.seen = checker.Site(lambda topic: read_topic(self.broker, topic), excuses=())
 
     def say(self, text):
         print(f"{datetime.now():%T} {monotonic() - self._began:4.0f} s  {text}", flush=True)  # noqa: DTZ005
@@ -237,6 +237,7 @@ class Run:
         with psycopg.connect(self.database.url) as connection:
             self.seen.listed = {name: (status, n) for name, status, n in connection.execute(_SHOWN)}
         self.findings += checker.check([self.seen], now)
+        self.say("verifying")
         verdict, complaint = verifying.communicate()
         for name, text in (json.loads(verdict)["faults"] if verdict else {"verify": complaint}).items():
             self.fail(f"{name}: {text}")

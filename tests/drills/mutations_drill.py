@@ -1,5 +1,8 @@
 """The simulation must fail without each mechanism, and pass with it on the same seed."""
 
+import re
+import subprocess
+import sys
 from contextlib import ExitStack
 from unittest.mock import patch
 
@@ -18,4 +21,17 @@ def test_a_missing_mechanism_is_noticed(mechanism):
         seed, findings, _ = next(played for n in range(1, 100) if (played := play(n, faults))[1])
     print(f"seed {seed}: {findings[0].kind}: {findings[0].text.strip().splitlines()[-1][:200]}")
 
+    assert not findings[0].text.startswith("Traceback"), "the patch may be stale"
     assert play(seed, faults)[1] == []
+
+
+def test_chaos_notices_readers_that_are_not_read_committed():
+    options = "--without read_committed --seconds 120 --takeovers 0 --kinds kill-worker freeze cut"
+
+    run = subprocess.run(
+        [sys.executable, "-m", "tests.chaos", *options.split()], capture_output=True, text=True
+    )
+
+    print(last := run.stdout.splitlines()[-1])
+    lost, doubled = re.search(r"(\d+) lost, (\d+) doubled", last).groups()
+    assert (run.returncode, int(lost) + int(doubled) > 0) == (1, True)

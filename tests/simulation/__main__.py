@@ -1,5 +1,6 @@
 """`make simulate`"""
 
+import gc
 import sys
 from argparse import ArgumentParser
 from collections import Counter
@@ -18,9 +19,11 @@ options = parser.parse_args()
 
 until, totals = monotonic() + (options.seconds or float("inf")), Counter()
 seeds = takewhile(lambda _: monotonic() < until, islice(count(options.first), options.seeds))
-with ProcessPoolExecutor(options.jobs) as pool:
+with ProcessPoolExecutor(options.jobs, initializer=gc.set_threshold, initargs=[50_000]) as pool:
     for seed, findings, figures in pool.map(play, seeds, buffersize=8):
         totals += Counter(figures, seeds=1, failed=bool(findings)) + Counter(each.kind for each in findings)
+        if not totals["seeds"] % 500:
+            print(f"{totals['seeds']} seeds, {totals['failed']} failed", flush=True)
         for each in findings[:3]:
             print(f"make simulate SEED={seed}   {each.kind}: {each.text}", flush=True)
 names = ("seeds", "failed", "faults", "events", "messages", "lost", "doubled", "late", "wrong")

@@ -2,10 +2,11 @@
 
 from concurrent.futures import Future
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
 from itertools import count
 
 import msgspec
+from sqlalchemy.event import listen
 
 from makoflow.catalogue import Catalogue
 from makoflow.config import Config
@@ -55,6 +56,10 @@ class Site:
         for projection, engine in self.databases.items():
             checkpoints_of(projection(), self.cluster, engine)
         self._queries = ProcessQueries(self.databases[ReadModel], "default")
+        # The ERPs ask in every turn, and mostly for what they have seen.
+        self.timeline, self.processes = cache(self._timeline), cache(self._processes)
+        for each in (self.timeline, self.processes):
+            listen(self.databases[ReadModel], "commit", lambda _, each=each: each.cache_clear())
         makers = {kind: partial(self._loop, kind) for kind in ("intake", "workflows", "outbox")}
         makers |= {each.name: partial(self._runner, each) for each in self.databases}
         self.workers = [
@@ -156,18 +161,19 @@ class Site:
         self._tail.refresh()
         return self._outcomes.get(call.key)
 
-    def timeline(self, process):
+    def _timeline(self, process):
         return (self._queries.get(process) or (None, []))[1]
 
-    def processes(self, workflow):
+    def _processes(self, workflow):
         return self._queries.find(workflow=workflow).items
 
     def dead_letters(self):
         return open_letters(self.cluster.broker, self.cluster.codec, self.cluster.blobs)
 
     def observed(self):
-        """Asks for each process that has events."""
+        """Asks for each process that has events, or is listed."""
         names = {each.key.decode() for each in self.seen.read("events")}
+        names |= {each.id for each in self._queries.find(limit=2**30).items}
         for name in sorted(names):
             if found := self._queries.get(name):
                 self.seen.listed[name] = found[0].status, len(found[1])

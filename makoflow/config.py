@@ -15,6 +15,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from makoflow.as4.names import KeyReference, TlsVersion
+from makoflow.as4.reach import Reach
 from makoflow.errors import SetupError
 from makoflow.formats import Parties
 from makoflow.formats.identifiers import is_mp_id
@@ -123,7 +124,21 @@ class Api(_Section, frozen=True, kw_only=True):
     requests_per_second: Annotated[int, Meta(ge=1)] = 1000
     """For each caller, at each gateway."""
     webhook_http_hosts: list[Annotated[str, Meta(pattern=r"\A[A-Za-z0-9._:\[\]-]+\Z")]] = []
-    """Each HOST or HOST:PORT that a webhook may reach without TLS."""
+    """Each HOST or HOST:PORT that a webhook may reach without TLS, and at any address."""
+
+    def __post_init__(self) -> None:
+        Reach(self.webhook_http_hosts)
+
+
+class Network(_Section, frozen=True, kw_only=True):
+    allow: list[str] = []
+    """Besides public addresses, where a URL may lead that does not stand in this file."""
+
+    def __post_init__(self) -> None:
+        self.reach()
+
+    def reach(self, *more: str) -> Reach:
+        return Reach([*self.allow, *more])
 
 
 class Oidc(_Section, frozen=True, kw_only=True):
@@ -203,6 +218,7 @@ class Config(_Section, frozen=True, kw_only=True):
     partner: list[Partner] = []
     as4: As4 | None = None
     api: Api = field(default_factory=Api)
+    network: Network = field(default_factory=Network)
     oidc: Oidc | None = None
     kafka: Kafka = field(default_factory=Kafka)
     database: Database = field(default_factory=Database)

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import datetime
 from functools import partial
@@ -13,6 +13,7 @@ from typing import Any, Literal
 import aiohttp
 from aiohttp.connector import Connection
 from msgspec import Struct
+from yarl import URL
 
 from makoflow.as4.certificates import Certificate, newest
 from makoflow.as4.credentials import Identity
@@ -20,6 +21,7 @@ from makoflow.as4.faults import Code, Fault, printable
 from makoflow.as4.http import peer_chain, read_body
 from makoflow.as4.messages import Packed, UserMessage, pack
 from makoflow.as4.names import KeyReference, TlsVersion
+from makoflow.as4.reach import Reach
 from makoflow.as4.signals import Signal
 from makoflow.as4.signature import Signature
 from makoflow.as4.soap import MAX_ENVELOPE_BYTES
@@ -60,6 +62,8 @@ class Destination(Struct, frozen=True):
     """The partner's, and those of their CAs."""
     key_reference: KeyReference = "x509-ski"
     tls: TlsVersion = "1.2"
+    is_configured: bool = False
+    """The URL stands in the configuration file."""
 
 
 class Proof(Struct, frozen=True):
@@ -73,8 +77,8 @@ class Proof(Struct, frozen=True):
 class _Connector(aiohttp.TCPConnector):
     """Checks the server before anything is sent to it."""
 
-    def __init__(self, trust: Trust) -> None:
-        super().__init__(limit=0, keepalive_timeout=KEEP_SECONDS)
+    def __init__(self, trust: Trust, **options: Any) -> None:
+        super().__init__(**options)
         self._trust = trust
 
     async def connect(self, req: aiohttp.ClientRequest, traces: Any, timeout: Any) -> Connection:
@@ -93,7 +97,32 @@ class _Connector(aiohttp.TCPConnector):
         return connection
 
 
-def new_session(connector: aiohttp.BaseConnector) -> aiohttp.ClientSession:
+class Sessions(AbstractAsyncContextManager["Sessions"]):
+    """One that connects anywhere and one that is confined, so that they share no kept connection."""
+
+    def __init__(
+        self,
+        reach: Reach,
+        connector: Callable[..., aiohttp.TCPConnector] = aiohttp.TCPConnector,
+        **options: Any,
+    ) -> None:
+        # Without a limit, a server that hangs takes no connection from another.
+        connector = partial(connector, limit=0, keepalive_timeout=KEEP_SECONDS, **options)
+        self._reach = reach
+        self._free = _new_session(connector())
+        self._confined = _new_session(connector(socket_factory=reach.new_socket))
+
+    def to(self, url: str, *, is_configured: bool = False) -> aiohttp.ClientSession:
+        # By aiohttp's own parser, since parsers differ on what a URL's host is.
+        parsed = URL(url)
+        is_free = is_configured or self._reach.lists(parsed.raw_host or "", parsed.port)
+        return self._free if is_free else self._confined
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.gather(self._free.close(), self._confined.close())
+
+
+def _new_session(connector: aiohttp.BaseConnector) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=connector,
         cookie_jar=aiohttp.DummyCookieJar(),
@@ -145,9 +174,9 @@ async def post(
 class Client(AbstractAsyncContextManager["Client"]):
     """For one event loop."""
 
-    def __init__(self, trust: Trust) -> None:
+    def __init__(self, trust: Trust, reach: Reach | None = None) -> None:
         self._trust = trust
-        self._session = new_session(_Connector(trust))
+        self._sessions = Sessions(reach or Reach(), _Connector, trust=trust)
         self._packing = asyncio.Lock()
 
     async def send(
@@ -169,8 +198,9 @@ class Client(AbstractAsyncContextManager["Client"]):
         else:
             packed = packing()
         headers = {"Content-Type": packed.content_type}
+        session = self._sessions.to(to.url, is_configured=to.is_configured)
         try:
-            answer = await post(self._session, to.url, packed.body, seconds, headers=headers, ssl=tls)
+            answer = await post(session, to.url, packed.body, seconds, headers=headers, ssl=tls)
         except Failure as failure:
             if to.tls == "1.3" and failure.text.startswith(_ENDED):
                 # There the client's handshake is over before the server has judged its certificate.
@@ -221,4 +251,4 @@ class Client(AbstractAsyncContextManager["Client"]):
         return Proof(at, packed.envelope, packed.compressed, signal.envelope.data)
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+        await self._sessions.__aexit__()

@@ -30,7 +30,7 @@ class PartnerChange(Struct, forbid_unknown_fields=True):
 
     transport: Literal["rest", "as4"] | None = None
     url: Annotated[str, Meta(pattern=r"^(https://.+)?$", max_length=2000)] | None = None
-    """Only https, since a key must not be able to aim the outbox at a plain service of our own network."""
+    """Only https. It is reached only at a public address, or at one that the operator has allowed."""
     roles: list[Role] | None = None
     sparte: Sparte | None = None
     certificates: list[str] = []

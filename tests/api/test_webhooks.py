@@ -312,6 +312,17 @@ def test_plain_http_is_only_for_the_listed_hosts(url, hosts):
         check_target(url, hosts)
 
 
+def test_by_default_a_webhook_reaches_no_private_address(tmp_path, receiver):
+    erp = receiver(certificate=self_signed(tmp_path / "erp.pem"))
+    with installation(tmp_path, lambda url: {"party": PARTIES}) as client:
+        switch(client)
+
+        failed = state(client, subscribe(client, erp), lambda found: found["failures"])
+
+    assert "its address is not public" in failed["error"]
+    assert erp.requests == []
+
+
 def test_two_gateways_share_the_webhooks_and_one_takes_over_from_the_other(client, receiver):
     receivers = [receiver() for _ in range(6)]
     hooks = [caught_up(client, subscribe(client, each)) for each in receivers]

@@ -117,7 +117,8 @@ class World:
 
         async def run():
             async with Client(trust or self.trust(sent.sender)) as client:
-                return await client.send(sent, payload, Destination(url, certificates, **options), 30)
+                to = Destination(url, certificates, is_configured=True, **options)
+                return await client.send(sent, payload, to, 30)
 
         return asyncio.run(run())
 

@@ -30,6 +30,7 @@ def tables(pki, party, role, partner=None, **fields):
     directory = pki.directory
     found = {
         "party": [{"mp_id": party, "roles": [role], "as4": str(directory / party)}],
+        "network": {"allow": ["127.0.0.1"]},
         "as4": {
             "trust": [str(directory / each) for each in TRUST],
             "crls": [str(directory / each) for each in CRLS],

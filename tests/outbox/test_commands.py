@@ -23,6 +23,7 @@ TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}\+0[12]:00")
 def site(tmp_path_factory, bootstrap):
     directory = tmp_path_factory.mktemp("commands")
     options = {"bootstrap": bootstrap, "prefix": f"t{uuid4().hex[:8]}.", "partitions": 1}
+    options["parties"] = f'[network]\nallow = ["127.0.0.1"]\n[[party]]\nmp_id = "{NB}"\nroles = ["NB"]\n'
     with Inbox() as inbox, Site(directory, {LF: inbox.url}, **options) as site:
         site.inbox = inbox
         site.up()

@@ -169,7 +169,8 @@ def as4(pki):
 
         def trip(messages, **fields):
             config = msgspec.convert(tables(pki, NB, "NB", LF, transport="as4", **fields), Config)
-            with closing(HttpCourier(system_clock, open_trust(config, system_clock, None))) as sender:
+            trust = open_trust(config, system_clock, None)
+            with closing(HttpCourier(system_clock, trust, config.network.reach())) as sender:
                 return sender.deliver(NB, Directory(config).entry(NB, LF, system_clock()), messages).result()
 
         yield inbox, trip

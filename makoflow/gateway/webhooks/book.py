@@ -18,7 +18,7 @@ _PREFIX = b"webhook/"
 
 
 def check_target(url: str, http_hosts: Collection[str]) -> None:
-    """Raises `ValueError`. A key must not be able to aim us at a plain service of our own network."""
+    """Raises `ValueError`. Its address is judged later, at each connection."""
     check_url(url)
     parts = urlsplit(url)
     # Parsers differ on where the host of such a URL begins.

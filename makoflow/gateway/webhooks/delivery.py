@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from time import monotonic
 
-import aiohttp
 import httpx
 import msgspec
 from msgspec import Struct
@@ -15,8 +14,9 @@ from msgspec.structs import replace
 from sqlalchemy import Engine
 from standardwebhooks import Webhook
 
-from makoflow.as4.client import KEEP_SECONDS, Failure, new_session, post
+from makoflow.as4.client import Failure, Sessions, post
 from makoflow.clock import system_clock
+from makoflow.config import Config
 from makoflow.errors import Outdated, Unavailable
 from makoflow.gateway.feed import cloud_event
 from makoflow.gateway.webhooks.book import Book, check_target
@@ -41,7 +41,7 @@ class Sender(Struct):
     engine: Engine
     book: Book
     http_hosts: Collection[str]
-    session: aiohttp.ClientSession
+    sessions: Sessions
     readers: ThreadPoolExecutor
     complaints: Complaints
 
@@ -71,15 +71,12 @@ class Sender(Struct):
 
 
 @asynccontextmanager
-async def sender(
-    cluster: Cluster, engine: Engine, book: Book, http_hosts: Collection[str]
-) -> AsyncIterator[Sender]:
-    # Without a limit, a webhook that hangs takes no connection from another.
-    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_SECONDS, ssl=httpx.create_ssl_context())
+async def sender(cluster: Cluster, engine: Engine, book: Book, config: Config) -> AsyncIterator[Sender]:
+    http_hosts = config.api.webhook_http_hosts
     # Few threads read the feed, so that the API keeps its connections to the database.
     with ThreadPoolExecutor(2, WEBHOOKS) as readers:
-        async with new_session(connector) as session:
-            yield Sender(cluster, engine, book, http_hosts, session, readers, Complaints(WEBHOOKS))
+        async with Sessions(config.network.reach(*http_hosts), ssl=httpx.create_ssl_context()) as sessions:
+            yield Sender(cluster, engine, book, http_hosts, sessions, readers, Complaints(WEBHOOKS))
 
 
 class _Delivery:
@@ -135,7 +132,7 @@ class _Delivery:
         try:
             # The list may have changed since the subscription was made.
             check_target(url, shared.http_hosts)
-            status, _, _ = await post(shared.session, url, body, ATTEMPT_SECONDS, headers=headers)
+            status, _, _ = await post(shared.sessions.to(url), url, body, ATTEMPT_SECONDS, headers=headers)
         except (Failure, ValueError) as failure:
             return str(failure)
         return None if 200 <= status < 300 else f"HTTP {status}"

@@ -33,7 +33,7 @@ _Seat = tuple[str, int]
 class Deliverer:
     def __init__(self, installation: Installation, cluster: Cluster, engine: Engine, book: Book) -> None:
         self._tenants = {each.tenant for each in installation.parties.values()}
-        self._http_hosts = installation.config.api.webhook_http_hosts
+        self._config = installation.config
         self._cluster = cluster
         self._engine = engine
         self._book = book
@@ -75,7 +75,7 @@ class Deliverer:
         from makoflow.gateway.webhooks.delivery import sender
 
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS, WEBHOOKS))
-        async with sender(self._cluster, self._engine, self._book, self._http_hosts) as sending:
+        async with sender(self._cluster, self._engine, self._book, self._config) as sending:
             try:
                 while not stop.is_set():
                     self._pulse.beat()

@@ -8,13 +8,13 @@ from contextlib import AsyncExitStack, nullcontext
 from threading import Thread
 from time import monotonic
 
-import aiohttp
 import httpx
 
 from makoflow.as4 import names
-from makoflow.as4.client import KEEP_SECONDS, Client, Destination, Failure, new_session, post
+from makoflow.as4.client import Client, Destination, Failure, Sessions, post
 from makoflow.as4.faults import Code
 from makoflow.as4.messages import UserMessage
+from makoflow.as4.reach import Reach
 from makoflow.as4.trust import Trust
 from makoflow.clock import Clock
 from makoflow.formats.redispatch import is_xml
@@ -54,7 +54,7 @@ _SWITCHES = {"request": names.REQUEST_SWITCH, "confirm": names.CONFIRM_SWITCH}
 class HttpCourier:
     """One event loop for all partners, so that a server that hangs holds no thread."""
 
-    def __init__(self, clock: Clock, trust: Trust | None = None) -> None:
+    def __init__(self, clock: Clock, trust: Trust | None = None, reach: Reach | None = None) -> None:
         self._clock = clock
         self._trips = asyncio.Semaphore(MAX_TRIPS)
         self._failing_trips = asyncio.Semaphore(MAX_FAILING_TRIPS)
@@ -64,14 +64,13 @@ class HttpCourier:
         self._loop = asyncio.new_event_loop()
         # Looking up a name blocks a thread. With asyncio's few, some dead name servers would hold up all.
         self._loop.set_default_executor(ThreadPoolExecutor(MAX_TRIPS, "resolver"))
-        self._loop.run_until_complete(self._open(httpx.create_ssl_context(), trust))
+        self._loop.run_until_complete(self._open(httpx.create_ssl_context(), trust, reach or Reach()))
         self._thread = Thread(target=self._loop.run_forever, name="courier", daemon=True)
         self._thread.start()
 
-    async def _open(self, tls: ssl.SSLContext, trust: Trust | None) -> None:
-        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_SECONDS, ssl=tls)
-        self._session = await self._stack.enter_async_context(new_session(connector))
-        self._as4 = await self._stack.enter_async_context(Client(trust)) if trust else None
+    async def _open(self, tls: ssl.SSLContext, trust: Trust | None, reach: Reach) -> None:
+        self._sessions = await self._stack.enter_async_context(Sessions(reach, ssl=tls))
+        self._as4 = await self._stack.enter_async_context(Client(trust, reach)) if trust else None
 
     def deliver(self, party: str, partner: Entry, messages: Sequence[Sealed]) -> Future[Trip]:
         return asyncio.run_coroutine_threadsafe(self._admit(party, partner, messages), self._loop)
@@ -107,8 +106,10 @@ class HttpCourier:
         headers = {"Content-Type": "application/xml" if is_xml(message.data) else "application/edifact"}
         if partner.token:
             headers["Authorization"] = f"Bearer {partner.token}"
+        to = destination(partner)
+        session = self._sessions.to(to.url, is_configured=to.is_configured)
         try:
-            status, *_ = await post(self._session, partner.url or "", message.data, seconds, headers=headers)
+            status, *_ = await post(session, to.url, message.data, seconds, headers=headers)
         except ValueError:
             # aiohttp refuses to build the request. The configuration is checked for this, `token_env` is not.
             raise Failure("identity", "the token has a line break, or the URL has a user too") from None
@@ -153,7 +154,10 @@ def _verdict(failure: Failure, partner: Entry) -> Verdict:
 
 
 def destination(partner: Entry) -> Destination:
-    return Destination(partner.url or "", partner.certificates, partner.key_reference, partner.tls)
+    is_configured = partner.source == "configuration"
+    return Destination(
+        partner.url or "", partner.certificates, partner.key_reference, partner.tls, is_configured
+    )
 
 
 def user_message(party: str, partner: str, sealed: Sealed) -> UserMessage:

@@ -32,6 +32,8 @@ Body = Mapping[str, Any] | Struct
 
 _RETRY_SECONDS = 1
 _REPEATABLE = (429, 502, 503, 504)
+_NO_OUTCOME = ("unauthorized", "internal_error", "http_error")
+"""These refuse the question for an outcome, and say nothing of the call."""
 _UNPROXIED = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
 """httpx would hand even these, and so the key, to the environment's HTTP_PROXY."""
 
@@ -182,11 +184,21 @@ class Client:
                 if monotonic() > give_up:
                     raise Unavailable("outcome_pending", "the call is stored, and has yet to run")
                 sleep(_RETRY_SECONDS)
-                response = self._request("GET", response.headers["Location"])
+                response = self._outcome(response.headers["Location"])
         except Unavailable as error:
             remedy = f"it may still take effect, so repeat it only with the idempotency key {key}"
             raise Unavailable(error.code, f"{error.text}; {remedy}") from None
         return _decoded(response, Result)
+
+    def _outcome(self, place: str) -> httpx.Response:
+        try:
+            return self._request("GET", place)
+        except ApiError as error:
+            if error.code not in _NO_OUTCOME:
+                raise
+            raise Unavailable(
+                "outcome_pending", f"the call is stored, but asking for its outcome failed: {error.text}"
+            ) from None
 
     def _request(self, method: str, path: str, *, repeat: bool = True, **options: Any) -> httpx.Response:
         give_up = monotonic() + self._patience * repeat

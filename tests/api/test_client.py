@@ -7,6 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import httpx
 import pytest
 from msgspec.structs import replace
 
@@ -84,6 +85,21 @@ def test_an_open_outcome_names_the_key_with_which_to_repeat_the_call():
         pytest.raises(Unavailable, match=r"repeat it only with the idempotency key [0-9a-f]{32}$"),
     ):
         client.resend("a", 1)
+
+
+def test_a_token_that_lapses_after_a_202_does_not_make_the_call_look_refused(monkeypatch):
+    def answer(request):
+        if request.method == "POST":
+            return httpx.Response(202, headers={"Location": "/v1/outcomes?key=k"})
+        problem = {"title": "", "status": 401, "code": "unauthorized", "detail": "expired", "field": None}
+        return httpx.Response(401, json=problem)
+
+    monkeypatch.setattr("makoflow.client._RETRY_SECONDS", 0)
+    with (
+        Client("http://gateway.test", "key", transport=httpx.MockTransport(answer)) as client,
+        pytest.raises(Unavailable, match=r"expired; it may still take effect.* key k$"),
+    ):
+        client.resend("a", 1, key="k")
 
 
 def test_a_repeat_on_the_command_line_has_the_first_outcome(http, run):

@@ -207,7 +207,18 @@ def test_a_cursor_is_good_after_the_read_model_is_rebuilt(client):
 
 
 def test_another_tenant_has_none_of_these_events(client):
-    assert client.get("/v1/events", headers=bearer("other-key")).json() == {"items": [], "next": "0.0.0.0"}
+    theirs = client.get("/v1/events", headers=bearer("other-key")).json()
+    assert (theirs["items"], theirs["next"].partition("_")[0]) == ([], "0.0.0.0")
+
+
+def test_a_cursor_that_is_another_tenants_or_altered_is_refused(client):
+    theirs = client.get("/v1/events", headers=bearer("other-key")).json()["next"]
+    ours = page(client, after="latest")["next"]
+
+    cursors = ours, theirs, f"1{ours}", ours.partition("_")[0]
+    answers = [client.get("/v1/events", params={"after": each}) for each in cursors]
+
+    assert [each.status_code for each in answers] == [200, 400, 400, 400]
 
 
 @pytest.mark.parametrize(

@@ -135,7 +135,8 @@ def test_an_event_is_repeated_under_one_id_until_a_2xx_and_nothing_overtakes_it(
 
     failing = state(client, hook, lambda found: found["failures"] >= 3)
 
-    assert (failing["cursor"], failing["error"], bool(failing["retry_at"])) == ("0.0.0.0", "HTTP 500", True)
+    assert failing["cursor"] == hook["cursor"]
+    assert (failing["error"], bool(failing["retry_at"])) == ("HTTP 500", True)
     assert len({(each.headers["webhook-id"], each.body) for each in erp.requests}) == 1
     eventually(lambda: scrape(client).get("webhooks_failing") == 1)
     (pulse,) = [each for each in RUNNING if each.name == WEBHOOKS]

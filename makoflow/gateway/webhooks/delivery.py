@@ -18,12 +18,11 @@ from makoflow.as4.client import Failure, Sessions, post
 from makoflow.clock import system_clock
 from makoflow.config import Config
 from makoflow.errors import Outdated, Unavailable
-from makoflow.gateway.feed import cloud_event
+from makoflow.gateway.feed import TenantFeed
 from makoflow.gateway.webhooks.book import Book, check_target
 from makoflow.processors.outbox.queue import retry_seconds
 from makoflow.processors.records import digest
 from makoflow.processors.subscriptions import WEBHOOKS, Subscription, SubscriptionState
-from makoflow.projections.timeline import Feed
 from makoflow.streams.complaints import Complaints
 from makoflow.streams.task import Cluster
 from makoflow.views import CloudEvent
@@ -83,7 +82,7 @@ class _Delivery:
     def __init__(self, shared: Sender, subscription: Subscription, state: SubscriptionState) -> None:
         self._shared = shared
         self._subscription = subscription
-        self._feed = Feed(
+        self._feed = TenantFeed(
             shared.engine, subscription.tenant, shared.cluster.partitions, shared.book.restorations
         )
         self._signer = Webhook(subscription.secret)
@@ -93,8 +92,8 @@ class _Delivery:
     async def step(self) -> None:
         to, loop = self._subscription, asyncio.get_running_loop()
         await self._save_if_due()
-        page, _ = await loop.run_in_executor(self._shared.readers, self._feed.read, self._state.cursor, _PAGE)
-        for event in (cloud_event(to.tenant, each) for each in page):
+        page = await loop.run_in_executor(self._shared.readers, self._feed.read, self._state.cursor, _PAGE)
+        for event in page.items:
             if event.type in (to.types or [event.type]) and event.workflow in (
                 to.workflows or [event.workflow]
             ):
@@ -105,7 +104,7 @@ class _Delivery:
             else:
                 self._state = replace(self._state, cursor=event.cursor)
             await self._save_if_due()
-        if not page:
+        if not page.items:
             await asyncio.sleep(_IDLE_SECONDS)
 
     async def _deliver(self, event: CloudEvent) -> None:

@@ -17,14 +17,14 @@ from makoflow.errors import Refusal
 from makoflow.fristen import in_berlin
 from makoflow.gateway.access import Caller, caller
 from makoflow.gateway.bodies import read_struct
-from makoflow.gateway.feed import event_types
+from makoflow.gateway.feed import TenantFeed, event_types
 from makoflow.gateway.replies import as_json
 from makoflow.gateway.routes import Routes
 from makoflow.gateway.webhooks.book import Book, check_target
 from makoflow.processors.audit import note
 from makoflow.processors.installation import Installation
 from makoflow.processors.subscriptions import Subscription, SubscriptionState
-from makoflow.projections.timeline import LATEST, Feed
+from makoflow.projections.timeline import LATEST
 from makoflow.streams.task import Cluster
 
 MAX_WEBHOOKS = 10
@@ -99,8 +99,8 @@ class WebhookRoutes:
         _check_filter("types", wanted.types, event_types(cluster.codec))
         _check_filter("workflows", wanted.workflows, self._installation.catalogue.workflows)
         try:
-            feed = Feed(self._engine, who.tenant, cluster.partitions, self._book.restorations)
-            _, start = feed.read(wanted.after, 0)
+            feed = TenantFeed(self._engine, who.tenant, cluster.partitions, self._book.restorations)
+            start = feed.read(wanted.after, 0).next
         except Refusal as refusal:
             raise Refusal("body_invalid", refusal.text) from None
         made = Subscription(

@@ -7,7 +7,7 @@ import pytest
 from makoflow.errors import Aborted
 from makoflow.streams.broker import Record, read_topic
 from makoflow.streams.kafka import KafkaBroker
-from makoflow.streams.kafka.clients import KafkaWriter
+from makoflow.streams.kafka.writer import KafkaWriter
 from makoflow.streams.topics import KEPT, ensure_topics
 from tests.waiting import eventually
 
@@ -44,10 +44,8 @@ def test_it_is_repeated_only_by_a_worker_that_has_kept_its_partitions(bootstrap,
 def test_no_transaction_follows_an_abort_on_the_same_producer(kafka, monkeypatch):
     """Its sequence numbers may have been used, and the broker would then drop a batch as a repeat."""
     ensure_topics(kafka, {"in": KEPT, "out": KEPT}, 1, "topic")
-    producers, transact = [], KafkaWriter._transact
-    monkeypatch.setattr(
-        KafkaWriter, "_transact", lambda *given: producers.append(given[1]) or transact(*given)
-    )
+    producers, write = [], KafkaWriter._write
+    monkeypatch.setattr(KafkaWriter, "_write", lambda *given: producers.append(given[1]) or write(*given))
     with closing(kafka.writer("w")) as writer, closing(kafka.join("group", "in")) as member:
         eventually(lambda: member.poll() or member.joined)
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 from threading import Lock
 from time import sleep
 from typing import Any
+from weakref import WeakSet
 
 from confluent_kafka import (
     OFFSET_END,
-    Consumer,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -28,13 +28,12 @@ from makoflow.streams.kafka.clients import (
     REQUEST_SECONDS,
     KafkaMember,
     KafkaReader,
-    KafkaWriter,
-    group_id,
     is_denial,
-    offsets_of,
     translated,
     unavailable,
 )
+from makoflow.streams.kafka.onlooker import Onlooker
+from makoflow.streams.kafka.writer import KafkaWriter
 from makoflow.streams.topics import SCHEMAS, refuse
 
 _REGISTER = "run `makoflow schemas register` with the admin's rights"
@@ -89,7 +88,8 @@ class KafkaBroker:
             raise SetupError("config_invalid", f"[kafka.client]: {error.args[0].str()}") from error
         self._lock = Lock()
         self._appender: Appender | None = None
-        self._onlookers: dict[str, Consumer] = {}
+        self._onlookers: dict[str, Onlooker] = {}
+        self._members: WeakSet[KafkaMember] = WeakSet()
 
     def _on_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
@@ -296,7 +296,17 @@ class KafkaBroker:
         return self._offsets(partitions, _EARLIEST)
 
     def end_offsets(self, partitions: Sequence[Partition]) -> dict[Partition, int]:
-        return self._offsets(partitions, _LATEST)
+        with self._lock:
+            known = [member.ends for member in self._members]
+        ends = self._offsets(partitions, _LATEST)
+        for (topic, number), end in ends.items():
+            if end < (least := max((each.get((topic, number), 0) for each in known), default=0)):
+                raise Unavailable(
+                    "kafka_unavailable",
+                    f"{self.prefix}{topic} [{number}] is said to end at {end}, but was committed up to "
+                    f"{least}: its leader has been deposed, or if this lasts, it has lost records",
+                )
+        return ends
 
     def offset_at(self, partition: Partition, timestamp_ms: int) -> int:
         offset = self._offsets([partition], OffsetSpec.for_timestamp(timestamp_ms))[partition]
@@ -309,29 +319,20 @@ class KafkaBroker:
                 future.result()
 
     def committed(self, group: str) -> dict[Partition, int]:
-        """By a consumer: the admin's call ends the process if the coordinator leaves (librdkafka #5397)."""
-        name = group_id(self.prefix, group)
         with self._lock:
-            if not (consumer := self._onlookers.get(name)):
-                # Otherwise it would wait for open transactions.
-                own = {"group.id": name, "enable.auto.commit": False, "isolation.level": "read_uncommitted"}
-                consumer = self._onlookers[name] = Consumer(self.settings | own)
-        with translated(f"describe the group {name}"):
-            consumer.poll(0)
-            topics = consumer.list_topics(timeout=REQUEST_SECONDS).topics
-            wanted = [
-                TopicPartition(topic, number)
-                for topic, metadata in topics.items()
-                if topic.startswith(self.prefix) and topic not in durability.INTERNAL_TOPICS
-                for number in metadata.partitions
-            ]
-            return offsets_of(consumer, wanted, self.prefix, REQUEST_SECONDS) if wanted else {}
+            if not (onlooker := self._onlookers.get(group)):
+                onlooker = self._onlookers[group] = Onlooker(self.settings, self.prefix, group)
+        with translated(f"describe the group {onlooker.name}"):
+            return onlooker.offsets()
 
     def reader(self, *, brief: bool = False) -> Reader:
         return KafkaReader(self.settings, self.prefix, brief)
 
     def join(self, group: str, topic: str) -> Member:
-        return KafkaMember(self.settings, self.prefix, group, topic)
+        member = KafkaMember(self.settings, self.prefix, group, topic)
+        with self._lock:
+            self._members.add(member)
+        return member
 
     def writer(self, name: str) -> Writer:
         writer = KafkaWriter(self.settings, self.prefix, name)

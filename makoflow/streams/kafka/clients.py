@@ -1,25 +1,23 @@
-"""The consumers and the transactional producer behind `Reader`, `Member` and `Writer`.
+"""The consumers behind `Reader` and `Member`, and what all clients share.
 
 Group membership and fetching use separate consumers. So a partition is never paused or sought
 around a rebalance (librdkafka #4059), and co-partitioned topics always go to the same worker.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
-from threading import Thread
 from time import monotonic, sleep
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
-from makoflow.errors import Aborted, Denied, Fatal, SetupError, Unavailable
-from makoflow.streams.broker import Member, Partition, Record
+from makoflow.errors import Denied, Fatal, SetupError, Unavailable
+from makoflow.streams.broker import Partition, Record
 
 REQUEST_SECONDS = 10
-TRANSACTION_SECONDS = 10
 _CATCH_UP_SECONDS = 1
+_NOTED_END = re.compile(r"([\w.-]+)=(\d+)")
 
 PRODUCER = {
     "enable.idempotence": True,
@@ -39,6 +37,22 @@ _CONSUMER = {
 
 def group_id(prefix: str, group: str) -> str:
     return f"{prefix}makoflow-{group}"
+
+
+def fetching(prefix: str, brief: bool) -> dict[str, Any]:
+    """The settings of a consumer that is told what to read."""
+    return {
+        **_CONSUMER,
+        "group.id": group_id(prefix, "reader"),  # required, but never joined
+        "auto.offset.reset": "error",
+        "enable.partition.eof": True,
+        "fetch.wait.max.ms": 20 if brief else 500,
+        "fetch.queue.backoff.ms": 10,
+        "queued.max.messages.kbytes": 8192,
+        "queued.min.messages": 20000,
+        "fetch.max.bytes": 4 * 2**20,
+        "max.partition.fetch.bytes": 2**19,
+    }
 
 
 @contextmanager
@@ -61,7 +75,7 @@ def is_denial(error: KafkaError) -> bool:
     return error.name().endswith("_AUTHORIZATION_FAILED")
 
 
-def _for_good(error: Unavailable) -> SetupError:
+def for_good(error: Unavailable) -> SetupError:
     """A worker that can neither join nor commit must leave its partitions to one that can."""
     return SetupError(error.code, error.text)
 
@@ -78,14 +92,15 @@ def produce(producer: Any, topic: str, record: Record, **options: Any) -> None:
             producer.poll(0.05)
 
 
-def offsets_of(
-    consumer: Consumer, wanted: list[TopicPartition], prefix: str, timeout: float
-) -> dict[Partition, int]:
-    """What its group has committed."""
-    found = consumer.committed(wanted, timeout=timeout)
-    for each in found:
+def checked(partitions: list[TopicPartition]) -> list[TopicPartition]:
+    """A group's answer has an error for each partition."""
+    for each in partitions:
         if each.error:
             raise KafkaException(each.error)
+    return partitions
+
+
+def offsets_in(found: list[TopicPartition], prefix: str) -> dict[Partition, int]:
     return {(each.topic[len(prefix) :], each.partition): each.offset for each in found if each.offset >= 0}
 
 
@@ -94,21 +109,7 @@ class KafkaReader:
         self._prefix = prefix
         self._positions: dict[Partition, int] = {}
         self._failure: Unavailable | None = None
-        self._consumer = Consumer(
-            {
-                **settings,
-                **_CONSUMER,
-                "group.id": f"{prefix}makoflow-reader",  # required, but never joined
-                "auto.offset.reset": "error",
-                "enable.partition.eof": True,
-                "fetch.wait.max.ms": 20 if brief else 500,
-                "fetch.queue.backoff.ms": 10,
-                "queued.max.messages.kbytes": 8192,
-                "queued.min.messages": 20000,
-                "fetch.max.bytes": 4 * 2**20,
-                "max.partition.fetch.bytes": 2**19,
-            }
-        )
+        self._consumer = Consumer({**settings, **fetching(prefix, brief)})
 
     def assign(self, partition: Partition, offset: int) -> None:
         self._consumer.incremental_assign([TopicPartition(self._prefix + partition[0], partition[1], offset)])
@@ -166,10 +167,20 @@ class KafkaReader:
 
 
 class KafkaMember:
+    """Its offsets carry a note of where their partition's changelogs ended with that commit.
+
+    A broker that is cut off from the controller does not learn that it has been deposed, and goes on
+    answering with the ends and offsets that it had. Leader epochs (KIP-320) protect only a client that
+    has heard of the next one. So what is known to be committed is the least that an answer may say.
+    """
+
     def __init__(self, settings: Mapping[str, Any], prefix: str, group: str, topic: str) -> None:
         self.owned: dict[int, int] = {}
         self.joined = False
         self.generation: Any = None
+        self.ends: dict[Partition, int] = {}
+        """Replaced and never changed, since other threads read it."""
+        self._offsets: dict[Partition, int] = {}
         self._assignments = 0
         self._prefix, self._group = prefix, group_id(prefix, group)
         self._consumer = Consumer(
@@ -201,12 +212,14 @@ class KafkaMember:
         consumer.incremental_unassign([])
         for each in partitions:
             self.owned.pop(each.partition, None)
+        self.ends = {each: at for each, at in self.ends.items() if each[1] in self.owned}
+        self._offsets = {each: at for each, at in self._offsets.items() if each[1] in self.owned}
 
     def poll(self) -> None:
         message = self._consumer.poll(0)
         if message is not None and (error := message.error()) is not None:
             if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
-                raise _for_good(unavailable(error, f"join the group {self._group}"))
+                raise for_good(unavailable(error, f"join the group {self._group}"))
             raise Fatal("group_failed", error.str()) if error.fatal() else unavailable(error)
 
     def catch_up(self) -> bool:
@@ -223,121 +236,32 @@ class KafkaMember:
     def committed(self, partitions: Sequence[Partition]) -> dict[Partition, int]:
         wanted = [TopicPartition(self._prefix + topic, number) for topic, number in partitions]
         with translated():
-            return offsets_of(self._consumer, wanted, self._prefix, 0.5)
+            found = checked(self._consumer.committed(wanted, timeout=0.5))
+        offsets = offsets_in(found, self._prefix)
+        if any(at < self._offsets.get(each, 0) for each, at in offsets.items()):
+            raise Unavailable("kafka_unavailable", f"a deposed coordinator has answered for {self._group}")
+        notes = ((each.partition, _NOTED_END.findall(each.metadata or "")) for each in found)
+        self.advance({}, {(name, number): int(end) for number, note in notes for name, end in note})
+        return offsets
+
+    def noted(self, offsets: Mapping[Partition, int], ends: Mapping[Partition, int]) -> list[TopicPartition]:
+        """What a transaction commits that has written its changelogs up to `ends`."""
+        notes: dict[int, str] = {}
+        for (name, number), end in self._ends_with(ends).items():
+            notes[number] = f"{notes.get(number, '')}{name}={end} "
+        return [
+            TopicPartition(self._prefix + topic, number, at, notes.get(number, ""))
+            for (topic, number), at in offsets.items()
+        ]
+
+    def advance(self, offsets: Mapping[Partition, int], ends: Mapping[Partition, int]) -> None:
+        """These are committed."""
+        self._offsets.update(offsets)
+        self.ends = self._ends_with(ends)
+
+    def _ends_with(self, ends: Mapping[Partition, int]) -> dict[Partition, int]:
+        return self.ends | {each: end for each, end in ends.items() if end > self.ends.get(each, 0)}
 
     def close(self) -> None:
         self._consumer.close()
-
-
-class KafkaWriter:
-    def __init__(self, settings: Mapping[str, Any], prefix: str, name: str) -> None:
-        self._prefix = prefix
-        self._settings: dict[str, Any] = {
-            **settings,
-            **PRODUCER,
-            "linger.ms": 20,  # the commit flushes, so this only makes batches larger
-            "transactional.id": f"{prefix}makoflow-{name}",
-            # A crashed worker's open transaction blocks all readers for this long.
-            "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
-        }
-        self._producer: Producer | None = self._new_epoch()
-
-    def _new_epoch(self) -> Producer:
-        producer = Producer(self._settings)
-        with translated(f"use the transactional id {self._settings['transactional.id']}"):
-            producer.init_transactions(6 * REQUEST_SECONDS)
-        return producer
-
-    def commit(
-        self,
-        outputs: Sequence[Record],
-        changes: Sequence[Sequence[Record]],
-        offsets: Mapping[Partition, int],
-        member: Member,
-    ) -> list[int]:
-        assert isinstance(member, KafkaMember)
-        while True:
-            producer = self._producer = self._new_epoch() if self._producer is None else self._producer
-            try:
-                return self._transact(producer, outputs, changes, offsets, member.generation)
-            except KafkaException as error:
-                cause = error.args[0]
-                self._abort(producer, cause, [*outputs, *(each[0] for each in changes)])
-            # Every rebalance outdates the generation, also of those whom it does not concern. Starting
-            # over would cost them their caches and watermarks, and the outbox its receipts.
-            if not (cause.code() == KafkaError.ILLEGAL_GENERATION and member.catch_up()):
-                raise Aborted("transaction_aborted", f"{cause.name()}: {cause.str()}")
-
-    def _transact(
-        self,
-        producer: Producer,
-        outputs: Sequence[Record],
-        changes: Sequence[Sequence[Record]],
-        offsets: Mapping[Partition, int],
-        generation: Any,
-    ) -> list[int]:
-        prefix, ends = self._prefix, [-1] * len(changes)
-
-        def delivered(index: int, error: KafkaError | None, message: Message) -> None:
-            ends[index] = (message.offset() or 0) + 1
-
-        consumed = [TopicPartition(prefix + topic, number, at) for (topic, number), at in offsets.items()]
-        producer.begin_transaction()
-        for record in outputs:
-            produce(producer, prefix + record.topic, record)
-        for index, (*first, last) in enumerate(changes):
-            topic = prefix + last.topic
-            for record in first:
-                produce(producer, topic, record)
-            produce(producer, topic, last, on_delivery=partial(delivered, index))
-        # Sent even if only timers ran: this is what fences a worker that lost its partitions.
-        _bounded(partial(producer.send_offsets_to_transaction, consumed, generation))
-        _repeat(producer.commit_transaction)
-        return ends
-
-    def _abort(self, producer: Producer, cause: KafkaError, records: Sequence[Record]) -> None:
-        # An abort drops a batch that awaits its retry, and librdkafka uses its sequence numbers again.
-        # A broker that did store it takes the next batch of that size for a repeat, and acknowledges it
-        # unwritten. So the next transaction needs a new epoch.
-        self._producer = None
-        try:
-            _repeat(producer.abort_transaction)
-        except KafkaException as error:
-            if not is_denial(cause):
-                raise Fatal("fenced", f"this worker can no longer commit: {cause.str()}") from error
-        if is_denial(cause):
-            topics = ", ".join(sorted({self._prefix + each.topic for each in records}))
-            raise _for_good(unavailable(cause, f"commit a transaction that writes to {topics or 'no topic'}"))
-
-    def close(self) -> None:
-        self._producer = None
-
-
-def _bounded(call: Callable[[float], None]) -> None:
-    """Sending offsets ignores its timeout, and hangs if the group's coordinator leaves (librdkafka #5456)."""
-    result: Future[None] = Future()
-
-    def run() -> None:
-        try:
-            _repeat(call)
-            result.set_result(None)
-        except Exception as error:
-            result.set_exception(error)
-
-    Thread(target=run, name="kafka-offsets", daemon=True).start()
-    try:
-        result.result(TRANSACTION_SECONDS + 2)
-    except TimeoutError:
-        raise Fatal(
-            "transaction_stuck", "Kafka did not take the offsets before the transaction expired"
-        ) from None
-
-
-def _repeat(call: Callable[[float], None]) -> None:
-    """After a timeout the outcome is open, and only the same call can settle it."""
-    while True:
-        try:
-            return call(REQUEST_SECONDS)
-        except KafkaException as error:
-            if not error.args[0].retriable():
-                raise
+        self.ends = {}

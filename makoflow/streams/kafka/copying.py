@@ -1,13 +1,14 @@
 """Records out of Kafka and back in, with all that `Reader` and `append` leave out. And groups' offsets."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
+from functools import partial
 from time import monotonic, sleep
 from typing import Any
 
 from confluent_kafka import (
     Consumer,
-    ConsumerGroupTopicPartitions,
+    ConsumerGroupState,
     KafkaError,
     KafkaException,
     Producer,
@@ -18,32 +19,22 @@ from makoflow.errors import Unavailable
 from makoflow.streams.backup_file import Entry
 from makoflow.streams.broker import Partition
 from makoflow.streams.kafka.broker import KafkaBroker
-from makoflow.streams.kafka.clients import PRODUCER, REQUEST_SECONDS, group_id, translated, unavailable
+from makoflow.streams.kafka.clients import PRODUCER, REQUEST_SECONDS, fetching, translated, unavailable
+from makoflow.streams.kafka.onlooker import Onlooker
 
 STALL_SECONDS = 60
 """Well above the time after which Kafka aborts a dead worker's transaction."""
 _BATCH = 2000
-_CONSUMER = {
-    "enable.auto.commit": False,
-    "isolation.level": "read_committed",
-    "check.crcs": True,
-    # What expires meanwhile is not missed.
-    "auto.offset.reset": "earliest",
-    "enable.partition.eof": True,
-    "fetch.wait.max.ms": 20,
-    "fetch.queue.backoff.ms": 10,
-    "queued.max.messages.kbytes": 8192,
-    "queued.min.messages": 20000,
-    "fetch.max.bytes": 4 * 2**20,
-    "max.partition.fetch.bytes": 2**19,
-}
 _PASSING = (
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
     KafkaError.COORDINATOR_NOT_AVAILABLE,
     KafkaError.NOT_COORDINATOR,
     KafkaError.UNSTABLE_OFFSET_COMMIT,
     KafkaError._TIMED_OUT,
+    KafkaError._TRANSPORT,
+    KafkaError._WAIT_COORD,
 )
+_DESERTED = (ConsumerGroupState.EMPTY, ConsumerGroupState.DEAD)
 
 
 def unload(
@@ -57,8 +48,9 @@ def unload(
         return
     topic = next(iter(starts))[0]
     name, progress = broker.prefix + topic, monotonic()
+    # What expires meanwhile is not missed.
+    settings = broker.settings | fetching(broker.prefix, brief=True) | {"auto.offset.reset": "earliest"}
     # A consumer that has been used would idle for a second before it fetches another topic.
-    settings = broker.settings | _CONSUMER | {"group.id": group_id(broker.prefix, "reader")}
     with closing(Consumer(settings)) as consumer:
         consumer.assign([TopicPartition(name, number, starts[topic, number]) for number in left])
         while left:
@@ -134,45 +126,34 @@ def load(broker: KafkaBroker, blocks: Iterable[tuple[str, list[Entry]]]) -> None
 
 
 def has_members(broker: KafkaBroker, group: str) -> bool:
-    names = [group_id(broker.prefix, group)]
-    try:
-        return bool(_ask(broker.admin.describe_consumer_groups, names).members)
-    except KafkaException as error:
-        if error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND:
-            return False
-        raise unavailable(error.args[0]) from error
+    def ask(onlooker: Onlooker) -> bool:
+        # The list silently lacks a group that has no coordinator just now, or that this user may not see.
+        onlooker.offsets()
+        listed = broker.admin.list_consumer_groups(request_timeout=REQUEST_SECONDS).result()
+        if listed.errors:
+            raise KafkaException(KafkaError(KafkaError.COORDINATOR_NOT_AVAILABLE, str(listed.errors[0])))
+        return any(each.group_id == onlooker.name and each.state not in _DESERTED for each in listed.valid)
+
+    return _ask(broker, group, ask)
 
 
 def settled_offsets(broker: KafkaBroker, group: str) -> dict[Partition, int]:
     """Unlike `committed`, it waits for the outcome of a transaction that holds some."""
-    request = [ConsumerGroupTopicPartitions(group_id(broker.prefix, group))]
-    with translated():
-        found = _ask(broker.admin.list_consumer_group_offsets, request, require_stable=True).topic_partitions
-    cut = len(broker.prefix)
-    return {(each.topic[cut:], each.partition): each.offset for each in found if each.offset >= 0}
+    return _ask(broker, group, Onlooker.offsets, patient=True)
 
 
 def set_offsets(broker: KafkaBroker, group: str, offsets: Mapping[Partition, int]) -> None:
-    partitions = [
-        TopicPartition(broker.prefix + topic, number, at) for (topic, number), at in offsets.items()
-    ]
-    request = [ConsumerGroupTopicPartitions(group_id(broker.prefix, group), partitions)]
-    with translated():
-        _ask(broker.admin.alter_consumer_group_offsets, request)
+    _ask(broker, group, partial(Onlooker.set, offsets=offsets))
 
 
-def _ask(call: Any, request: object, **options: object) -> Any:
-    """About one group. Its coordinator may still be loading, or wait for a transaction."""
+def _ask[T](broker: KafkaBroker, group: str, call: Callable[[Onlooker], T], *, patient: bool = False) -> T:
+    """The group's coordinator may still be loading, or wait for a transaction."""
     give_up = monotonic() + STALL_SECONDS
-    while True:
-        try:
-            (future,) = call(request, request_timeout=REQUEST_SECONDS, **options).values()
-            result = future.result()
-            for each in getattr(result, "topic_partitions", ()):
-                if each.error:
-                    raise KafkaException(each.error)
-            return result
-        except KafkaException as error:
-            if error.args[0].code() not in _PASSING or monotonic() > give_up:
-                raise
-            sleep(0.2)
+    with closing(Onlooker(broker.settings, broker.prefix, group, patient=patient)) as onlooker:
+        while True:
+            try:
+                return call(onlooker)
+            except KafkaException as error:
+                if error.args[0].code() not in _PASSING or monotonic() > give_up:
+                    raise unavailable(error.args[0], f"use the group {onlooker.name}") from error
+                sleep(0.2)

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from makoflow.streams.broker import Topic
 
 REPLICAS = 3
-INTERNAL_TOPICS = ("__consumer_offsets", "__transaction_state")
+TRANSACTION_LOG = "__transaction_state"
+INTERNAL_TOPICS = ("__consumer_offsets", TRANSACTION_LOG)
 """A transaction's outcome and its offsets are only as safe as these."""
 
 # Kafka's default. A producer's batch has up to 1,000,000 bytes.

@@ -1,5 +1,6 @@
 import json
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +10,7 @@ from makoflow.processors.directory import Contact
 from makoflow.processors.partners import Partners
 from makoflow.runtime.cluster import load_installation, prepare
 from makoflow.runtime.doctor import certificates, examine, services
-from makoflow.runtime.doctor.kafka import security
+from makoflow.runtime.doctor.kafka import security, takeover
 from makoflow.streams.broker import Record
 from makoflow.streams.embedded.node import free_ports
 from makoflow.testing import berlin
@@ -155,6 +156,13 @@ def test_a_revoked_certificate_a_stale_crl_and_a_wrong_key_are_named(path, pki):
     assert "there is no current CRL" in after(5)["own certificates"]
     (pki.directory / NB / "signing.key").write_bytes((pki.directory / LF / "signing.key").read_bytes())
     assert "signing.key is not the key of signing.crt" in after(2)["certificates"]
+
+
+@pytest.mark.parametrize(("interval", "status"), [("10000", "warning"), ("1000", "ok"), (None, "skipped")])
+def test_a_broker_that_is_slow_to_end_a_dead_workers_transaction_is_named(interval, status):
+    settings = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": interval}
+
+    assert takeover(SimpleNamespace(setting=settings.get))[0] == status
 
 
 def test_a_cluster_is_only_looked_at(path, pki, kafka, bootstrap, prefix):

@@ -24,6 +24,7 @@ from makoflow.streams.topics import check_derived, check_topics, with_own
 
 _REGISTER = "run `makoflow schemas register`"
 _LEAST_OFFSET_RETENTION = timedelta(days=7)
+_CLEANUP, _MOST_CLEANUP_MS = "transaction.abort.timed.out.transaction.cleanup.interval.ms", 2000
 _LOOPBACK = ("localhost:", "127.", "[::1]:")
 
 
@@ -46,6 +47,8 @@ def examine(
         # To ask for more than a role may see would leave denials in the broker's log.
         sees_all = not roles or acls.ADMIN in roles
         yield attempt("kafka", partial(_brokers, broker, with_settings=sees_all))
+        if sees_all:
+            yield attempt("takeover", partial(takeover, broker))
         checks = _Installed(installation, broker)
         yield attempt("topics", partial(checks.topics, with_kpis=sees_all or "kpis" in roles))
         if not checks.exists:
@@ -77,6 +80,15 @@ def _brokers(broker: KafkaBroker, *, with_settings: bool) -> Verdict:
     if minutes and timedelta(minutes=int(minutes)) < _LEAST_OFFSET_RETENTION:
         advice = "raise offsets.retention.minutes above your longest downtime"
         return "warning", f"{text}. It forgets a stopped role's offsets after {minutes} minutes; {advice}"
+    return "ok", text
+
+
+def takeover(broker: KafkaBroker) -> Verdict:
+    if not (interval_ms := broker.setting(_CLEANUP) or "").isdecimal():
+        return "skipped", f"this user cannot read the brokers' {_CLEANUP}, which should be 1000"
+    text = f"the broker looks for a killed worker's open transaction every {int(interval_ms) / 1000:g} s"
+    if int(interval_ms) > _MOST_CLEANUP_MS:
+        return "warning", f"{text}, so its partitions can pause for more than 15 s; set {_CLEANUP}=1000"
     return "ok", text
 
 

@@ -185,7 +185,7 @@ def ping(
     trust, failure = open_trust(installation.config, system_clock, None), None
     assert trust
     try:
-        asyncio.run(run_test_service(trust, sender, entry))
+        asyncio.run(run_test_service(trust, sender, entry, installation.config.network.reach()))
     except Failure as error:
         failure = error
     for step, name in STEPS.items():

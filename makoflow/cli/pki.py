@@ -51,3 +51,4 @@ def pki(
         print(f"\n# In the [[party]] {folder.name}:\n#   as4 = {toml(folder)}")
         print('# In a [[partner]] for it:\n#   transport = "as4"')
         print(f"#   certificates = [{toml(*sorted(folder.glob('encryption*.crt')))}]")
+    print('\n# For a partner on this machine:\n#   [network]\n#   allow = ["localhost"]')

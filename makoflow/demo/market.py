@@ -84,6 +84,7 @@ def _tables(
         "partner": [
             partner | {"transport": "as4", "certificates": [str(pki / other.mp_id / "encryption.crt")]}
         ],
+        "network": {"allow": ["127.0.0.1"]},
         "as4": {"trust": [str(pki / each) for each in TRUST], "crls": [str(pki / each) for each in CRLS]},
     }
 

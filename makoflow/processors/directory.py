@@ -197,6 +197,9 @@ class Directory:
                 url, source = max(announced, key=lambda each: each.valid_from).url, "partin"
             elif not url and named:
                 url, source = named[0], "certificate"
+        if url == configured.url:
+            # Whoever repeats it does not take away its right to a private address.
+            source = "configuration"
         return Entry(
             mp_id=mp_id,
             transport=transport,

@@ -63,7 +63,8 @@ def worker(name: str, installation: Installation, cluster: Cluster, data_dir: Pa
 
             shrink_tls_buffers()
             trust = open_trust(installation.config, cluster.clock, data_dir / name / _CRLS)
-            courier = stack.enter_context(closing(HttpCourier(cluster.clock, trust)))
+            reach = installation.config.network.reach()
+            courier = stack.enter_context(closing(HttpCourier(cluster.clock, trust, reach)))
             processor = outbox(installation, courier, partial(deliver_in_house, installation, cluster))
         else:
             processor = {"intake": intake, "workflows": workflows}[name](installation)

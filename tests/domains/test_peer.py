@@ -62,9 +62,7 @@ REFUSED = {
 }
 # Our messages that its validator refuses, by the marks that tests/formats/test_generated.py explains.
 DISPUTED_REQUESTS = {
-    **{pid: {"[479]"} for pid in (55007, 55010, 55016)},
-    # These leave as one bundle, and it counts a package's codes over all Vorgänge of a message.
-    55004: {"[479]", "PAKET-MAX"},
+    **{pid: {"[479]"} for pid in (55004, 55007, 55010, 55016)},
     55557: {"[125]"},
     55643: {"[402]"},
     55168: {"[402]", "[404]", "Zugeordnete Zählzeitdefinition"},

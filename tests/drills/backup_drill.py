@@ -52,7 +52,8 @@ from tests.waiting import eventually
 
 pytestmark = pytest.mark.timeout(900)
 
-PARTIES = f'[api]\nwebhook_http_hosts = ["127.0.0.1"]\n[[party]]\nmp_id = "{NB}"\nroles = ["NB"]\n'
+PARTIES = '[network]\nallow = ["127.0.0.1"]\n[api]\nwebhook_http_hosts = ["127.0.0.1"]\n'
+PARTIES += f'[[party]]\nmp_id = "{NB}"\nroles = ["NB"]\n'
 MOVABLE_CLOCK = """
 import datetime, pathlib, makoflow.clock
 

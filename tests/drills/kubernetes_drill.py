@@ -132,7 +132,9 @@ def as_pod(workload):
 class TestAsLocalProcesses:
     def test_the_base_completes_a_switch_stops_in_time_and_can_be_restored(self, tmp_path):
         (backups := tmp_path / "backups").mkdir()
-        with local_site(tmp_path, render(BASE), {"backups": backups}) as site, Inbox() as inbox:
+        config = (BASE / "makoflow.toml").read_text() + '[network]\nallow = ["127.0.0.1"]\n'
+        own = overlay(tmp_path / "overlay", config=config)
+        with local_site(tmp_path, render(own), {"backups": backups}) as site, Inbox() as inbox:
             untouched = {role: each.read_only_files() for role, each in site.pods.items()}
             site.start()
             site.makoflow("partner", "set", LF, "--url", inbox.url)
@@ -171,6 +173,7 @@ class TestAsLocalProcesses:
         config = (PRODUCTION / "makoflow.toml").read_text().partition("[schemas]")[0]
         config = config.replace("[as4]\n", f"[as4]\ncrls = {[f'trust/{each}' for each in CRLS]}\n")
         config += f'[[partner]]\nmp_id = "{LF}"\ntransport = "as4"\ncertificates = ["trust/supplier.crt"]\n'
+        config += '[network]\nallow = ["localhost"]\n'
         own = overlay(tmp_path / "overlay", components=["as4", "strimzi", "postgres"], config=config)
         (tmp_path / "supplier").mkdir()
 

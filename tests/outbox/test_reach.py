@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from makoflow.as4.reach import Reach
 from makoflow.clock import system_clock
 from makoflow.config import Config, Network
-from makoflow.processors.directory import Directory
+from makoflow.processors.directory import Contact, Directory
 from makoflow.processors.outbox.courier import HttpCourier
 from makoflow.runtime.as4 import open_trust
 from tests.outbox.as4_partner import As4Inbox, enrol, tables
 from tests.outbox.test_courier import entry, sealed
+from tests.outbox.test_directory import partners
 from tests.partner import Inbox
 from tests.samples import LF, NB
 
@@ -80,6 +81,14 @@ def test_it_does_once_the_configuration_allows_that(inbox, allowed):
 def test_a_configured_url_is_reached_and_lends_nobody_its_connection(inbox):
     assert trips([], (inbox.url, "configuration"), (inbox.url, "operator")) == [None, REFUSED]
     assert len(inbox.received) == 1
+
+
+def test_a_configured_url_stays_configured_when_it_is_repeated_at_run_time(rig):
+    configured = rig.own.installation.directory.entry(NB, LF, rig.market.now).url
+
+    partners(rig.own).change(LF, Contact(url=configured))
+
+    assert rig.own.installation.directory.entry(NB, LF, rig.market.now).source == "configuration"
 
 
 def test_the_url_in_a_certificate_reaches_no_private_address(pki):

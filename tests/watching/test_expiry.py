@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from makoflow.as4.credentials import Keyring, Sources
 from makoflow.as4.pki import CRLS, TRUST, Pki
 from makoflow.formats.rules import packs
-from makoflow.runtime import expiry
+from makoflow.processors import expiry
 from makoflow.testing import berlin
 from tests.samples import NB
 

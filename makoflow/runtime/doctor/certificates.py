@@ -9,9 +9,9 @@ from makoflow.as4.certificates import USES, Certificate, newest
 from makoflow.as4.trust import Trust
 from makoflow.clock import Clock
 from makoflow.errors import MakoflowError, Refusal
+from makoflow.processors import expiry
 from makoflow.processors.installation import Installation
 from makoflow.processors.partners import EXPIRY_WARNING
-from makoflow.runtime import expiry
 from makoflow.runtime.as4 import open_trust
 from makoflow.runtime.doctor.findings import Finding, Verdict, attempt, some
 

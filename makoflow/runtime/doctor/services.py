@@ -13,9 +13,9 @@ from makoflow.clock import Clock
 from makoflow.config import Config
 from makoflow.formats.rules import packs
 from makoflow.fristen import berlin_day
+from makoflow.processors import expiry
 from makoflow.processors.partners import EXPIRY_WARNING
 from makoflow.projections.database import open_database, usable
-from makoflow.runtime import expiry
 from makoflow.runtime.doctor.findings import CLOCK_SKEW, Finding, Verdict, attempt
 from makoflow.schemas import HttpRegistry
 

@@ -13,13 +13,12 @@ from sqlalchemy import Engine, case, func, select, true
 from makoflow.as4.credentials import Credentials
 from makoflow.clock import micros
 from makoflow.gateway.webhooks.book import Book
-from makoflow.processors import records
+from makoflow.processors import expiry, records
 from makoflow.processors.deliveries import QueueState
 from makoflow.processors.installation import Installation
 from makoflow.projections.checkpoints import Standing, standings
 from makoflow.projections.kpis.figures import Figures
 from makoflow.projections.processes import PROCESSES
-from makoflow.runtime import expiry
 from makoflow.runtime.metrics import Collect, gauge, gauges
 from makoflow.runtime.metrics.stuck import Stuck
 from makoflow.runtime.projections import READ_MODEL, database, event_ends

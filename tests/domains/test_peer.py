@@ -248,6 +248,9 @@ def test_the_answer_is_due_at_both_our_sides_when_it_says(unanswered, asked, pid
         assert [str(each.date()) for each in theirs + ours] == ["2027-01-07"] * 2 + ["2027-01-19"] * 2
     elif pid in BY_THE_BEGINN:
         assert ours == [theirs[0], berlin("2027-01-05 15:00")] != theirs
+    elif pid == 17132:
+        assert ours == [each + timedelta(days=1) for each in (requester.sent_at, answerer.received_at)]
+        assert [str(each.date()) for each in theirs] == ["2027-01-05"] * 2
     else:
         assert ours == theirs
 

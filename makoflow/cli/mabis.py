@@ -158,7 +158,7 @@ def file(
     series: Annotated[
         list[str] | None, typer.Argument(metavar="[ZÄHLPUNKT]...", help="By default, all.")
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Even if it is unchanged, or has no MaLo.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Even if unchanged, empty or in doubt.")] = False,
     party: OwnParty = None,
     database: Database = None,
     config: ConfigFile = CONFIG_FILE,

@@ -23,10 +23,9 @@ from makoflow.process_ids import LOCATION, ProcessId
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import IMPORT, INBOUND, OUTCOMES, RECEIVED, Command, Outcome
 from makoflow.processors.stock import ABANDONED, COMPLETE, SLICE, SLICE_COMMANDS, pack
+from makoflow.projections.mabis.scale import Scale
 from makoflow.streams.broker import Record
 from makoflow.streams.task import Cluster
-
-_YEAR_QUARTERS, _YEAR_KWH = 365 * 96, 1_000_000
 
 
 def importing_party(installation: Installation, mp_id: str | None) -> Party:
@@ -94,18 +93,11 @@ def profiles(data: bytes, owner: Party, now: datetime, nb: str | None = None) ->
 
 
 def _check_scale(name: str, wh: Sequence[int]) -> str | None:
-    """Profiles also circulate in W, in kW and for 1,000 kWh a year, and every sum would be off by that.
-
-    Weather moves a year by less than half. A part of one can be nearly anything, so that gives only a doubt.
-    """
-    kwh, years = sum(wh) / 1000, len(wh) / _YEAR_QUARTERS
-    text = (
-        f"{name} comes to {kwh / years:,.0f} kWh a year; "
-        f"give kWh per quarter hour for {_YEAR_KWH:,} kWh a year, and not W or kW"
-    )
-    if kwh > 2 * _YEAR_KWH * max(years, 1) or (years >= 1 and kwh < _YEAR_KWH * years / 2):
+    scale = Scale(sum(wh), len(wh))
+    text = f"{name} {scale}; give kWh per quarter hour for 1,000,000 kWh a year, and not W or kW"
+    if scale.is_wrong:
         raise Refusal("import_invalid", f"nothing is imported, because {text}")
-    return None if len(wh) < 96 or 0.1 < kwh / years / _YEAR_KWH < 3 else f"at this rate, {text}"
+    return f"at this rate, {text}" if scale.is_doubtful else None
 
 
 class Import:

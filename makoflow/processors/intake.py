@@ -1,6 +1,6 @@
 """Intake: drops repeats, lets senders take turns, runs large interchanges as jobs, and sends watermarks."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from functools import partial
@@ -293,17 +293,11 @@ class Intake(Handler):
         if lane in self._waiting and not light:
             record = self._waiting.take(lane)
             resolve, name = self._task.cluster.blobs.resolve, (record.header(RECEIVED) or b"") + record.key
-            if error := self._guarded(name, lambda: self._take_charged(lane, resolve(record))):
+            if error := self._task.guarded(name, lambda: self._take_charged(lane, resolve(record))):
                 self._task.dead_letter(record, error)
             return True
         seated = (key for key in light or [key for _, key in jobs] if self._is_seated(key, self._jobs[key]))
         return (key := next(seated, None)) is not None and self._run_job(key, self._jobs[key])
-
-    def _guarded(self, name: bytes, work: Callable[[], None]) -> Exception | None:
-        try:
-            return self._task.trail.enter(name) or self._task.attempt(work)
-        finally:
-            self._task.trail.leave()
 
     def _seats(self, job: Job) -> Seats:
         return self._shares.heavy if job.size > HEAVY_BYTES else self._shares.light
@@ -320,7 +314,7 @@ class Intake(Handler):
         with self._traced("intake slice", record) if tracing.tracer else nullcontext():
             # A rerun has another blob.
             name = b"%d %d %s" % (job.sound, job.done, record.header(blobs.HEADER))
-            if error := self._guarded(name, partial(self._run_slice, key, job)):
+            if error := self._task.guarded(name, self._run_slice, key, job):
                 self._finish(key, accepted=False)
                 self._task.dead_letter(record, error)
         self._portions.charge(_lane(job), len(self._task.outputs) - before)

@@ -74,7 +74,10 @@ class Watchdog:
         if is_silent:
             self._broker.end_offsets([(CONFIG, 0)])
             pulse.needs()
-            return "hangs in a step" if case.silent >= ROUNDS else None
+            if case.silent < ROUNDS:
+                return None
+            pulse.hangs()
+            return "hangs in a step"
         if (dry_at := pulse.dry_at) is not case.dry_at:
             self._count_behind(case, dry_at)
         return "does not read what Kafka has for it" if case.behind and self._is_stuck(case) else None

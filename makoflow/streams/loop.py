@@ -75,6 +75,7 @@ class Loop:
         self._busy = False
         self._commit_seconds = 0.0
         self.pulse = Pulse(processor.name)
+        self.pulse.hangs = self._trail.hangs
         self._complaints = Complaints(processor.name)
 
     @property

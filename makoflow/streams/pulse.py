@@ -17,6 +17,8 @@ class Pulse:
     def __init__(self, name: str, needs: Callable[[], None] = lambda: None) -> None:
         self.name = name
         self.needs = needs
+        self.hangs: Callable[[], None] = lambda: None
+        """The watchdog calls it."""
         self.thread = 0
         self.beat_at = monotonic()
         self.may_take_long = False

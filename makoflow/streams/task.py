@@ -84,7 +84,7 @@ class Task:
     def __init__(
         self, processor: Processor, partition: int, cluster: Cluster, store: Store, trail: Trail
     ) -> None:
-        self.trail = trail
+        self._trail = trail
         self.partition = partition
         self.cluster = cluster
         self.inputs = [(topic, partition) for topic in processor.inputs]
@@ -133,6 +133,16 @@ class Task:
             return error
         return None
 
+    def guarded(self, name: bytes, work: Callable[..., object], *arguments: object) -> Exception | None:
+        """Like `attempt`, for a tick's work. If that has killed its workers, it is not begun again.
+
+        That ends with an order for a dead letter whose subject begins `name`.
+        """
+        try:
+            return self._trail.enter(name) or self.attempt(work, *arguments)
+        finally:
+            self._trail.leave()
+
     def dead_letter(self, record: Record, error: Exception, subject: str | None = None) -> DeadLetter:
         letter = DeadLetter.of(self.cluster.blobs.spill(record), error, subject, self.now)
         data = self.cluster.codec.encode(letter)
@@ -145,7 +155,7 @@ class Task:
     def run(self, handler: Handler, record: Record) -> None:
         name = b"%d %d %s" % (self.partition, record.offset, record.key)
         try:
-            if deadly := self.trail.enter(name):
+            if deadly := self._trail.enter(name):
                 # An order leaves its letter as it was.
                 error = None if record.header(ORDER_HEADER) else self.attempt(handler.give_up, record, deadly)
             elif record.headers:
@@ -153,7 +163,7 @@ class Task:
             else:
                 error = self.attempt(handler.process, record)
         finally:
-            self.trail.leave()
+            self._trail.leave()
         if error:
             self.dead_letter(record, error)
         self.positions[record.topic] = record.offset + 1
@@ -168,6 +178,8 @@ class Task:
             letter: DeadLetter = self.cluster.codec.decode(data)
             self._letters.put(_LETTER + letter_id, None)
             self.send(DEAD_LETTERS, letter_id, None)
+            if letter.subject:
+                self._trail.forgive(letter.subject.encode())
             if order == b"discard":
                 handler.discarded(letter)
             elif error := self.attempt(lambda: handler.rerun(letter, resolve(letter.record()))):

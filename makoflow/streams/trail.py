@@ -3,13 +3,15 @@
 import json
 import mmap
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from makoflow.errors import Refusal
 
 MAX_DEATHS = 3
 _NAME_BYTES, _REMEMBERED = 128, 1000
-_NOTHING = bytes(_NAME_BYTES)
+_NOTHING = bytes(_NAME_BYTES + 1)
+"""The last byte says that the work has hung."""
 
 
 class Trail:
@@ -18,31 +20,39 @@ class Trail:
 
     def __init__(self, directory: Path | None = None) -> None:
         self._mark: mmap.mmap | bytearray = bytearray(_NOTHING)
-        self._deadly: set[bytes] = set()
-        if directory:
-            with (directory / "mark").open("a+b") as file:
-                file.truncate(_NAME_BYTES)
-                self._mark = mmap.mmap(file.fileno(), _NAME_BYTES)
-            self._count_deaths(directory / "deaths.json")
+        self._path = directory and directory / "deaths.json"
+        self._deaths: list[bytes] = []
+        if self._path:
+            with self._path.with_name("mark").open("a+b") as file:
+                file.truncate(len(_NOTHING))
+                self._mark = mmap.mmap(file.fileno(), len(_NOTHING))
+            with suppress(FileNotFoundError, ValueError, TypeError):
+                self._deaths = [bytes.fromhex(each) for each in json.loads(self._path.read_bytes())]
+        last, hung = bytes(self._mark[:-1]), self._mark[-1]
+        self._remember([*self._deaths, *[last] * (MAX_DEATHS if hung else 1)] if any(last) else self._deaths)
+        self.leave()
 
-    def _count_deaths(self, path: Path) -> None:
-        try:
-            names = [bytes.fromhex(each) for each in json.loads(path.read_bytes())]
-        except FileNotFoundError, ValueError, TypeError:
-            names = []
-        if (last := bytes(self._mark[:])) != _NOTHING:
-            names = [*names[-_REMEMBERED:], last]
-            path.write_text(json.dumps([each.hex() for each in names]))
-            self.leave()
-        self._deadly = {name for name, deaths in Counter(names).items() if deaths >= MAX_DEATHS}
+    def _remember(self, deaths: list[bytes]) -> None:
+        if self._path and deaths != self._deaths:
+            self._path.write_text(json.dumps([each.hex() for each in deaths[-_REMEMBERED:]]))
+        self._deaths = deaths
+        self._deadly = {name for name, count in Counter(deaths).items() if count >= MAX_DEATHS}
+
+    def forgive(self, start: bytes) -> None:
+        """All work whose name begins so."""
+        self._remember([name for name in self._deaths if not name.startswith(start[:_NAME_BYTES])])
 
     def enter(self, name: bytes) -> Refusal | None:
         """The reason to give this piece of work up, if there is one."""
-        self._mark[:] = name = name[:_NAME_BYTES].ljust(_NAME_BYTES)
+        self._mark[:-1] = name = name[:_NAME_BYTES].ljust(_NAME_BYTES)
         if name not in self._deadly:
             return None
-        text = f"its worker has died or hung {MAX_DEATHS} times on it; see the log and its memory limit"
+        text = f"its worker has hung on it, or died {MAX_DEATHS} times; see the log and its memory limit"
         return Refusal("worker_died", text)
+
+    def hangs(self) -> None:
+        """From another thread. A kill can hit any work, but a hang is its own, so one is enough."""
+        self._mark[-1] = self._mark[:] != _NOTHING
 
     def leave(self) -> None:
         self._mark[:] = _NOTHING

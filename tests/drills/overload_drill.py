@@ -12,6 +12,7 @@ from itertools import count
 from pathlib import Path
 from threading import Event
 from time import perf_counter, sleep
+from zlib import crc32
 
 import aiohttp
 import pytest
@@ -19,6 +20,7 @@ import pytest
 from makoflow.clock import system_clock
 from makoflow.fristen import berlin_day, berlin_time
 from makoflow.fristen.acknowledgements import REDISPATCH_ACK
+from makoflow.streams.blobs import Blobs
 from makoflow.streams.broker import read_topic
 from makoflow.streams.embedded import EmbeddedKafka
 from makoflow.streams.embedded.node import free_ports
@@ -59,9 +61,9 @@ class Flood:
         padding = random.Random(size).randbytes(size)
         while not self.stop.is_set():
             reference, began = f"R{next(self._numbers)}", perf_counter()
-            status = await send(interchange(reference, anmeldung()) + padding)
+            status = await send(data := interchange(reference, anmeldung()) + padding)
             self.answers.append((began, perf_counter(), status))
-            self.acknowledged |= {f"{NB}.{LF}.{reference}".encode()} if status < 300 else set()
+            self.acknowledged |= {(f"{NB}.{LF}.{reference}".encode(), crc32(data))} if status < 300 else set()
             await asyncio.sleep(1)
 
     async def _by_rest(self, data):
@@ -133,7 +135,10 @@ def test_a_flooded_gateway_answers_503_stays_small_and_recovers_when_kafka(fault
         flooding.result()
         assert site.post(interchange("LAST", anmeldung())).status_code == 202
         with closing(KafkaBroker(kafka.bootstrap)) as broker:
-            stored = {record.key for record in read_topic(broker, "inbound")}
+            blobs = Blobs(broker, broker.topics(["blobs"])["blobs"].partitions)
+            wanted = {key for key, _ in flood.acknowledged}
+            records = (each for each in read_topic(broker, "inbound") if each.key in wanted)
+            stored = {(each.key, crc32(blobs.resolve(each).value)) for each in records}
         peak = peak_mib(gateway)
 
     during = Counter(status for began, ended, status in flood.answers if failed < began and ended < mended)
@@ -181,7 +186,11 @@ class Bystander:
     def set_deadlines(self):
         def start(how):
             due = perf_counter() + 1
-            self._asked[call(self._site, how).encode()] = how, due
+            answer = call(self._site, how)
+            while answer.status_code == 202:
+                sleep(0.5)
+                answer = self._site.client.get(answer.headers["Location"])
+            self._asked[answer.json()["id"].encode()] = how, due
 
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(start, ["escalation", "silence"]))
@@ -221,7 +230,7 @@ class Bystander:
 
 def call(site, how, partner=OTHER_LF):
     answer = site.client.post("/v1/workflows/probe/start", json={"partner": partner, "how": how})
-    return answer.raise_for_status().json()["id"]
+    return answer.raise_for_status()
 
 
 @contextmanager

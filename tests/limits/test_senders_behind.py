@@ -8,7 +8,6 @@ from makoflow.processors import intake, turns
 from makoflow.testing import berlin
 from tests.samples import ANMELDUNG, LF, NB, OTHER_LF, bestaetigung, interchange
 
-
 DUE = berlin("2027-01-05 11:00")
 SECOND, MINUTE = timedelta(seconds=1), timedelta(minutes=1)
 

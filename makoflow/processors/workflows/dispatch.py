@@ -110,8 +110,8 @@ class Dispatcher(Handler):
         self.watermark.tick(passed_on=self._pass_on())
         stepper = self._stepper
         for key, number in stepper.awaiting.lapsed():
-            if error := self._task.attempt(self._escalate, key, number):
-                self._block_unreadable(key, error)
+            if error := self._task.guarded(key + number.encode(), self._escalate, key, number):
+                self._block_process(key, error)
             if self._task.out_of_time():
                 break
         for names in (
@@ -120,19 +120,25 @@ class Dispatcher(Handler):
         ):
             for name in names:
                 key, _, label = name.partition(b" ")
-                self._catch_up(key, past_waiting=label == _GO_ON)
+                if error := self._task.guarded(
+                    name, partial(self._catch_up, key, past_waiting=label == _GO_ON)
+                ):
+                    self._block_process(key, error)
                 if self._task.out_of_time():
                     break
 
     def _pass_on(self) -> bool:
         """Runs what has waited for the early watermark. False if time ran out."""
         for name in self._by_early.pop_passed(self.watermark.early, self._task.out_of_time):
-            if not self._resume(name.rpartition(b" ")[2], past_waiting=True):
-                self._by_early.set(0, name)
-                return False
+            if error := self._task.guarded(name, self._resume_early, name, key := name.rpartition(b" ")[2]):
+                self._block_process(key, error)
             if self._task.out_of_time():
                 return False
         return not (self._task.out_of_time() and self._by_early.has_before(self.watermark.early.time))
+
+    def _resume_early(self, name: bytes, key: bytes) -> None:
+        if not self._resume(key, past_waiting=True):
+            self._by_early.set(0, name)
 
     def _escalate(self, key: bytes, number: str) -> None:
         """By the clock, so it waits neither for the watermark nor behind a dead letter."""
@@ -142,8 +148,8 @@ class Dispatcher(Handler):
             if error:
                 self._parking.block(self._record(key, command), error)
 
-    def _block_unreadable(self, key: bytes, error: Exception) -> None:
-        """The row itself is unreadable. The letter only brings us back to the process."""
+    def _block_process(self, key: bytes, error: Exception) -> None:
+        """The row is unreadable, or deadly. The letter only brings us back to the process."""
         self._parking.block(self._record(key, Command(at=self._task.now, cause="", body=_CATCH_UP)), error)
 
     def _catch_up(self, key: bytes, *, past_waiting: bool = False) -> None:
@@ -152,7 +158,7 @@ class Dispatcher(Handler):
         if held and not self._resume(key, past_waiting=past_waiting):
             return
         if error := self._task.attempt(self._fire_all, key):
-            self._block_unreadable(key, error)
+            self._block_process(key, error)
         if held:
             # A deadline that has just fired may have cancelled the one that they wait for.
             self._resume(key)

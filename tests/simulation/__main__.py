@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import count, islice, takewhile
 from time import monotonic
 
-from tests.simulation.world import play
+from tests.simulation.world import play_and_tidy
 
 parser = ArgumentParser(prog="python -m tests.simulation")
 parser.add_argument("--first", type=int, default=1, help="the first seed")
@@ -19,8 +19,8 @@ options = parser.parse_args()
 
 until, totals = monotonic() + (options.seconds or float("inf")), Counter()
 seeds = takewhile(lambda _: monotonic() < until, islice(count(options.first), options.seeds))
-with ProcessPoolExecutor(options.jobs, initializer=gc.set_threshold, initargs=[50_000]) as pool:
-    for seed, findings, figures in pool.map(play, seeds, buffersize=8):
+with ProcessPoolExecutor(options.jobs, initializer=gc.disable) as pool:
+    for seed, findings, figures in pool.map(play_and_tidy, seeds, buffersize=8):
         totals += Counter(figures, seeds=1, failed=bool(findings)) + Counter(each.kind for each in findings)
         if not totals["seeds"] % 500:
             print(f"{totals['seeds']} seeds, {totals['failed']} failed", flush=True)

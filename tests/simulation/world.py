@@ -1,5 +1,6 @@
 """Two installations on the in-memory twin, whose every turn and fault follows from one seed."""
 
+import gc
 import random
 import traceback
 from collections import Counter
@@ -232,3 +233,11 @@ def play(seed, faults=None):
         "messages": sum(len(site.sent) for site in seen),
     }
     return seed, findings, figures
+
+
+def play_and_tidy(seed):
+    """For a process without automatic collections, which would scan all rules and samples again and again."""
+    played = play(seed)
+    gc.collect()
+    gc.freeze()
+    return played

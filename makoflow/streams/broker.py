@@ -85,7 +85,10 @@ class Writer(Protocol):
         offsets: Mapping[Partition, int],
         member: Member,
     ) -> list[int]:
-        """One transaction. Returns the offset after each of `changes`, or raises `Aborted` or `Fatal`."""
+        """One transaction. Returns the offset after each of `changes`, or raises `Aborted` or `Fatal`.
+
+        After either, only the group's offsets tell whether it has committed.
+        """
 
     def close(self) -> None: ...
 

@@ -18,7 +18,7 @@ parser = ArgumentParser(prog="python -m tests.chaos")
 parser.add_argument("--seed", type=int, default=1, help="decides the faults and their order")
 parser.add_argument("--seconds", type=float, default=240, help="for how long faults begin")
 parser.add_argument("--rate", type=int, default=60, help="Vorgänge a second, in steps of 12")
-parser.add_argument("--partitions", type=int, default=6, choices=[3, 4, 6], help="and as many partners")
+parser.add_argument("--partitions", type=int, default=6, choices=[3, 4, 6])
 parser.add_argument("--kinds", nargs="*", choices=list(KINDS), default=list(KINDS))
 parser.add_argument("--at-once", type=int, default=2, help="how many faults may overlap")
 parser.add_argument(

@@ -16,7 +16,7 @@ from tests.processes import KEY
 from tests.samples import CONFIRM, NB, anmeldung, interchange
 
 FRIST_SECONDS = 12
-_POSTS_A_SECOND, _DUPLICATES = 12, 0.05
+_PARTNERS, _POSTS_A_SECOND, _DUPLICATES = 12, 12, 0.05
 
 
 def _first_in(partition, keys, place):
@@ -24,18 +24,24 @@ def _first_in(partition, keys, place):
 
 
 def partner_ids(partitions, place):
-    """One for each partition of `outbox`."""
+    """As many for each partition of `outbox`."""
     ids = [(base := f"99003570{n:04}") + check_digit(base) for n in range(1000)]
-    return [_first_in(each, ((id, f"{NB}.{id}") for id in ids), place) for each in range(partitions)]
+    keys = ((id, f"{NB}.{id}") for id in ids)
+    return [_first_in(number % partitions, keys, place) for number in range(_PARTNERS)]
 
 
 class Load:
     """`place` gives a key's partition. All get the same share, so that a pause shows in each."""
 
-    def __init__(self, seen, gateways, partners, place, rate, seed):
+    def __init__(self, seen, gateways, partners, place, options):
         self.vorgaenge, self.surprises, self.last_offer = Counter(), Counter(), 0
         self._seen, self._gateways, self._partners, self._place = seen, gateways, partners, place
-        self._rate, self._seed, self._stop = rate, seed, Event()
+        self._rate, self._seed, self._partitions, self._stop = (
+            options.rate,
+            options.seed,
+            options.partitions,
+            Event(),
+        )
         self._objections, self._confirmed = PriorityQueue(), set()
         self._http = httpx.Client(headers={"Authorization": f"Bearer {KEY}"}, timeout=15, trust_env=False)
         work = [(self._post, number) for number in range(len(partners))]
@@ -70,16 +76,16 @@ class Load:
             sleep(0.3)
 
     def _post(self, number, chance):
-        partitions, began = len(self._partners), monotonic()
-        interval, partner = partitions / _POSTS_A_SECOND, self._partners[number]
+        interval, partner = _PARTNERS / _POSTS_A_SECOND, self._partners[number]
+        began = monotonic() + number / _POSTS_A_SECOND
         size = max(1, round(self._rate / _POSTS_A_SECOND))
         for turn in count():
             if self._stop.wait(began + turn * interval - monotonic()):
                 return
             references = (f"R{number}T{turn}N{n}" for n in count())
             keys = ((each, f"{NB}.{partner}.{each}") for each in references)
-            reference = _first_in(number, keys, self._place)
-            malos = ((base := f"5{number}{turn * size + n:08}") + check_digit(base) for n in range(size))
+            reference = _first_in(number % self._partitions, keys, self._place)
+            malos = ((base := f"5{number:02}{turn * size + n:07}") + check_digit(base) for n in range(size))
             body = "".join(anmeldung(f"{reference}V{n}", malo) for n, malo in enumerate(malos))
             data = interchange(reference, body, partner)
             for repeat in range(1 + (chance.random() < _DUPLICATES)):

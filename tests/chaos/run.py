@@ -141,7 +141,7 @@ class Run:
             slot.start()
         self._require(lambda: all(each.is_ready() for each in self.fleet.slots), "the roles do not start")
         gateways = [each.address for each in self.fleet.slots if each.role == "gateway"]
-        self.load = Load(self.seen, gateways, partners, place, self.options.rate, self.options.seed)
+        self.load = Load(self.seen, gateways, partners, place, self.options)
         self.pauses = Pauses(self.broker, self.database.url, self.partitions)
 
     def _strike(self):
@@ -237,7 +237,6 @@ class Run:
         with psycopg.connect(self.database.url) as connection:
             self.seen.listed = {name: (status, n) for name, status, n in connection.execute(_SHOWN)}
         self.findings += checker.check([self.seen], now)
-        self.say("verifying")
         verdict, complaint = verifying.communicate()
         for name, text in (json.loads(verdict)["faults"] if verdict else {"verify": complaint}).items():
             self.fail(f"{name}: {text}")

@@ -14,6 +14,7 @@ from sqlalchemy import (
     MetaData,
     String,
     Table,
+    bindparam,
     delete,
     func,
     insert,
@@ -93,6 +94,9 @@ class Checkpoints:
     def __init__(self, projection: Projection, engine: Engine, topic_id: str, partitions: int) -> None:
         self._projection, self._engine, self._partitions = projection, engine, partitions
         self._own = (_OFFSETS.c.projection == projection.name) & (_OFFSETS.c.version == projection.version)
+        self._read = select(_OFFSETS.c.partition, _OFFSETS.c.next).where(self._own)
+        at = _OFFSETS.c.partition == bindparam("number"), _OFFSETS.c.next == bindparam("old")
+        self._move = update(_OFFSETS).where(self._own, *at)
         self._entry = _PROJECTIONS.c.name == projection.name
         entry = {"name": projection.name, "id": uuid4().hex, "version": 0, "topic_id": ""}
         with usable(engine):
@@ -164,7 +168,7 @@ class Checkpoints:
 
     def read(self) -> dict[int, int]:
         with self._engine.connect() as connection:
-            rows = connection.execute(select(_OFFSETS.c.partition, _OFFSETS.c.next).where(self._own)).all()
+            rows = connection.execute(self._read).all()
         if not rows:
             raise SetupError("projection_outdated", f"a later version of {self._projection.name} has started")
         return {number: offset for number, offset in rows}  # noqa: C416 (a row is no pair to mypy)
@@ -176,5 +180,5 @@ class Checkpoints:
         if connection.dialect.name == "postgresql":
             # A frozen worker would hold this row, and so its partition, for good.
             connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s'")
-        row = update(_OFFSETS).where(self._own, _OFFSETS.c.partition == partition, _OFFSETS.c.next == old)
-        return bool(connection.execute(row.values(next=new, failure=failure)).rowcount)
+        values = {"number": partition, "old": old, "next": new, "failure": failure}
+        return bool(connection.execute(self._move, values).rowcount)

@@ -4,6 +4,7 @@ import json
 from datetime import date
 from functools import cache
 
+from makoflow.errors import Refusal
 from makoflow.formats import Parties
 from makoflow.formats.identifiers import is_malo
 from makoflow.formats.rules import packs
@@ -26,10 +27,13 @@ _KNOWN = Parties(
 
 @cache
 def _sample(declaration, sender, receiver, pins):
+    """Or else why there is none, which takes longest to find out."""
     guide = packs.installed().in_force(declaration.format, DAY).guide()
-    return json.dumps(
-        specimen(declaration, Pinned(pins, guide, declaration.name, DAY, sender, receiver, _KNOWN))
-    )
+    draft = Pinned(pins, guide, declaration.name, DAY, sender, receiver, _KNOWN)
+    try:
+        return json.dumps(specimen(declaration, draft))
+    except Refusal as error:
+        return error.code, error.text
 
 
 def malo_number(number):
@@ -43,5 +47,7 @@ def melo_number(number):
 def sample(declaration, sender, receiver, place, **pins):
     """A whole valid message about the location with the number `place`."""
     text = _sample(declaration, sender, receiver, tuple(sorted(pins.items())))
+    if isinstance(text, tuple):
+        raise Refusal(*text)
     fields = json.loads(text.replace(MALO, malo_number(place)).replace(MELO, melo_number(place)))
     return {name: value for name, value in fields.items() if value not in (None, [])}

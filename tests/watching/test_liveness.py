@@ -251,7 +251,7 @@ def test_the_marker_at_the_end_of_an_idle_input_is_no_lag(kafka, tmp_path):
     cluster = make_cluster(kafka)
     with new_loop(cluster, tmp_path) as loop, closing(kafka.writer("upstream")) as upstream:
         eventually(lambda: loop.step(0.01) is not None and loop.ready and len(loop.member.owned) == 2)
-        upstream.commit([Record("in", b"k", b"v", 0)], [], {("out", 0): 0}, loop.member)
+        upstream.commit([Record("in", b"k", b"v", 0)], [], {("in", 1): 0}, loop.member)
         eventually(lambda: kafka.end_offsets([("in", 0)]) == {("in", 0): 2})
 
         eventually(lambda: loop.step(0.01) is not None and kafka.committed("count").get(("in", 0)) == 2, 20)

@@ -16,12 +16,14 @@ class Timers:
         self._prefix = prefix
         # No timer lies before this key. Seeking from the start would cross every tombstone.
         self._cursor = prefix
+        # Of those set since a scan began, which it may miss.
+        self._lowest_new = prefix + _NEVER
 
     def set(self, due: int, name: bytes) -> None:
         key = self._prefix + due.to_bytes(8) + name
         self._table.put(key, _VERSION)
-        if key < self._cursor:
-            self._cursor = key
+        if key < self._lowest_new:
+            self._cursor, self._lowest_new = min(self._cursor, key), key
 
     def cancel(self, due: int, name: bytes) -> None:
         self._table.put(self._prefix + due.to_bytes(8) + name, None)
@@ -38,15 +40,12 @@ class Timers:
         limit, end = self._prefix + time.to_bytes(8), self._prefix + _NEVER
         if not self.has_before(time):
             return
-        # From here on the cursor follows only what `set` adds, which the scan may miss.
-        start, self._cursor = self._cursor, end
-        try:
-            for key, _ in self._table.scan(start, end):
-                start = key
-                if key >= limit:
-                    return
-                self._table.put(key, None)
-                yield int.from_bytes(key[len(self._prefix) : len(limit)]), key[len(limit) :]
-            start = end
-        finally:
-            self._cursor = min(self._cursor, start)
+        self._lowest_new = end
+        # The cursor is right at every yield. A traceback can keep an abandoned generator open for long.
+        for key, _ in self._table.scan(self._cursor, end):
+            self._cursor = min(key, self._lowest_new)
+            if key >= limit:
+                return
+            self._table.put(key, None)
+            yield int.from_bytes(key[len(self._prefix) : len(limit)]), key[len(limit) :]
+        self._cursor = self._lowest_new

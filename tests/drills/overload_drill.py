@@ -185,15 +185,15 @@ class Bystander:
 
     def set_deadlines(self):
         def start(how):
-            due = perf_counter() + 1
-            answer = call(self._site, how)
-            while answer.status_code == 202:
-                sleep(0.5)
-                answer = self._site.client.get(answer.headers["Location"])
-            self._asked[answer.json()["id"].encode()] = how, due
+            return how, perf_counter() + 1, call(self._site, how)
 
         with ThreadPoolExecutor(2) as pool:
-            list(pool.map(start, ["escalation", "silence"]))
+            calls = list(pool.map(start, ["escalation", "silence"]))
+        for how, due, answer in calls:
+            while answer.status_code == 202:
+                self.listen(0.5)
+                answer = self._site.client.get(answer.headers["Location"])
+            self._asked[answer.json()["id"].encode()] = how, due
 
     def listen(self, seconds):
         until = perf_counter() + seconds

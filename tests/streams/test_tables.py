@@ -80,3 +80,13 @@ def test_a_timer_set_into_the_past_while_firing_is_not_lost():
         timers.set(1, b"second")
 
     assert list(timers.pop_before(9)) == [b"second"]
+
+
+def test_a_pop_that_is_abandoned_and_still_open_hides_no_timer():
+    timers = Timers(Table(MemoryStore(), b"T", []), b"q")
+    for due in (1, 2, 3):
+        timers.set(due, b"%d" % due)
+
+    abandoned = timers.pop_before(9)
+
+    assert [next(abandoned), *timers.pop_before(9)] == [b"1", b"2", b"3"]

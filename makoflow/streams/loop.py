@@ -6,6 +6,7 @@ while a handler runs or the group rebalances, and each lasts only as long as its
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from threading import Event
@@ -33,6 +34,7 @@ the more a step gathers: it works four times that long on a backlog, or else wai
 _IDLE_SECONDS = 0.1
 _TRIM_SECONDS = 60
 _MARKER_SECONDS = 1
+_TAKEOVER_SECONDS = 2
 DRAIN_SECONDS = 1.5
 """After a stop, effects that are under way have this long to be recorded."""
 
@@ -73,7 +75,7 @@ class Loop:
         self._running: dict[int, _Running] = {}
         self._trimmed = self._marked = monotonic()
         self._busy = False
-        self._commit_seconds = 0.0
+        self._commit_seconds = self._calm_from = 0.0
         self.pulse = Pulse(processor.name)
         self.pulse.hangs = self._trail.hangs
         self._complaints = Complaints(processor.name)
@@ -109,8 +111,17 @@ class Loop:
                 if not self.step(_IDLE_SECONDS) and not self._epochs:
                     stop.wait(0.02)
                 elif self.pulse.transactions > transactions and not self._busy:
-                    stop.wait(2 * (self._commit_seconds - _QUICK_SECONDS))
+                    self._gather(stop)
         self._drain()
+
+    def _gather(self, stop: Event) -> None:
+        """Not around a takeover, whose partitions have waited already."""
+        until = monotonic() + 2 * (self._commit_seconds - _QUICK_SECONDS)
+        with suppress(Unavailable):
+            while self._calm_from < monotonic() < until and not stop.wait(0.02):
+                self.member.poll()
+                if self.member.owned != self._epochs:
+                    return
 
     def _drain(self) -> None:
         """Takes no input and, without `committed`, starts no effect. A successor repeats what is open."""
@@ -180,6 +191,7 @@ class Loop:
 
     def _restore(self, timeout: float) -> None:
         if self._restorer.active:
+            self._calm_from = monotonic() + _TAKEOVER_SECONDS
             for task in self._restorer.step(min(timeout, 0.02)):
                 handler = self._processor.handler(task)
                 self._running[task.partition] = _Running(

@@ -296,7 +296,7 @@ def locations(rows):
 def profiles(values):
     start = datetime(2026, 1, 1, tzinfo=UTC)
     rows = (
-        f"{(start + timedelta(minutes=15 * n)).isoformat()}{';1,5' * 100}\n" for n in range(values // 100)
+        f"{(start + timedelta(minutes=15 * n)).isoformat()}{';28,5' * 100}\n" for n in range(values // 100)
     )
     return ("beginn" + "".join(f";P{n}" for n in range(100)) + "\n" + "".join(rows)).encode()
 

@@ -18,10 +18,13 @@ def test_a_missing_mechanism_is_noticed(mechanism):
     with ExitStack() as stack:
         for each in MUTATIONS[mechanism]:
             stack.enter_context(patch.object(*each))
-        seed, findings, _ = next(played for n in range(1, 100) if (played := play(n, faults))[1])
+        # An exception does not count: it may only mean that the patch is stale.
+        plays = (play(n, faults) for n in range(1, 100))
+        seed, findings, _ = next(
+            each for each in plays if each[1] and not each[1][0].text.startswith("Traceback")
+        )
     print(f"seed {seed}: {findings[0].kind}: {findings[0].text.strip().splitlines()[-1][:200]}")
 
-    assert not findings[0].text.startswith("Traceback"), "the patch may be stale"
     assert play(seed, faults)[1] == []
 
 

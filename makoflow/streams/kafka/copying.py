@@ -1,7 +1,7 @@
 """Records out of Kafka and back in, with all that `Reader` and `append` leave out. And groups' offsets."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from time import monotonic, sleep
 from typing import Any
@@ -121,8 +121,10 @@ def load(broker: KafkaBroker, blocks: Iterable[tuple[str, list[Entry]]]) -> None
             serve(0)
         finally:
             # Nothing may land once a next attempt has looked at the ends.
-            producer.purge(in_flight=False)
-            producer.flush(REQUEST_SECONDS)
+            # The purge itself can break the producer's guarantee, which must not hide why we are here.
+            with suppress(KafkaException):
+                producer.purge(in_flight=False)
+                producer.flush(REQUEST_SECONDS)
 
 
 def has_members(broker: KafkaBroker, group: str) -> bool:

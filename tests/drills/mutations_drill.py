@@ -30,7 +30,8 @@ def test_a_missing_mechanism_is_noticed(mechanism):
 
 @pytest.mark.timeout(600)
 def test_chaos_notices_readers_that_are_not_read_committed():
-    options = "--without read_committed --seconds 90 --patience 45 --takeovers 0 --kinds kill-worker freeze cut"
+    options = "--without read_committed --seconds 90 --patience 45 --takeovers 0"
+    options += " --kinds kill-worker freeze cut"
 
     run = subprocess.run(
         [sys.executable, "-m", "tests.chaos", *options.split()], capture_output=True, text=True

@@ -27,6 +27,10 @@ class Order(Struct, frozen=True, kw_only=True):
     befristet: bool
 
 
+class Lapse(Struct, frozen=True):
+    pass
+
+
 class Taken(Struct, frozen=True):
     order: Order
 
@@ -42,11 +46,13 @@ class Supply(Struct, frozen=True):
     """Of all its orders."""
 
 
-class Supplying(Workflow[Supply, Order, Taken | Counted]):
+class Supplying(Workflow[Supply, Order | Lapse, Taken | Counted]):
     name, roles, initial, deadlines = "supplying", ("NB",), Supply(), (ANSWER,)
 
     @staticmethod
     def handle(state, command, context):
+        if type(command) is Lapse:
+            return record(Counted(state.prognose))
         counted = Counted(state.prognose + command.prognose)
         return record(Taken(command), counted).wake(ANSWER, context.at + WINDOW)
 
@@ -55,6 +61,10 @@ class Supplying(Workflow[Supply, Order, Taken | Counted]):
         if type(event) is Taken:
             return Supply("taken", event.order, state.prognose)
         return Supply("counted", state.order, event.prognose)
+
+    @staticmethod
+    def on_deadline(state, deadline):
+        return Lapse()
 
     @staticmethod
     def location(state):

@@ -1,4 +1,4 @@
-"""Staging outbound messages, acknowledgements among them. Each is validated as a partner's would be."""
+"""Staging outbound messages, acknowledgements among them. They are validated as a partner's would be."""
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
@@ -27,6 +27,7 @@ from makoflow.fristen import berlin_day
 from makoflow.process_ids import own_number
 from makoflow.processors.deliveries import Member, Outgoing, queue_key
 from makoflow.processors.installation import Installation
+from makoflow.processors.moulds import Moulds
 from makoflow.processors.records import OUTBOX, Origin
 from makoflow.streams.task import Task
 
@@ -134,6 +135,7 @@ class Sender:
     def __init__(self, installation: Installation, task: Task) -> None:
         self._installation = installation
         self._task = task
+        self._moulds = Moulds(self._render_positive)
 
     def send(
         self,
@@ -173,13 +175,21 @@ class Sender:
             document=origin.document,
             vorgang=origin.vorgang,
         )
+        now = self._task.now
+        number = own_number(
+            partner, party, origin.interchange, origin.message, origin.number, now.timestamp()
+        )
         try:
-            self.send(
-                party, partner, ANERKENNUNG, message, due=origin.due, process=process, traceparent=traceparent
-            )
+            text = self._moulds.cast(party, partner, message, number, now)
         except InvalidMessage as error:
             raise unsendable(error) from error
+        member = Member(name=ANERKENNUNG.name, due=origin.due, process=process, traceparent=traceparent)
+        self._stage(party, partner, Outgoing(members=[member], text=text))
         return [ANERKENNUNG.name]
+
+    def _render_positive(self, party: str, partner: str, message: Anerkennung, number: str) -> str:
+        validator = self._installation.validator(party)
+        return render(validator, party, partner, ANERKENNUNG, message, self._task.now, number)[0]
 
     def refuse(
         self, party: str, partner: str, origin: Origin, findings: Sequence[Finding], traceparent: str | None

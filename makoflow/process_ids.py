@@ -5,6 +5,7 @@ The id needs no quoting in a URL: any other character of the reference is `~` an
 """
 
 import re
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Literal, NamedTuple
 
@@ -15,7 +16,8 @@ LOCATION, PARTNER, TALLY = "location", "partner", "tally"
 
 _UNSAFE = re.compile("[^0-9A-Za-z_-]")
 _ID = re.compile(
-    r"([0-9]{13})\.([0-9]{13})\.(own|partner)\.(\w{1,64})\.((?:[\w-]|~[0-9A-F]{2}){1,512})", re.ASCII
+    r"([0-9]{13})\.([0-9]{13})\.(own|partner)\.(\w{1,64})\.([\w-]{1,512}|(?:[\w-]|~[0-9A-F]{2}){1,512})",
+    re.ASCII,
 )
 _PARTIES_BYTES = 28
 _OWN_NUMBER = re.compile("[0-9A-F]{20}M([0-9A-F]{11})")
@@ -26,7 +28,12 @@ def own_number(partner: str, *cause: object) -> str:
 
     It ends in the partner's MP-ID, so that an answer from anybody else still finds the process's timeline.
     """
-    return f"{blake2b(repr(cause).encode(), digest_size=10).hexdigest().upper()}M{int(partner):011X}"
+    return f"{blake2b(repr(cause).encode(), digest_size=10).hexdigest().upper()}M{_hexadecimal(partner)}"
+
+
+@lru_cache(maxsize=4096)
+def _hexadecimal(mp_id: str) -> str:
+    return f"{int(mp_id):011X}"
 
 
 def document_kind(type: str) -> str:
@@ -44,6 +51,10 @@ def issued_to(number: str) -> str | None:
     return f"{int(match[1], 16):013}"[:13] if match else None
 
 
+def _escaped(character: re.Match[str]) -> str:
+    return f"~{character[0].encode('latin-1').hex().upper()}"
+
+
 class ProcessId(NamedTuple):
     party: str
     partner: str
@@ -52,8 +63,8 @@ class ProcessId(NamedTuple):
     reference: str
 
     def __str__(self) -> str:
-        reference = _UNSAFE.sub(lambda match: f"~{match[0].encode('latin-1').hex().upper()}", self.reference)
-        return f"{self.party}.{self.partner}.{self.issuer}.{self.kind}.{reference}"
+        party, partner, issuer, kind, reference = self
+        return f"{party}.{partner}.{issuer}.{kind}.{_UNSAFE.sub(_escaped, reference)}"
 
     @property
     def is_listed(self) -> bool:
@@ -74,7 +85,7 @@ class ProcessId(NamedTuple):
         party, partner, issuer, kind, reference = match.groups()
         if "~" in reference:
             reference = re.sub("~(..)", lambda code: chr(int(code[1], 16)), reference)
-        return cls(party, partner, "own" if issuer == "own" else "partner", kind, reference)
+        return tuple.__new__(cls, (party, partner, issuer, kind, reference))
 
 
 def partner_in(key: bytes) -> str:

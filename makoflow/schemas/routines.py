@@ -22,12 +22,14 @@ Reader = Callable[[bytes, int], tuple[Any, int]]
 """Takes the data and an offset, and returns the value and the next offset."""
 
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
-_TABULATED, _REMEMBERED = 4096, 4096
+_TABULATED, _REMEMBERED = 2**13, 4096
 _NARROW = 15
 """Python passes more keywords than this by a dict, from which empty fields may as well be left out."""
 
 
 def _long(number: int) -> bytes:
+    if 2**13 <= number < 2**20:
+        return bytes((number << 1 & 127 | 128, number >> 6 & 127 | 128, number >> 13))
     if not -(2**63) <= number < 2**63:
         raise OverflowError("a number has more than 64 bits")
     number, parts = (number << 1) ^ (number >> 63), bytearray()
@@ -40,7 +42,7 @@ def _long(number: int) -> bytes:
 
 def _read_long(data: bytes, at: int) -> tuple[int, int]:
     number = 0
-    for shift in range(0, 70, 7):
+    for shift in (0, 7, 14, 21, 28, 35, 42, 49, 56, 63):
         byte = data[at]
         number, at = number | (byte & 127) << shift, at + 1
         if byte < 128:
@@ -67,6 +69,11 @@ def _read_block(data: bytes, at: int) -> tuple[int, int]:
 def _instant(since_epoch: timedelta) -> bytes:
     """Not by the datetime, since the two half past twos of October's change are equal."""
     return _long(since_epoch // _MICROSECOND)
+
+
+@lru_cache(_REMEMBERED)
+def _day(since_epoch: timedelta) -> bytes:
+    return _long(since_epoch.days)
 
 
 _INSTANTS: dict[bytes, datetime] = {}
@@ -101,6 +108,7 @@ _SCOPE: dict[str, Any] = {
     "NONE": ([], ()),
     "date": date,
     "Decimal": Decimal,
+    "day": _day,
     "instant": _instant,
     "sequence": _sequence,
     "read_long": _read_long,
@@ -188,7 +196,7 @@ def _written(info: inspect.Type, value: str, depth: int = 0) -> str:
         inspect.NoneType: "{{None: b''}}[{}]",
         inspect.BoolType: "FLAG[{}]",
         inspect.FloatType: "DOUBLE.pack({})",
-        inspect.DateType: "long(({} - DAY).days)",
+        inspect.DateType: "day({} - DAY)",
         inspect.DateTimeType: "instant({} - EPOCH)",
     }[type(info)].format(value)
 

@@ -91,7 +91,9 @@ class Codec:
         self._readers: dict[bytes, _Written] = {}
         for (each, (name, text)), schema_id in zip(schemas.items(), ids, strict=True):
             struct, body = each
-            ours = _Ours(b"\0" + schema_id.to_bytes(4), struct, body, '"limits":' in text)
+            ours = _Ours(
+                b"\0" + schema_id.to_bytes(4), struct, body, name.rpartition(".")[2], '"limits":' in text
+            )
             self._ours[ours.prefix] = self._writers[struct, get_origin(body) or body, *get_args(body)] = ours
             self._readers[ours.prefix] = _Written(name, text, each)
 
@@ -119,12 +121,7 @@ class Codec:
         A record of a later version is read only if nothing of it is lost. Otherwise it raises `Outdated`.
         """
         if data and (ours := self._ours.get(data[:5])):
-            try:
-                record, end = (ours.reader or ours.generate_reader())(data, 5)
-            except _MISMATCH as error:
-                raise _unreadable("does not match its schema") from error
-            if end != len(data):
-                raise _unreadable("does not end where its schema does")
+            record = _read(ours.reader or ours.generate_reader(), data)
             if ours.has_limits:
                 ours.check(record)
             return record
@@ -135,6 +132,8 @@ class Codec:
 
     def decode_envelope(self, data: bytes | None, envelope: type[Envelope]) -> tuple[Any, str]:
         """The envelope with its body as a dict, and the body's class name. That class may be gone."""
+        if data and (ours := self._ours.get(data[:5])) and ours.body and ours.struct is envelope:
+            return _read(routines.reader(envelope, ours.body, plain_body=True), data), ours.body_name
         written = self._written(data)
         if written.is_later:
             self.decode(data)  # whoever converts the dict would drop or refuse what is new
@@ -168,6 +167,16 @@ class Codec:
         return self._readers[prefix]
 
 
+def _read(reader: routines.Reader, data: bytes) -> Any:
+    try:
+        record, end = reader(data, 5)
+    except _MISMATCH as error:
+        raise _unreadable("does not match its schema") from error
+    if end != len(data):
+        raise _unreadable("does not end where its schema does")
+    return record
+
+
 def _unreadable(why: str) -> Refusal:
     return Refusal("record_unreadable", f"the record {why}")
 
@@ -178,6 +187,7 @@ class _Ours(Struct):
     prefix: bytes
     struct: type[Struct]
     body: type[Struct] | None
+    body_name: str
     has_limits: bool
     writer: routines.Writer | None = None
     reader: routines.Reader | None = None

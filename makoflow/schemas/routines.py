@@ -129,19 +129,22 @@ def writer(struct: type[Struct], body: type[Struct] | None) -> Writer:
 
 
 @cache
-def reader(struct: type[Struct], body: type[Struct] | None) -> Reader:
-    """The offset that it returns lies past the end if the data were cut short."""
+def reader(struct: type[Struct], body: type[Struct] | None, *, plain_body: bool = False) -> Reader:
+    """The offset that it returns lies past the end if the data were cut short.
+
+    A plain body is as any Avro reader gives it: dicts, lists, and decimals as text.
+    """
     with _LOCK:
-        routine: Reader = _SCOPE[_routine(_reading, type_info(struct), body)]
+        routine: Reader = _SCOPE[_routine(_reading, type_info(struct), body, plain_body)]
     return routine
 
 
-def _routine(source: Callable[[str, Any, Any], Iterator[str]], info: Any, body: Any = None) -> str:
-    key = source, info.cls, body
+def _routine(source: Callable[..., Iterator[str]], info: Any, *options: Any) -> str:
+    key = source, info.cls, *options
     if key not in _NAMES:
         # Named first, since a struct may hold itself.
         name = _NAMES[key] = f"routine{next(_NUMBERS)}"
-        exec(compile("\n".join(source(name, info, body)), f"<avro {info.cls.__name__}>", "exec"), _SCOPE)
+        exec(compile("\n".join(source(name, info, *options)), f"<avro {info.cls.__name__}>", "exec"), _SCOPE)
     return _NAMES[key]
 
 
@@ -150,7 +153,7 @@ def _constant(value: Any) -> str:
     return name
 
 
-def _writing(name: str, info: Any, body: Any) -> Iterator[str]:
+def _writing(name: str, info: Any, body: Any = None) -> Iterator[str]:
     yield f"def {name}(record):"
     yield "  return join(("
     yield from (
@@ -205,7 +208,15 @@ def _counted(number: str) -> str:
     return f"(LONG[n] if (n := {number}) < {_TABULATED} else long(n))"
 
 
-def _reading(name: str, info: Any, body: Any) -> Iterator[str]:
+def _reading_dict(name: str, info: Any) -> Iterator[str]:
+    yield f"def {name}(data, at):"
+    for index, field in enumerate(info.fields):
+        yield from _indented(_read(field.type, f"field{index}", plain=True))
+    entries = (f"{each.encode_name!r}: field{index}" for index, each in enumerate(info.fields))
+    yield f"  return {{{', '.join(entries)}}}, at"
+
+
+def _reading(name: str, info: Any, body: Any = None, plain_body: bool = False) -> Iterator[str]:
     yield f"def {name}(data, at):"
     arguments = "**given"
     if len(info.fields) > _NARROW:
@@ -213,11 +224,11 @@ def _reading(name: str, info: Any, body: Any) -> Iterator[str]:
     else:
         arguments = ", ".join(f"{each.name}=field{index}" for index, each in enumerate(info.fields))
     for index, field in enumerate(info.fields):
-        kind = field_type(field, info.cls, body)
+        kind, plain = field_type(field, info.cls, body), plain_body and field.name == "body"
         if len(info.fields) <= _NARROW:
-            yield from _indented(_read(kind, f"field{index}"))
+            yield from _indented(_read(kind, f"field{index}", plain))
             continue
-        lines = [*_read(kind, "value"), f"given[{field.name!r}] = value"]
+        lines = [*_read(kind, "value", plain), f"given[{field.name!r}] = value"]
         # Null and an empty array are both one zero byte.
         if _is_empty_by_default(kind, field):
             lines = ["if data[at]:", *_indented(lines), "else: at += 1"]
@@ -234,37 +245,39 @@ def _is_empty_by_default(kind: inspect.Type, field: inspect.Field) -> bool:
     return isinstance(kind, inspect.VarTupleType) and field.default == ()
 
 
-def _read(info: inspect.Type, into: str, depth: int = 0) -> list[str]:
+def _read(info: inspect.Type, into: str, plain: bool, depth: int = 0) -> list[str]:
     """Statements that set the variable `into` and move `at`."""
     match info:
         case inspect.Metadata():
-            return _read(info.type, into, depth)
+            return _read(info.type, into, plain, depth)
         case inspect.StructType():
-            return [f"{into}, at = {_routine(_reading, info)}(data, at)"]
+            return [f"{into}, at = {_routine(_reading_dict if plain else _reading, info)}(data, at)"]
         case inspect.UnionType():
             return [
                 "at += 1",
                 "if data[at - 1]:",
-                *_indented(_read(present(info), into, depth)),
+                *_indented(_read(present(info), into, plain, depth)),
                 f"else: {into} = None",
             ]
         case inspect.LiteralType():
             codes = {str(code).encode(): code for code in info.values}
             return _sized(into, f"{_constant(codes)}[{{}}]")
         case inspect.ListType() | inspect.VarTupleType():
-            item = [*_read(info.item_type, f"item{depth}", depth + 1), f"{into}.append(item{depth})"]
+            item = [*_read(info.item_type, f"item{depth}", plain, depth + 1), f"{into}.append(item{depth})"]
             lines = [f"{into} = []", *_blocks(item)]
-            return lines if isinstance(info, inspect.ListType) else [*lines, f"{into} = tuple({into})"]
+            return (
+                lines if plain or isinstance(info, inspect.ListType) else [*lines, f"{into} = tuple({into})"]
+            )
         case inspect.DictType():
             key, value = (
                 _sized(f"key{depth}", "{}.decode()"),
-                _read(info.value_type, f"item{depth}", depth + 1),
+                _read(info.value_type, f"item{depth}", plain, depth + 1),
             )
             return [f"{into} = {{}}", *_blocks([*key, *value, f"{into}[key{depth}] = item{depth}"])]
         case inspect.StrType():
             return _sized(into, "{}.decode()")
         case inspect.DecimalType():
-            return _sized(into, "Decimal({}.decode())")
+            return _sized(into, "{}.decode()" if plain else "Decimal({}.decode())")
         case inspect.BytesType():
             return _sized(into, "{}")
         case inspect.IntType():

@@ -11,6 +11,7 @@ import fastavro
 import msgspec
 import pytest
 from msgspec import Struct, inspect
+from msgspec.structs import replace
 
 from makoflow.catalogue import Catalogue
 from makoflow.errors import Refusal
@@ -92,13 +93,17 @@ def test_the_bytes_are_those_of_fastavro_and_read_back():
     inspect_together(kind for each in types for kind in each)
     for struct, body in types:
         record, expected = some(type_info(struct), chance, body), BytesIO()
+        schema = fastavro.parse_schema(avro_schema(struct, body))
         fields = msgspec.to_builtins(record, builtin_types=(bytes, date, datetime))
-        fastavro.schemaless_writer(expected, avro_schema(struct, body), fields, disable_tuple_notation=True)
+        fastavro.schemaless_writer(expected, schema, fields, disable_tuple_notation=True)
 
         data = routines.writer(struct, body)(record)
 
         assert data == expected.getvalue(), (struct, body)
         assert routines.reader(struct, body)(data, 0) == (record, len(data))
+        if body:
+            plain = fastavro.schemaless_reader(BytesIO(data), schema, None)["body"]
+            assert routines.reader(struct, body, plain_body=True)(data, 0)[0] == replace(record, body=plain)
 
 
 def test_both_half_past_twos_of_october_keep_their_instants(codec):

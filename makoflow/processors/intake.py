@@ -44,7 +44,6 @@ from makoflow.processors.records import (
 from makoflow.processors.routing import traceparent_of
 from makoflow.processors.stock import Imports
 from makoflow.processors.turns import Lane, Seats, Shares, Waiting, lane_of
-from makoflow.streams import blobs
 from makoflow.streams.broker import Record
 from makoflow.streams.dead_letters import DeadLetter
 from makoflow.streams.table import after
@@ -292,7 +291,7 @@ class Intake(Handler):
             return False
         if lane in self._waiting and not light:
             record = self._waiting.take(lane)
-            resolve, name = self._task.cluster.blobs.resolve, (record.header(RECEIVED) or b"") + record.key
+            resolve, name = self._task.cluster.blobs.resolve, record.key + (record.header(RECEIVED) or b"")
             if error := self._task.guarded(name, lambda: self._take_charged(lane, resolve(record))):
                 self._task.dead_letter(record, error)
             return True
@@ -312,8 +311,7 @@ class Intake(Handler):
             return False  # so that the count commits before the work begins
         record, before = job.record(self._task.partition), len(self._task.outputs)
         with self._traced("intake slice", record) if tracing.tracer else nullcontext():
-            # A rerun has another blob.
-            name = b"%d %d %s" % (job.sound, job.done, record.header(blobs.HEADER))
+            name = b"%s %d %d" % (job.key, job.sound, job.done)
             if error := self._task.guarded(name, self._run_slice, key, job):
                 self._finish(key, accepted=False)
                 self._task.dead_letter(record, error)

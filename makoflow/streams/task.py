@@ -134,14 +134,15 @@ class Task:
         return None
 
     def guarded(self, name: bytes, work: Callable[..., object], *arguments: object) -> Exception | None:
-        """Like `attempt`, for a tick's work. If that has killed its workers, it is not begun again.
+        """Like `attempt`, but work that has killed its workers is not begun again. The innermost is blamed.
 
-        That ends with an order for a dead letter whose subject begins `name`.
+        That ends with an order for a dead letter whose key begins `name`.
         """
+        outer = self._trail.mark()
         try:
             return self._trail.enter(name) or self.attempt(work, *arguments)
         finally:
-            self._trail.leave()
+            self._trail.leave(outer)
 
     def dead_letter(self, record: Record, error: Exception, subject: str | None = None) -> DeadLetter:
         letter = DeadLetter.of(self.cluster.blobs.spill(record), error, subject, self.now)
@@ -178,8 +179,8 @@ class Task:
             letter: DeadLetter = self.cluster.codec.decode(data)
             self._letters.put(_LETTER + letter_id, None)
             self.send(DEAD_LETTERS, letter_id, None)
-            if letter.subject:
-                self._trail.forgive(letter.subject.encode())
+            if letter.key:
+                self._trail.forgive(letter.key)
             if order == b"discard":
                 handler.discarded(letter)
             elif error := self.attempt(lambda: handler.rerun(letter, resolve(letter.record()))):

@@ -39,8 +39,17 @@ class Trail:
         self._deadly = {name for name, count in Counter(deaths).items() if count >= MAX_DEATHS}
 
     def forgive(self, start: bytes) -> None:
-        """All work whose name begins so."""
-        self._remember([name for name in self._deaths if not name.startswith(start[:_NAME_BYTES])])
+        """All work whose name begins so, on behalf of the present work.
+
+        That counts once: if the forgiven work kills again, the present one comes again too.
+        """
+        if (pardon := b"!" + self._mark[:-1]) not in self._deaths:
+            self._remember(
+                [*(name for name in self._deaths if not name.startswith(start[:_NAME_BYTES])), pardon]
+            )
+
+    def mark(self) -> bytes:
+        return bytes(self._mark[:])
 
     def enter(self, name: bytes) -> Refusal | None:
         """The reason to give this piece of work up, if there is one."""
@@ -54,5 +63,6 @@ class Trail:
         """From another thread. A kill can hit any work, but a hang is its own, so one is enough."""
         self._mark[-1] = self._mark[:] != _NOTHING
 
-    def leave(self) -> None:
-        self._mark[:] = _NOTHING
+    def leave(self, outer: bytes = _NOTHING) -> None:
+        """`outer` is the `mark` of the work that this one was part of."""
+        self._mark[:] = outer

@@ -126,6 +126,8 @@ class Loop:
     def _drain(self) -> None:
         """Takes no input and, without `committed`, starts no effect. A successor repeats what is open."""
         give_up = monotonic() + DRAIN_SECONDS
+        # Kafka checks only the generation of a commit, and not whose partitions it names.
+        self._drop_lost()
         try:
             while monotonic() < give_up and any(handler.patience() < 1 for handler, _ in self.handlers()):
                 sleep(0.01)
@@ -168,8 +170,7 @@ class Loop:
         self.member.poll()
         owned = self.member.owned
         self.pulse.partitions = len(owned)
-        for number in [number for number, epoch in self._epochs.items() if owned.get(number) != epoch]:
-            self._drop(number)
+        self._drop_lost()
         if new := [number for number in owned if number not in self._epochs]:
             tasks = [Task(self._processor, number, self._cluster, self._store, self._trail) for number in new]
             try:
@@ -179,6 +180,11 @@ class Loop:
                 self._complaints.log("takeover_waits", error)
             else:
                 self._epochs.update({number: owned[number] for number in new})
+
+    def _drop_lost(self) -> None:
+        owned = self.member.owned
+        for number in [number for number, epoch in self._epochs.items() if owned.get(number) != epoch]:
+            self._drop(number)
 
     def _drop(self, number: int) -> None:
         del self._epochs[number]
@@ -200,7 +206,9 @@ class Loop:
         self.pulse.to_restore = self._restorer.remaining() if self._restorer.active else 0
 
     def _slice_seconds(self) -> float:
-        return SLICE_SECONDS * max(1, self._commit_seconds / _QUICK_SECONDS)
+        """A restore gets one batch in each step, so steps stay short around it."""
+        slowness = self._commit_seconds / _QUICK_SECONDS
+        return SLICE_SECONDS * slowness if slowness > 1 and monotonic() > self._calm_from else SLICE_SECONDS
 
     def _process(self, timeout: float) -> None:
         timeout = min([timeout, *(each.handler.patience() for each in self._running.values())])

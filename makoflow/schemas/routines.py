@@ -4,6 +4,7 @@ fastavro looks at the schema for every field, and wants dicts. That cost more th
 These routines know only today's schema of a struct; records of any other go through fastavro.
 """
 
+import operator
 from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -28,6 +29,7 @@ _NARROW = 15
 
 
 def _long(number: int) -> bytes:
+    number = operator.index(number)  # numpy's integers would overflow in the shifts
     if 2**13 <= number < 2**20:
         return bytes((number << 1 & 127 | 128, number >> 6 & 127 | 128, number >> 13))
     if not -(2**63) <= number < 2**63:
@@ -68,6 +70,7 @@ def _read_block(data: bytes, at: int) -> tuple[int, int]:
 @lru_cache(_REMEMBERED)
 def _instant(since_epoch: timedelta) -> bytes:
     """Not by the datetime, since the two half past twos of October's change are equal."""
+    _EPOCH + since_epoch  # raises for what could not be read back
     return _long(since_epoch // _MICROSECOND)
 
 
@@ -188,11 +191,12 @@ def _written(info: inspect.Type, value: str, depth: int = 0) -> str:
                 rf"(b'\0' if ({v} := {value}) == {{}} else {_counted(f'len({v})')} + join({items}) + b'\0')"
             )
         case inspect.StrType():
-            return _written(inspect.BytesType(), f"{value}.encode()", depth)
+            return _with_length(f"{value}.encode()", v)
         case inspect.DecimalType():
             return _written(inspect.StrType(), f"Decimal.__str__({value})", depth)
         case inspect.BytesType():
-            return f"({_counted(f'len({v} := {value})')} + {v})"
+            # The length of any other buffer may count items.
+            return _with_length(f"b'' + {value}", v)
         case inspect.IntType():
             return f"(LONG[n] if 0 <= (n := {value}) < {_TABULATED} else long(n))"
     return {
@@ -202,6 +206,10 @@ def _written(info: inspect.Type, value: str, depth: int = 0) -> str:
         inspect.DateType: "day({} - DAY)",
         inspect.DateTimeType: "instant({} - EPOCH)",
     }[type(info)].format(value)
+
+
+def _with_length(data: str, variable: str) -> str:
+    return f"({_counted(f'len({variable} := {data})')} + {variable})"
 
 
 def _counted(number: str) -> str:

@@ -1,6 +1,7 @@
 """The generated routines against fastavro, with seeded random values of every stored type."""
 
 import random
+from array import array
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from io import BytesIO
@@ -9,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 import fastavro
 import msgspec
+import numpy as np
 import pytest
 from msgspec import Struct, inspect
 from msgspec.structs import replace
@@ -39,6 +41,7 @@ class Plain(Struct, frozen=True):
     at: datetime | None = None
     amount: Decimal | None = None
     tree: Tree | None = None
+    data: bytes = b""
 
 
 class Limited(Struct, frozen=True):
@@ -138,10 +141,23 @@ def test_a_value_of_the_wrong_type_is_refused_by_its_field(codec, field, value):
         codec.encode(Plain(**{field: value}))
 
 
-@pytest.mark.parametrize("record", [Plain(number=2**63), Plain(at=EPOCH.replace(tzinfo=None)), Limited(6)])
+@pytest.mark.parametrize(
+    "record",
+    [
+        Plain(number=2**63),
+        Plain(at=EPOCH.replace(tzinfo=None)),
+        Limited(6),
+        Plain(at=datetime.fromisoformat("0001-01-01T00:00+01:00")),
+    ],
+)
 def test_what_would_not_read_back_is_refused(codec, record):
     with pytest.raises((OverflowError, TypeError, msgspec.ValidationError)):
         codec.encode(record)
+
+
+def test_numpys_integers_and_other_buffers_keep_their_values(codec):
+    record = codec.decode(codec.encode(Plain(number=np.uint32(3_000_000_000), data=array("q", [1, 2]))))
+    assert (record.number, record.data) == (3_000_000_000, array("q", [1, 2]).tobytes())
 
 
 def test_a_record_that_is_cut_short_or_goes_on_is_unreadable(codec):

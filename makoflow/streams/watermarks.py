@@ -26,7 +26,9 @@ CLOCK_SKEW_SECONDS = 2
 LAG = (APPEND_TIMEOUT_SECONDS + CLOCK_SKEW_SECONDS) * 1_000_000
 """A record that was acknowledged is in its topic this long after its receipt time."""
 GRACE = 600_000_000
-"""For this long, what one sender has left unfinished holds back the others too."""
+"""Once intake has been at one sender's work for this long, that delays the others by this at most."""
+MOST_BEHIND = 32
+"""A mark names so many senders. Any further one holds back all."""
 
 Receipt = tuple[str, int]
 """A sender, and when something came from it."""
@@ -43,16 +45,18 @@ class Mark(Struct, frozen=True):
         return self.behind.get(sender, self.time)
 
 
-def _earliest(receipts: Iterable[Receipt], before: int) -> dict[str, int]:
+def _mark(time: int, receipts: Iterable[Receipt]) -> Mark:
     earliest: dict[str, int] = {}
-    for sender, time in receipts:
-        if time < earliest.get(sender, before):
-            earliest[sender] = time
-    return earliest
+    for sender, received in receipts:
+        if received < earliest.get(sender, time):
+            earliest[sender] = received
+    if len(earliest) > MOST_BEHIND:
+        return _mark(sorted(earliest.values())[MOST_BEHIND], earliest.items())
+    return Mark(0, 0, time, earliest)
 
 
-def _broadcast(task: Task, topic: str, round: int, time: int, behind: dict[str, int]) -> None:
-    data = task.cluster.codec.encode(Mark(round, task.partition, time, behind))
+def _broadcast(task: Task, topic: str, round: int, mark: Mark) -> None:
+    data = task.cluster.codec.encode(Mark(round, task.partition, mark.time, mark.behind))
     for partition in range(task.cluster.partitions):
         task.send(topic, b"", data, partition)
 
@@ -63,6 +67,8 @@ class WatermarkSource:
         self._topic = topic
         self._slot = 0
         self._probe: tuple[int, dict[Partition, int]] | None = None
+        self._busy_since: dict[str, int] = {}
+        """By sender. Not from its receipt on, or an outage would use up the grace. A restart adds to it."""
 
     def tick(self, own: Iterable[int], unfinished: Sequence[Receipt], failed: Iterable[Receipt]) -> None:
         """Takes what was read but not yet passed on. What has `failed` holds back only its sender."""
@@ -76,13 +82,16 @@ class WatermarkSource:
             )
         if self._probe and all(task.positions[topic] >= end for (topic, _), end in self._probe[1].items()):
             read, self._probe = self._probe[0], None
-            time = min([read, *own, *(max(received, read - GRACE) for _, received in unfinished)])
-            _broadcast(task, self._topic, 1, time, _earliest(chain(unfinished, failed), time))
+            since = self._busy_since = {sender: self._busy_since.get(sender, now) for sender, _ in unfinished}
+            holding = (
+                received if now - since[sender] < GRACE else max(received, read - GRACE)
+                for sender, received in unfinished
+            )
+            _broadcast(task, self._topic, 1, _mark(min([read, *own, *holding]), chain(unfinished, failed)))
 
 
 def _lowest(marks: Sequence[Mark]) -> Mark:
-    time = min(each.time for each in marks)
-    return Mark(0, 0, time, _earliest((pair for each in marks for pair in each.behind.items()), time))
+    return _mark(min(each.time for each in marks), (pair for each in marks for pair in each.behind.items()))
 
 
 class Watermark:
@@ -95,13 +104,20 @@ class Watermark:
         self._topic = topic
         self._heard = [[self.final] * task.cluster.partitions for _ in range(ROUNDS)]
         self._rounds = [self.final] * ROUNDS
+        self._news: set[int] = set()
         self._relayed = [0] * (ROUNDS - 1)
 
     def observe(self, mark: Mark) -> None:
-        heard = self._heard[mark.round - 1]
-        heard[mark.source] = mark
-        self._rounds[mark.round - 1] = _lowest(heard)
-        self.early, self.final = _lowest(self._rounds[:EARLY_ROUNDS]), _lowest(self._rounds)
+        """It counts from the next `advance` on."""
+        self._heard[mark.round - 1][mark.source] = mark
+        self._news.add(mark.round - 1)
+
+    def advance(self) -> None:
+        if self._news:
+            for index in self._news:
+                self._rounds[index] = _lowest(self._heard[index])
+            self._news.clear()
+            self.early, self.final = _lowest(self._rounds[:EARLY_ROUNDS]), _lowest(self._rounds)
 
     def tick(self, *, passed_on: bool) -> None:
         """`passed_on` says that nothing which waited for `early` is still to be sent."""
@@ -109,7 +125,7 @@ class Watermark:
             if abs(min(each.time for each in self._rounds[: index + 1]) - relayed) >= INTERVAL // 4:
                 heard = _lowest(self._rounds[: index + 1])
                 self._relayed[index] = heard.time
-                _broadcast(self._task, self._topic, index + 2, heard.time, heard.behind)
+                _broadcast(self._task, self._topic, index + 2, heard)
 
 
 class WatermarkTimers(Timers):

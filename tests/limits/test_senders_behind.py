@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from makoflow.processors import intake, turns
+from makoflow.streams import watermarks
 from makoflow.testing import berlin
 from tests.samples import ANMELDUNG, LF, NB, OTHER_LF, bestaetigung, interchange
 
@@ -34,6 +35,7 @@ def test_a_flood_holds_back_other_partners_for_ten_minutes_and_its_own_to_its_en
     with monkeypatch.context() as patch:
         patch.setattr(turns.Portions, "is_spent", lambda *_: True)
         patch.setattr(turns.Portions, "renew", lambda *_: False)
+        market.advance(3 * SECOND)
         market.advance(9 * MINUTE)
         assert asked() == ["requested", "requested"]
 
@@ -72,3 +74,25 @@ def test_an_interchange_that_was_refused_holds_nothing_back(market, asked):
     market.advance(MINUTE)
 
     assert (asked(), len(market[LF].dead_letters())) == (["accepted", "rejected"], 1)
+
+
+def test_an_outage_does_not_use_up_the_ten_minutes(market, asked, monkeypatch):
+    market[LF].paused.add("intake")
+    market.advance(120 * MINUTE)
+    monkeypatch.setattr(turns.Portions, "is_spent", lambda *_: True)
+    monkeypatch.setattr(turns.Portions, "renew", lambda *_: False)
+    market[LF].paused.clear()
+
+    market.advance(MINUTE)
+    market.advance(MINUTE)
+
+    assert asked() == ["requested", "requested"]
+
+
+def test_more_senders_than_a_mark_names_hold_back_all(market, asked, monkeypatch):
+    monkeypatch.setattr(watermarks, "MOST_BEHIND", 0)
+    monkeypatch.setattr(intake, "open_interchange", lambda _: 1 / 0)
+
+    market.advance(60 * MINUTE)
+
+    assert asked() == ["requested", "requested"]

@@ -107,6 +107,7 @@ class Dispatcher(Handler):
         self._replies.discarded(letter.key, self._codec.decode_envelope(value, Command)[0])
 
     def tick(self) -> None:
+        self.watermark.advance()
         self.watermark.tick(passed_on=self._pass_on())
         stepper = self._stepper
         for key, number in stepper.awaiting.lapsed():
@@ -191,7 +192,11 @@ class Dispatcher(Handler):
         return True
 
     def _run(self, record: Record, row: bytes | None = None, *, may_be_blocked: bool = False) -> None:
-        if error := self._task.attempt(self._admit, record, row, may_be_blocked):
+        if row:
+            error = self._task.guarded(record.key + row[-16:], self._admit, record, row, may_be_blocked)
+        else:
+            error = self._task.attempt(self._admit, record, row, may_be_blocked)
+        if error:
             self._parking.block(record, error)
 
     def _load(self, key: bytes) -> Stream | Claim | None:
@@ -332,7 +337,9 @@ class Dispatcher(Handler):
                 waiting.add(label)
             else:
                 wake = Command(at=due, cause=f"deadline {label}", body=Wake(label))
-                if error := self._task.attempt(self._stepper.run, key, stream, wake):
+                if error := self._task.guarded(
+                    b"%s:%s" % (key, label.encode()), self._stepper.run, key, stream, wake
+                ):
                     # From now on the letter stands for the deadline.
                     self._stepper.set_deadline(key, stream, deadline, None)
                     self._state.put(key, self._codec.encode(stream))

@@ -91,6 +91,7 @@ a file of quarter hours: formats.quarter_hour_file MAX_VALUES
 an archive of rules: formats.rules.importing _MAX_ARCHIVE_BYTES
 one step of a worker: runtime.watchdog _STALL_SECONDS
 deaths of a worker on one record or deadline: streams.trail MAX_DEATHS
+senders for which the [watermark](architecture.md#watermarks) is behind: streams.watermarks MOST_BEHIND
 the difference between the machines' clocks: streams.watermarks CLOCK_SKEW_SECONDS
 a Redispatch acknowledgement: fristen.acknowledgements REDISPATCH_ACK.minutes
 Overload: processors.turns PORTION BYTES_PER_UNIT OPEN_HEAVY_BYTES STANDSTILL.seconds

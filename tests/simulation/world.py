@@ -58,6 +58,7 @@ _LIMITS = {
     "streams.loop.BATCH_RECORDS": 10,
     "streams.loop._TRIM_SECONDS": 1,
     "streams.restore._BATCH": 2,
+    "streams.watermarks.GRACE": 0,
 }
 _READ_THE_CLOCK = (
     "streams.loop",

@@ -286,6 +286,64 @@ def test_each_kind_that_the_biko_forwards_has_its_windows_and_trees(
     assert everywhere(world, builder, checker) == ["abgerechnet confirmed"]
 
 
+def kategorie_b(balancing, art):
+    world = balancing()
+    world.activate(art, "UENB")
+    world.at("2027-01-19 12:00")
+    return world, world.file(art, "UENB")
+
+
+def test_a_bilanzierungsgebiet_that_follows_its_regelzone_has_only_the_status_that_the_erp_sets(balancing):
+    world, version = kategorie_b(balancing, "BK-SZR-B-BG")
+    assert (world.versions("BKV", "checker"), world.statuses("UENB", 21003)) == (["received"], [])
+    assert world.one("BIKO", BIKO).waiting.expects == ["set-status", "set-ebene"]
+
+    for status in ("pruefdaten", "abrechnungsdaten"):
+        world.call("BIKO", BIKO, "set-status", version=version, status=status)
+    for status, cause in (("pruefdaten", "can only rise"), ("abgerechnet", "window_open")):
+        with pytest.raises(Refusal, match=cause):
+            world.call("BIKO", BIKO, "set-status", version=version, status=status)
+    world.call("BKV", CHECKER, "dispute", version=version)
+    world.call("BIKO", BIKO, "set-ebene", ebene="RZ")
+    assert world.statuses("BKV", 21004)[-1] == "Z04+A01:E_0043 Z13++A02:E_0025"
+
+    world.at("2027-03-04 00:01")
+    assert everywhere(world, "UENB") == ["abrechnungsdaten"]
+    world.call("BIKO", BIKO, "set-status", version=version, status="abgerechnet")
+    assert world.statuses("UENB", 21003) == ["Z04+A02:E_0042", "Z04+A01:E_0043", "Z04+A03:E_0026"]
+    assert world.one("BIKO", BIKO).waiting is None
+
+
+def test_once_the_bkv_checks_by_bilanzierungsgebiet_what_has_waited_counts_by_its_receipt(balancing):
+    world, _ = kategorie_b(balancing, "BK-SZR-B-BG")
+    world.at("2027-02-15 12:00")
+    world.call("BKV", CHECKER, "confirm", version=world.file("BK-SZR-B-BG", "UENB"))
+    world.at("2027-02-16 12:00")
+    assert world.statuses("UENB", 21003) == []
+
+    world.call("BIKO", BIKO, "set-ebene", ebene="BG")
+    assert everywhere(world, "UENB") == ["abrechnungsdaten", "abrechnungsdaten confirmed"]
+    world.at("2027-03-04 00:01")
+    assert everywhere(world, "UENB") == ["abrechnungsdaten", "abgerechnet confirmed"]
+
+
+def test_once_the_bkv_checks_by_bilanzierungsgebiet_the_regelzone_gets_no_further_status(balancing):
+    world, version = kategorie_b(balancing, "BK-SZR-B-RZ")
+    world.call("BIKO", BIKO, "set-ebene", ebene="BG")
+    world.file("BK-SZR-B-RZ", "UENB")
+    world.call("BKV", CHECKER, "confirm", version=version)
+    world.at("2027-03-04 00:01")
+
+    assert world.statuses("BKV", 21004) == ["Z04+A01:E_0042", "Z04+A01:E_0043 Z13++A03:E_0025"]
+    assert world.versions("BIKO", "biko") == ["abrechnungsdaten", "received"]
+    for call, body in (
+        ("settle", {"run": "BKA"}),
+        ("set-status", {"version": version, "status": "abgerechnet"}),
+    ):
+        with pytest.raises(Refusal, match="not_allowed"):
+            world.call("BIKO", BIKO, call, **body)
+
+
 @pytest.mark.parametrize(
     ("art", "builder", "checker", "pid", "tree"),
     [

@@ -1,5 +1,6 @@
 """The BIKO's side of a Summenzeitreihe: it admits each version, forwards it and gives it a Datenstatus."""
 
+from datetime import datetime
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from makoflow.domains.mabis.checking import month_key
 from makoflow.domains.mabis.filing import unknown_version
-from makoflow.domains.mabis.kinds import KINDS, AtTheBiko, Kind
+from makoflow.domains.mabis.kinds import KINDS, AtTheBiko, Ebene, Kind
 from makoflow.domains.mabis.series import (
     ABGERECHNET,
     ABGERECHNET_KBKA,
@@ -17,7 +18,9 @@ from makoflow.domains.mabis.series import (
     DATENSTATUS,
     MONTH,
     PRUEFDATEN,
+    RECEIVED,
     VERDICTS,
+    CheckHeld,
     CheckRefused,
     Month,
     MonthClosed,
@@ -29,26 +32,49 @@ from makoflow.domains.mabis.series import (
     month_stream,
     received,
     refusal_codes,
+    version_known,
 )
 from makoflow.domains.mabis.windows import Windows
 from makoflow.domains.shapes.described import Described
-from makoflow.domains.shapes.versions import Added, Versions, version_at
+from makoflow.domains.shapes.versions import MOST_KEPT, Added, Versions, version_at
 from makoflow.errors import Refusal
 from makoflow.formats import InvalidMessage
 from makoflow.formats.messages import MSCONS, ZEITREIHENSTATUS, Mscons, Zeitreihenstatus
 from makoflow.fristen import berlin_day
+from makoflow.fristen.mabis import Run
 from makoflow.process_ids import ProcessId
 from makoflow.routes import Route
-from makoflow.workflow import Context, Deadline, Decision, NotAllowed, Workflow, record
+from makoflow.workflow import Context, Deadline, Decision, NotAllowed, Waiting, Workflow, record
 
 RUNS = {"BKA": Deadline("bka"), "KBKA": Deadline("kbka")}
 
 _CODES = {status: code for code, status in DATENSTATUS.items()}
 _TOO_LATE = "A01"
+_WRONG_EBENE = {"BG": "A02", "RZ": "A03"}
+_SETTLED_BY: dict[str, Run] = {ABGERECHNET: "BKA", ABGERECHNET_KBKA: "KBKA"}
 
 
 class Settle(Struct, frozen=True):
     run: Literal["BKA", "KBKA"]
+
+
+class SetEbene(Struct, frozen=True):
+    """The Aggregationsebene on which the BKV checks this month's BK-SZR B."""
+
+    ebene: Ebene
+
+
+class SetStatus(Struct, frozen=True, kw_only=True):
+    """For a Bilanzierungsgebiet's version, the Datenstatus of the Regelzone's version that it belongs to."""
+
+    version: datetime
+    status: Literal[
+        "pruefdaten", "abrechnungsdaten", "abrechnungsdaten_kbka", "abgerechnet", "abgerechnet_kbka"
+    ]
+
+
+class EbeneSet(Struct, frozen=True):
+    ebene: Ebene
 
 
 class Settled(Struct, frozen=True):
@@ -91,19 +117,19 @@ class Forwarding(Struct, frozen=True):
         return self.versions.status
 
 
-_Event = (
-    SeriesReceived | SeriesRefused | SeriesStatusChanged | CheckRefused | ForwardedTo | Settled | MonthClosed
-)
+_Command = Offered | Relayed | Settle | SetEbene | SetStatus
+_OfAVersion = SeriesReceived | SeriesRefused | SeriesStatusChanged | CheckRefused | CheckHeld
+_Event = _OfAVersion | ForwardedTo | EbeneSet | Settled | MonthClosed
 
 
-class Biko(Described, Workflow[Month, Offered | Relayed | Settle, _Event]):
+class Biko(Described, Workflow[Month, _Command, _Event]):
     """The BIKO admits or refuses each version by itself, and gives it its Datenstatus."""
 
     name = "summenzeitreihe-biko"
     roles = ("BIKO",)
     sparten = ("strom",)
     initial = Month()
-    calls = {"settle": Settle}
+    calls = {"settle": Settle, "set-ebene": SetEbene, "set-status": SetStatus}
     deadlines = tuple(RUNS.values())
     shape = "G"
     sends = tuple(ZEITREIHENSTATUS[pid] for pid in (21002, 21003, 21004))
@@ -111,6 +137,9 @@ class Biko(Described, Workflow[Month, Offered | Relayed | Settle, _Event]):
         ("new", "refused"): "21002",
         ("new", ABRECHNUNGSDATEN): "within the Erstaufschlag",
         ("new", PRUEFDATEN): "within a clearing window",
+        ("new", RECEIVED): "on the other Aggregationsebene",
+        (RECEIVED, ABRECHNUNGSDATEN): "set-status, set-ebene",
+        (RECEIVED, PRUEFDATEN): "set-status, set-ebene",
         (PRUEFDATEN, ABRECHNUNGSDATEN): "confirmed for the BKA",
         (PRUEFDATEN, ABRECHNUNGSDATEN_KBKA): "confirmed for the KBKA",
         (ABRECHNUNGSDATEN, ABGERECHNET): "BKA",
@@ -119,19 +148,30 @@ class Biko(Described, Workflow[Month, Offered | Relayed | Settle, _Event]):
     }
 
     @staticmethod
-    def handle(state: Month, command: Offered | Relayed | Settle, context: Context) -> Decision[Any]:
+    def handle(state: Month, command: _Command, context: Context) -> Decision[Any]:
         if isinstance(command, Offered):
             return _admit(state, command, context)
         if not state.art:
             raise NotAllowed(command, state)
         clearing = _Clearing(state, KINDS[state.art], state.monat, context)
-        return clearing.settle(command) if isinstance(command, Settle) else clearing.check(command.message)
+        match command:
+            case Settle():
+                return clearing.settle(command)
+            case SetEbene():
+                return clearing.set_ebene(command.ebene)
+            case SetStatus():
+                return clearing.set_status(command)
+        return clearing.check(command.message)
 
     @staticmethod
     def apply(state: Month, event: Any) -> Month:
         match event:
             case ForwardedTo(process):
                 return replace(state, forwarding=process)
+            case CheckHeld():
+                return replace(state, held=(*state.held, event)[-MOST_KEPT:])
+            case EbeneSet(ebene):
+                return replace(state, ebene=ebene, held=())
             case Settled(run):
                 return replace(state, runs=(*state.runs, run))
         return state.after(event)
@@ -143,6 +183,16 @@ class Biko(Described, Workflow[Month, Offered | Relayed | Settle, _Event]):
     @staticmethod
     def location(state: Month) -> str | None:
         return state.zaehlpunkt or None
+
+    @staticmethod
+    def waiting(state: Month) -> Waiting | None:
+        is_open = state.versions.status == RECEIVED or state.held
+        return Waiting("erp", ("set-status", "set-ebene")) if is_open and _follows_regelzone(state) else None
+
+
+def _follows_regelzone(state: Month) -> bool:
+    """No message says which of the Regelzone's versions one of these belongs to, so only the ERP knows."""
+    return state.art == "BK-SZR-B-BG" and state.ebene == "RZ"
 
 
 def _admit(state: Month, offered: Offered, context: Context) -> Decision[Any]:
@@ -173,6 +223,11 @@ class _Clearing:
     def _record(self, event: Struct) -> None:
         self._events.append(event)
         self.state = Biko.apply(self.state, event)
+
+    @property
+    def _decides(self) -> bool:
+        """Whether this series gets a Datenstatus of its own."""
+        return self.kind.ebene in (None, self.state.ebene)
 
     def fault(self, offered: Offered, version: str) -> str | None:
         at, settings = self.context.at, self.context.settings
@@ -205,49 +260,101 @@ class _Clearing:
 
     def admit(self, offered: Offered, version: str) -> Decision[Any]:
         context = self.context
-        if self.kind.is_forwarded:
-            status = ABRECHNUNGSDATEN if self.windows.is_erstaufschlag(context.at) else PRUEFDATEN
-        else:
-            status = self._to_be_settled()
+        status = self._on_arrival(context.at) if self._decides else RECEIVED
         self._record(received(offered, status, context.at))
         if offered.pruefer:
             forwarding = month_stream(context, offered.pruefer, offered.message, own=True)
             if self.state.forwarding != str(forwarding):
                 self._record(ForwardedTo(str(forwarding)))
             self.decision.tell(forwarding, Forwarder.name, Forward(offered.message, context.process))
-        self._announce(version, self.trees.on_arrival)
-        for run in ("BKA", "KBKA"):
-            if run not in self.state.runs and (due := self.windows.result(run)) > context.at:
-                self.decision.wake(RUNS[run], due)
+        if self._decides:
+            self._announce(version, self.trees.on_arrival)
+            self._schedule_runs()
         return self.decision
 
-    def _to_be_settled(self) -> str:
-        return ABRECHNUNGSDATEN if self.windows.run(self.context.at) == "BKA" else ABRECHNUNGSDATEN_KBKA
+    def _schedule_runs(self) -> None:
+        for run in ("BKA", "KBKA"):
+            if run not in self.state.runs and (due := self.windows.result(run)) > self.context.at:
+                self.decision.wake(RUNS[run], due)
+
+    def _on_arrival(self, at: datetime) -> str:
+        if not self.kind.is_forwarded:
+            return self._to_be_settled(at)
+        return ABRECHNUNGSDATEN if self.windows.is_erstaufschlag(at) else PRUEFDATEN
+
+    def _to_be_settled(self, at: datetime) -> str:
+        return ABRECHNUNGSDATEN if self.windows.run(at) == "BKA" else ABRECHNUNGSDATEN_KBKA
+
+    def set_ebene(self, ebene: Ebene) -> Decision[Any]:
+        """What has waited for it counts by its receipt."""
+        if not self.kind.ebene:
+            raise Refusal("not_allowed", f"a {self.state.art} has no Aggregationsebene")
+        held = self.state.held
+        self._record(EbeneSet(ebene))
+        if not self._decides:
+            for each in held:
+                self._refuse_check(each.version, _WRONG_EBENE[self.kind.ebene])
+            return self.decision.cancel(RUNS["BKA"]).cancel(RUNS["KBKA"])
+        for version in self.state.versions.items:
+            if version.status == RECEIVED:
+                self._give(version.id, self._on_arrival(version.at), self.trees.on_arrival)
+        for each in held:
+            self._take_check(each)
+        self._schedule_runs()
+        return self.decision
+
+    def set_status(self, call: SetStatus) -> Decision[Any]:
+        if not _follows_regelzone(self.state):
+            raise Refusal("not_allowed", "only a BK-SZR-B-BG that follows its Regelzone is given a status")
+        known, status = version_known(self.state, call.version), call.status
+        if known.status == status or self.state.changed(known.id, status=status).status != status:
+            raise Refusal("not_allowed", f"{known.id} is {known.status}, and a Datenstatus can only rise")
+        if run := _SETTLED_BY.get(status):
+            self._check_due(run)
+            self._settle(run, known.id, status)
+        else:
+            is_first = known.status == RECEIVED and status != ABRECHNUNGSDATEN_KBKA
+            assert self.trees.on_check
+            self._give(known.id, status, self.trees.on_arrival if is_first else self.trees.on_check)
+        return self.decision
 
     def check(self, message: Zeitreihenstatus) -> Decision[Any]:
-        known = self.state.versions.find(version := version_at(message.version))
-        if not (known and self.trees.on_check and (verdict := VERDICTS.get(message.pruefstatus or ""))):
+        version, verdict, at = version_at(message.version), message.pruefstatus or "", self.context.at
+        if not (self.state.versions.find(version) and self.trees.on_check and verdict in VERDICTS):
             return self.decision
-        if not self.windows.run(self.context.at):
-            tree = self.trees.late_check
-            self._record(CheckRefused(version=version, code=_TOO_LATE, tree=tree))
-            fields = {"datenstatus": _CODES[known.status], "datenstatus_tree": self.trees.on_check}
-            self._to_checker(version, pruefung_abgewiesen=_TOO_LATE, pruefung_abgewiesen_tree=tree, **fields)
-            return self.decision
-        status = self._to_be_settled() if verdict == CONFIRMED and known.status == PRUEFDATEN else None
-        self._record(
-            self.state.changed(version, status=status, check=verdict, code=message.code, tree=message.tree)
-        )
-        check = {"pruefstatus": message.pruefstatus, "code": message.code, "tree": message.tree}
-        self._announce(version, self.trees.on_check, pruefung="Z03", **check)
+        check = CheckHeld(version=version, pruefstatus=verdict, code=message.code, tree=message.tree, at=at)
+        if not self.windows.run(at):
+            self._refuse_check(version, _TOO_LATE)
+        elif _follows_regelzone(self.state):
+            self._record(check)
+        elif self._decides:
+            self._take_check(check)
+        else:
+            self._refuse_check(version, _WRONG_EBENE["RZ"])
         return self.decision
 
+    def _refuse_check(self, version: str, code: str) -> None:
+        known, tree = self.state.versions.find(version), self.trees.late_check
+        self._record(CheckRefused(version=version, code=code, tree=tree))
+        # The AHB has no 21004 without a Datenstatus.
+        if known and known.status in _CODES:
+            fields = {"datenstatus": _CODES[known.status], "datenstatus_tree": self.trees.on_check}
+            self._to_checker(version, pruefung_abgewiesen=code, pruefung_abgewiesen_tree=tree, **fields)
+
+    def _take_check(self, check: CheckHeld) -> None:
+        if not ((known := self.state.versions.find(check.version)) and self.trees.on_check):
+            return
+        verdict, said = VERDICTS[check.pruefstatus], {"code": check.code, "tree": check.tree}
+        status = self._to_be_settled(check.at) if (verdict, known.status) == (CONFIRMED, PRUEFDATEN) else None
+        self._record(self.state.changed(known.id, status=status, check=verdict, **said))
+        self._announce(known.id, self.trees.on_check, pruefung="Z03", pruefstatus=check.pruefstatus, **said)
+
     def settle(self, call: Settle) -> Decision[Any]:
-        run, last = call.run, self.windows.last_of(call.run)
-        if run in self.state.runs:
-            raise NotAllowed(f"a second {run}", self.state)
-        if self.context.at <= last:
-            raise Refusal("window_open", f"the clearing for the {run} lasts until {last:%Y-%m-%d}")
+        if not self._decides:
+            raise Refusal(
+                "not_allowed", f"the BKV checks this month on the Aggregationsebene {self.state.ebene}"
+            )
+        self._check_due(run := call.run)
         if run == "BKA":
             chosen, status = self.state.versions.highest(ABRECHNUNGSDATEN), ABGERECHNET
         else:
@@ -256,15 +363,25 @@ class _Clearing:
             status = ABGERECHNET_KBKA
             if chosen and chosen.status == ABGERECHNET and not self.context.settings.kbka_settles_bka_version:
                 chosen = None
-        self._record(Settled(run, chosen.id if chosen else None))
-        if chosen:
-            self._record(
-                self.state.changed(chosen.id, status=status, code=_CODES[status], tree=self.trees.on_run)
-            )
-            self._announce(chosen.id, self.trees.on_run)
+        self._settle(run, chosen.id if chosen else None, status)
+        return self.decision.cancel(RUNS[run])
+
+    def _check_due(self, run: Run) -> None:
+        if run in self.state.runs:
+            raise NotAllowed(f"a second {run}", self.state)
+        if self.context.at <= (last := self.windows.last_of(run)):
+            raise Refusal("window_open", f"the clearing for the {run} lasts until {last:%Y-%m-%d}")
+
+    def _settle(self, run: Run, version: str | None, status: str) -> None:
+        self._record(Settled(run, version))
+        if version:
+            self._give(version, status, self.trees.on_run)
         if run == "KBKA":
             self._record(MonthClosed())
-        return self.decision.cancel(RUNS[run])
+
+    def _give(self, version: str, status: str, tree: str) -> None:
+        self._record(self.state.changed(version, status=status, code=_CODES[status], tree=tree))
+        self._announce(version, tree)
 
     def _announce(self, version: str, tree: str, /, **check: Any) -> None:
         """The version's Datenstatus, to builder and checker."""

@@ -26,6 +26,7 @@ from makoflow.domains.mabis.series import (
     received,
     refusal_codes,
     verdict_codes,
+    version_known,
 )
 from makoflow.domains.mabis.windows import Windows
 from makoflow.domains.shapes.described import Described
@@ -166,9 +167,7 @@ def _statuses(state: Month, message: Zeitreihenstatus) -> list[Struct]:
 
 
 def _check(state: Month, call: Confirm, context: Context) -> Decision[Any]:
-    if not state.versions.find(version := version_at(call.version)):
-        known = ", ".join(each.id for each in state.versions.items[-5:]) or "none"
-        raise Refusal("version_unknown", f"there is no version {version} (the last ones: {known})")
+    version = version_known(state, call.version).id
     if not (art := state.art or call.art):
         raise Refusal("body_invalid", "`art` is needed, because the Zählpunkt was never activated here")
     if not ((kind := KINDS[art]).check and kind.windows):

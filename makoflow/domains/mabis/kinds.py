@@ -11,6 +11,7 @@ Art = Literal[
     "BK-SZR-A", "BK-SZR-B-RZ", "BK-SZR-B-BG", "BG-SZR-B", "LF-SZR-A", "LF-SZR-B-RZ", "LF-SZR-B-BG", "NZR",
     "DZÜ", "Abrechnungs-SZR", "AAÜZ-LF", "AAÜZ-NB", "LF-AASZR", "BG-SZR-C", "BK-SZR-C", "BK-SZR-eMob",
 ]  # fmt: skip
+Ebene = Literal["RZ", "BG"]
 
 
 class AtTheBiko(Struct, frozen=True):
@@ -38,6 +39,8 @@ class Kind(Struct, frozen=True):
     biko: AtTheBiko | None = None
     pid: int = 13003
     daily: bool = False
+    ebene: Ebene | None = None
+    """For a kind that gets a Datenstatus of its own only while the BKV checks on this Aggregationsebene."""
 
     @property
     def is_forwarded(self) -> bool:
@@ -53,8 +56,8 @@ _BK_SZR_B = _trees("11 12 23 42 26 43 25")
 
 KINDS: Mapping[Art, Kind] = {
     "BK-SZR-A": Kind("Z97", "NB", "BK-SZR", "E_0063", _trees("34 18 38 57 56 58 21")),
-    "BK-SZR-B-RZ": Kind("Z98", "ÜNB", "BK-SZR", "E_0064", _BK_SZR_B),
-    "BK-SZR-B-BG": Kind("Z99", "ÜNB", "BK-SZR", "E_0064", _BK_SZR_B),
+    "BK-SZR-B-RZ": Kind("Z98", "ÜNB", "BK-SZR", "E_0064", _BK_SZR_B, ebene="RZ"),
+    "BK-SZR-B-BG": Kind("Z99", "ÜNB", "BK-SZR", "E_0064", _BK_SZR_B, ebene="BG"),
     "BG-SZR-B": Kind("Z95", "ÜNB", "BG-SZR", "E_0062", _trees("15 35 36 54 53 55 19")),
     "LF-SZR-A": Kind("ZA1", "NB", "BK-SZR", "E_0007"),
     "LF-SZR-B-RZ": Kind("ZA2", "ÜNB", "BK-SZR", "E_0041"),

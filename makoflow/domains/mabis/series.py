@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from makoflow.domains.answer_codes import TREES
-from makoflow.domains.mabis.kinds import Art, Kind
-from makoflow.domains.shapes.versions import Added, Checked, StatusChanged, Versions, version_at
+from makoflow.domains.mabis.kinds import Art, Ebene, Kind
+from makoflow.domains.shapes.versions import Added, Checked, StatusChanged, Version, Versions, version_at
 from makoflow.errors import Refusal
 from makoflow.formats.messages import Mscons, Zeitreihenstatus
 from makoflow.formats.messages.mscons import MessRegister, MessReihe
@@ -97,6 +97,16 @@ class CheckRefused(Struct, frozen=True, kw_only=True):
     tree: str | None
 
 
+class CheckHeld(Struct, frozen=True, kw_only=True):
+    """A Prüfmitteilung and its receipt. As an event, it waits until the ERP names the Aggregationsebene."""
+
+    version: str
+    pruefstatus: str
+    code: str | None
+    tree: str | None
+    at: datetime
+
+
 class MonthClosed(Struct, frozen=True):
     """The last window has closed. As a command, it asks for itself as an event."""
 
@@ -126,6 +136,9 @@ class Month(Struct, frozen=True, kw_only=True):
     runs: tuple[str, ...] = ()
     """Those that the BIKO has done."""
     closed: bool = False
+    ebene: Ebene = "RZ"
+    """On which the BKV checks a BK-SZR B, as the BIKO's ERP has said."""
+    held: tuple[CheckHeld, ...] = ()
 
     @property
     def status(self) -> str:
@@ -176,6 +189,14 @@ class Month(Struct, frozen=True, kw_only=True):
             case MonthClosed():
                 return replace(state, closed=True)
         return state
+
+
+def version_known(state: Month, instant: datetime) -> Version:
+    """The one that an ERP names."""
+    if not (found := state.versions.find(version := version_at(instant))):
+        known = ", ".join(each.id for each in state.versions.items[-5:]) or "none"
+        raise Refusal("version_unknown", f"there is no version {version} (the last ones: {known})")
+    return found
 
 
 def month_of(day: date) -> str:

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 from decimal import Decimal
 
+from msgspec.structs import replace
+
 from makoflow.domains.locations.records import Abrechnungsdaten, Bilanzierung, Revoke, Zeitscheibe
 from makoflow.domains.shapes.chart import FAILED, INITIATOR, Move
-from makoflow.domains.shapes.effects import tell_location
+from makoflow.domains.shapes.effects import location_for, tell_location
 from makoflow.domains.shapes.merkmale import codes_at
 from makoflow.domains.shapes.play import Play
 from makoflow.formats.messages import UtilmdStrom
@@ -43,9 +45,9 @@ def enters(play: Play, move: Move) -> None:
                 zeitscheiben=zeitscheiben,
                 assigns=not (to_lf or is_sent),
             )
-            tell_location(play, message.malo, report)
+            tell_location(play, message.tranche or message.malo, report)
     elif play.state.phase == FAILED != move.before and play.state.last == START:
-        tell_location(play, play.state.location, Revoke(context.process))
+        tell_location(play, location_for(play, "LF"), Revoke(context.process))
 
 
 def _zeitscheiben(message: UtilmdStrom, nb: str, lf: str | None) -> Iterator[Zeitscheibe]:
@@ -56,8 +58,12 @@ def _zeitscheiben(message: UtilmdStrom, nb: str, lf: str | None) -> Iterator[Zei
         if each.art == "Z53":
             yield Zeitscheibe(beginn=each.von, ende=each.bis)
         elif malo := next((satz for satz in daten if satz.art == "Z01"), None):
-            supplier = lf or _only(wert.kennung for wert in malo.werte("Z89"))
-            row = _bilanzierung(each.von, malo, daten, nb)
+            row, supplied = _bilanzierung(each.von, malo, daten, nb), malo
+            if message.tranche:
+                # The forecast is that of the whole MaLo.
+                supplied = next((satz for satz in daten if satz.art == "Z15"), malo)
+                row = replace(row, bilanzkreis=_only(codes_at(supplied, "Z19")), profil=None, prognose=None)
+            supplier = lf or _only(wert.kennung for wert in supplied.werte("Z89"))
             yield Zeitscheibe(beginn=each.von, ende=each.bis, daten=row, lf=supplier)
 
 

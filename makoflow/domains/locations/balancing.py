@@ -34,19 +34,31 @@ def _lacks(row: Bilanzierung) -> bool:
 
 def suppliers(reports: Sequence[Abrechnungsdaten]) -> Iterator[Change]:
     """An ÜNB hears of a switch in no other way. Days without data go to the MP-ID "", which is nobody."""
+    reports = [each for each in reports if each.assigns]
+    standing = _standing(reports)
     for report in reports:
-        for each in report.zeitscheiben if report.assigns else ():
+        for each in report.zeitscheiben:
             if not each.daten or each.lf:
-                yield Change(
-                    kind="assign",
-                    role="LF",
-                    mp_id=each.lf or "",
-                    day=each.beginn,
-                    until=each.ende,
-                    bilanzkreis=each.daten.bilanzkreis if each.daten else None,
-                    source=report.source,
-                    at=report.at,
-                )
+                yield _assigning(report, each)
+            if not each.daten:
+                # That an NB has no data says nothing against the NB that has taken the MaLo over.
+                for its, other in standing:
+                    is_within = each.beginn <= other.beginn < (each.ende or date.max)
+                    if its.partner != report.partner and other.lf and is_within:
+                        yield _assigning(report, other)
+
+
+def _assigning(report: Abrechnungsdaten, said: Zeitscheibe) -> Change:
+    return Change(
+        kind="assign",
+        role="LF",
+        mp_id=said.lf or "",
+        day=said.beginn,
+        until=said.ende,
+        bilanzkreis=said.daten.bilanzkreis if said.daten else None,
+        source=report.source,
+        at=report.at,
+    )
 
 
 def in_force(state: Location) -> list[Bilanzierung]:

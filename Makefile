@@ -46,7 +46,7 @@ bench: .venv/dev .venv/quix/ready
 # The peer pins other versions of our libraries.
 .venv/quix/ready: | .venv/product
 	$(PYTHON) -m venv .venv/quix
-	.venv/quix/bin/python -m pip install --quiet --disable-pip-version-check quixstreams==3.28.1 fastavro
+	.venv/quix/bin/python -m pip install --quiet --disable-pip-version-check quixstreams==3.28.2 fastavro
 	touch $@
 
 # Fuzzes the reader, the validator, the view and the JSON tree, and then AS4's MIME and SOAP handling,

@@ -4,11 +4,37 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import as4, backlog, billing, formats, kpis, outbox, queries, restore, shapes, steps, whole
+from benchmarks import (
+    as4,
+    backlog,
+    billing,
+    engines,
+    formats,
+    kpis,
+    outbox,
+    queries,
+    restore,
+    shapes,
+    steps,
+    whole,
+)
 
 BENCHMARKS = {
     each.__name__.split(".")[1]: each.run
-    for each in (formats, shapes, steps, whole, as4, outbox, billing, backlog, kpis, queries, restore)
+    for each in (
+        formats,
+        shapes,
+        steps,
+        engines,
+        whole,
+        as4,
+        outbox,
+        billing,
+        backlog,
+        kpis,
+        queries,
+        restore,
+    )
 }
 
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")

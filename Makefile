@@ -40,6 +40,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 # ONLY names some of the benchmarks, such as ONLY=billing.
+# For a part of `engines`, see `.venv/bin/python -m benchmarks.engines --help`.
 bench: .venv/dev .venv/quix/ready
 	$(BIN)/python -m benchmarks $(ONLY)
 

@@ -1,7 +1,7 @@
 """Rounds in which each engine starts afresh on one broker, and their figures."""
 
 from collections import defaultdict
-from itertools import islice
+from itertools import batched, islice
 from statistics import median
 
 from benchmarks.engines.check import Expected
@@ -23,6 +23,7 @@ ROUNDS, PARTITIONS, PACED_SECONDS = 3, 4, 5
 _FIGURES = {
     "rate": ("steps at full load", "per second"),
     "cpu": ("steps, the engine alone", "per CPU-second"),
+    "warm_up": ("the same as the warm-up ended", "per CPU-second"),
     "cpu_with_broker": ("steps, with the broker", "per CPU-second"),
     "transaction": ("steps", "per transaction"),
     "median": ("latency at half load, median", "ms"),
@@ -47,9 +48,9 @@ def _measure(engine, trial, codec, loads, scale):
     backlog = loads["backlog"].first(engine.backlog * scale, codec)
     warm_up = loads["warm-up"].first(engine.warm_up * scale, codec)
     # In portions, so that the JVM has also seen a backlog begin and end.
-    for start in range(0, len(warm_up), len(backlog)):
-        trial.backlog(warm_up[start : start + len(backlog)])
-    figures = trial.backlog(backlog)
+    portions = [trial.backlog(each) for each in batched(warm_up, len(backlog), strict=False)]
+    # The first one includes the start. The last shows whether the engine was still gaining speed.
+    figures = trial.backlog(backlog) | {"warm_up": portions[-1]["cpu"] if portions[1:] else None}
     half = figures["rate"] / 2
     return figures | trial.paced(loads["paced"].first(half * max(1, PACED_SECONDS * scale), codec), half)
 
@@ -69,7 +70,10 @@ def _run(engine, directory, kafka, loads, scale):
             finally:
                 child.stop([process], grace_seconds=30)
             changelogs = [each.format_map(job) for each in engine.changelogs]
-            return figures, Expected(cluster.codec, job, trial.commands).faults(changelogs)
+            faults = Expected(cluster.codec, job, trial.commands).faults(changelogs)
+            if not trial.has_seen_transactions():
+                faults.append("it wrote its outbox records outside any transaction")
+            return figures, faults
 
 
 def _show(title, values, unit, target=""):

@@ -16,7 +16,7 @@ _JAR = _ROOT / ".venv" / "kafka-streams" / "engines.jar"
 
 
 class Engine:
-    warm_up, backlog = 10_000, 80_000
+    warm_up, backlog = 6000, 60_000
     """In commands."""
     changelogs = ("{group}-state-changelog", "{group}-deadlines-changelog")
     is_exactly_once = True
@@ -56,7 +56,7 @@ class Quix(Engine):
 
 
 class Faust(Engine):
-    title, target, warm_up, backlog, is_exactly_once = "Faust", "8", 4000, 20_000, False
+    title, target, warm_up, backlog, is_exactly_once = "Faust", "8", 2000, 12_000, False
 
     def command(self):
         return sys.executable, "-m", "benchmarks.engines.on_faust"

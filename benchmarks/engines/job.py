@@ -1,6 +1,6 @@
 """What a peer is told: where to work, makoflow's settings, its schemas and the text of its APERAK."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from benchmarks.engines.family import WINDOW, Counted, Order, Supply, Taken
 from makoflow.formats.aperak import ANERKENNUNG, Anerkennung
@@ -55,5 +55,5 @@ def describe(installation, cluster, directory):
         },
         "aperak": _aperak(installation, now),
         "format_version": version_at(installation.rulebook, now),
-        "window_days": WINDOW.days,
+        "window_micros": WINDOW // timedelta(microseconds=1),
     }

@@ -23,6 +23,7 @@ app = faust.App(
     topic_disable_leader=True,
     table_standby_replicas=0,
     web_enabled=False,
+    cython_optimizations=True,
 )
 commands, events, outbox = (app.topic(job[name]) for name in ("commands", "events", "outbox"))
 state, deadlines = (app.Table(name, key_type=bytes, value_type=bytes) for name in ("state", "deadlines"))
@@ -55,4 +56,7 @@ async def work(stream):
         await outbox.send(key=queue, value=outgoing)
 
 
-faust.Worker(app, loglevel="ERROR").execute_from_commandline()
+worker = faust.Worker(app, loglevel="ERROR")
+# To turn it, Faust would make a log record of every debug message.
+worker.spinner = None
+worker.execute_from_commandline()

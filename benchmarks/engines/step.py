@@ -2,7 +2,7 @@
 
 import json
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
@@ -10,7 +10,6 @@ from time import time
 
 from fastavro import parse_schema, schemaless_reader, schemaless_writer
 
-_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _NEW = {"workflow": "supplying", "version": 1, "sequence": 0, "deadlines": {}, "body": {"prognose": 0}}
 
 
@@ -23,16 +22,19 @@ def _edifact(seconds):
     return f"{datetime.fromtimestamp(seconds, UTC):%Y%m%d%H%M}"
 
 
-def _timer(due):
-    return ((due - _EPOCH) // _MICROSECOND).to_bytes(8)
+def _parsed(text):
+    """Times stay numbers, as in Java. Making objects of them would cost a sixth of the step."""
+    return parse_schema(
+        json.loads(text, object_hook=lambda kind: kind["type"] if "logicalType" in kind else kind)
+    )
 
 
 class Step:
     def __init__(self, job):
-        self._aperak, self._window = job["aperak"], timedelta(days=job["window_days"])
+        self._aperak, self._window = job["aperak"], job["window_micros"]
         self._format_version = job["format_version"]
         self._writers = {
-            name: (b"\0" + each["id"].to_bytes(4), parse_schema(json.loads(each["schema"])))
+            name: (b"\0" + each["id"].to_bytes(4), _parsed(each["schema"]))
             for name, each in job["schemas"].items()
         }
         self._readers = dict(self._writers.values())
@@ -68,8 +70,8 @@ class Step:
             rows.put(origin["number"].encode(), self._encode("Seen", {"digest": origin["digest"]}))
         due = command["at"] + self._window
         if previous := stream["deadlines"].get("answer"):
-            rows.cancel(_timer(previous))
-        rows.wake(_timer(due))
+            rows.cancel(previous.to_bytes(8))
+        rows.wake(due.to_bytes(8))
 
         sequence, prognose = stream["sequence"], stream["body"]["prognose"] + order["prognose"]
         event = {
@@ -105,7 +107,7 @@ class Step:
             origin["digest"].hex().upper(),
             _edifact(int(time())),
             origin["interchange"],
-            _edifact(origin["prepared"].timestamp()),
+            _edifact(origin["prepared"] // 10**6),
             origin["document"],
             origin["vorgang"],
             party,

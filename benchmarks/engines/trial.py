@@ -71,6 +71,9 @@ class Trial:
             "memory": peak_megabytes(self._engine),
         }
 
+    def has_seen_transactions(self):
+        return sum(self._ends(OUTBOX).values()) > len(self.commands)
+
     def paced(self, commands, rate):
         """The time from each command's append until its second event can be read."""
         waiting, known, latencies, sent = defaultdict(deque), set(), [], 0

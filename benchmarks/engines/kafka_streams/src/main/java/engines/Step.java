@@ -10,7 +10,6 @@ import java.time.format.DateTimeFormatter;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.TimeUnit;
 import org.apache.avro.generic.GenericData;
 import org.apache.avro.generic.GenericRecord;
 import org.apache.avro.generic.GenericRecordBuilder;
@@ -50,7 +49,7 @@ final class Step extends ContextualProcessor<String, byte[], String, byte[]> {
                 .build();
         aperak = job.get("aperak").asText().split("%s", -1);
         formatVersion = job.get("format_version").asText();
-        window = TimeUnit.DAYS.toMicros(job.get("window_days").asLong());
+        window = job.get("window_micros").asLong();
     }
 
     @Override

@@ -61,7 +61,8 @@ class Trial:
         self._await_commit(ends)
         after = perf_counter(), cpu_seconds([self._engine]), cpu_seconds([self._kafka])
         wall, engine, kafka = (end - start for start, end in zip(before, after, strict=True))
-        # All outbox records share a key, so each transaction leaves one marker among them.
+        # All outbox records share a key, so each transaction leaves one marker among them. The last may lag.
+        sleep(0.5)
         markers = sum(self._ends(OUTBOX).values()) - outbox - len(commands)
         return {
             "rate": len(commands) / wall,

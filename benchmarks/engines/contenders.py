@@ -35,13 +35,17 @@ class Engine:
 class Makoflow(Engine):
     title, changelogs = "makoflow", ("{prefix}state", "{prefix}deadlines")
 
-    def start(self, site, job):
+    @staticmethod
+    def install(site):
         (info := site.directory / "engines-1.dist-info").mkdir()
         (info / "METADATA").write_text("Metadata-Version: 2.1\nName: engines\nVersion: 1\n")
         (info / "entry_points.txt").write_text(
             "[makoflow.families]\nengines = benchmarks.engines.family:FAMILY\n"
         )
         site.environment["PYTHONPATH"] = f"{site.directory}{os.pathsep}{_ROOT}"
+
+    def start(self, site, job):
+        self.install(site)
         return site.start("run", "workflows")
 
 

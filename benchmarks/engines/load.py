@@ -32,8 +32,16 @@ def order(chance):
     )
 
 
-def commands(count, seed, clock):
-    """Keys and commands. Half open a process, and the others go to a random one. One in 100 comes twice."""
+def stored_key(number):
+    """Uniformly random, and yet known without a list."""
+    return ProcessId(NB, LF, "partner", VORGANG, digest(number.to_bytes(8)).hex()[:20].upper()).key
+
+
+def commands(count, seed, clock, stored=0):
+    """Keys and commands. Half open a process, and the others go to a random one. One in 100 comes twice.
+
+    With `stored`, the others go to so many `stored_key`s.
+    """
     chance, keys, last = random.Random(seed), [], None
     for n in range(count):
         if not n % _INTERCHANGE:
@@ -60,4 +68,5 @@ def commands(count, seed, clock):
         command = Command(
             at=at, cause=f"interchange {interchange}", opens=workflow, origin=origin, body=order(chance)
         )
-        yield (last := (keys[-1] if opens else chance.choice(keys), command))
+        key = keys[-1] if opens else stored_key(chance.randrange(stored)) if stored else chance.choice(keys)
+        yield (last := (key, command))

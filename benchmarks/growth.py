@@ -1,0 +1,152 @@
+"""The step of `engines` with more streams, workers and partitions, and a million deadlines at once."""
+
+import os
+import random
+from contextlib import closing, contextmanager
+from itertools import batched, count
+from statistics import median
+from time import perf_counter, sleep, time
+
+import psutil
+from msgspec.structs import replace
+
+from benchmarks.engines.contenders import Makoflow
+from benchmarks.engines.family import FAMILY, WINDOW, Supply, Supplying
+from benchmarks.engines.job import describe
+from benchmarks.engines.load import commands, order, stored_key
+from benchmarks.engines.trial import Trial
+from benchmarks.load import show, switches
+from benchmarks.whole import peak_megabytes, timed
+from makoflow.catalogue import Catalogue
+from makoflow.clock import system_clock
+from makoflow.config import load_config
+from makoflow.processors.installation import Installation
+from makoflow.processors.records import COMMANDS, COMMANDS_URGENT, EVENTS, STATE, Command, Stream
+from makoflow.runtime.cluster import connect
+from makoflow.streams.backup_file import Entry
+from makoflow.streams.broker import BY_KEY, batches_to_end
+from makoflow.streams.embedded import EmbeddedKafka
+from makoflow.streams.kafka import copying
+from tests.partner import Inbox
+from tests.processes import Site
+from tests.samples import LF
+from tests.waiting import eventually
+
+SCALE = float(os.environ.get("SCALE", 1))
+FEW, MANY, DEADLINES, BACKLOG = (round(each * SCALE) for each in (100_000, 10_000_000, 1_000_000, 40_000))
+ROUNDS, _SAMPLES, _PATIENCE_SECONDS = 3, 100_000, 900
+_numbers = count()
+
+
+@contextmanager
+def installation(directory, kafka, partitions=4, partners=()):
+    (place := directory / (name := f"growth{next(_numbers)}")).mkdir()
+    with Site(
+        place, dict(partners), bootstrap=kafka.bootstrap, prefix=f"{name}.", partitions=partitions
+    ) as site:
+        Makoflow.install(site)
+        site.installation = Installation(load_config(site.config), Catalogue([FAMILY]))
+        with connect(site.installation, site.data) as site.cluster:
+            yield site
+
+
+def fill(site, topic, count, value_of):
+    def blocks():
+        for numbers in batched(range(count), 10_000, strict=False):
+            now_ms = int(time() * 1000)
+            yield topic, [Entry(BY_KEY, now_ms, stored_key(n), value_of(n), None) for n in numbers]
+
+    copying.load(site.cluster.broker, blocks())
+
+
+def start(site, role, number=0):
+    process = site.start("run", role, data=(data := site.directory / f"data-{number}"))
+    eventually(lambda: process.poll() is not None or (data / role / "ready").exists(), _PATIENCE_SECONDS)
+    if process.poll() is not None:
+        raise AssertionError(site.log.read_text())
+    return process
+
+
+def event_ends(site):
+    return site.cluster.broker.end_offsets([(EVENTS, n) for n in range(site.cluster.partitions)])
+
+
+def steps(site, kafka, streams=FEW, workers=1):
+    """Steps a second, the largest worker's megabytes, and the seconds until the first was ready."""
+    cluster, chance = site.cluster, random.Random(1)
+    rows = (Supply("counted", order(chance), 1) for _ in range(min(streams, _SAMPLES)))
+    values = [
+        cluster.codec.encode(Stream(workflow=Supplying.name, version=1, sequence=2, body=each))
+        for each in rows
+    ]
+    fill(site, STATE, streams, lambda n: values[n % len(values)])
+    inputs = [(topic, n) for topic in (COMMANDS, COMMANDS_URGENT) for n in range(cluster.partitions)]
+    copying.set_offsets(cluster.broker, "workflows", dict.fromkeys(inputs, 0))
+    processes = []
+    seconds = timed(lambda: processes.append(start(site, "workflows")))
+    processes += [start(site, "workflows", number) for number in range(1, workers)]
+    trial = Trial(cluster, describe(site.installation, cluster, site.data), processes[0], site.log, kafka)
+    rates, before = [], event_ends(site)
+    for seed in range(1 + ROUNDS):
+        load = commands(BACKLOG, seed, system_clock, streams)
+        rates.append(trial.backlog([(key, cluster.codec.encode(each)) for key, each in load])["rate"])
+    if (events := sum(map(len, batches_to_end(cluster.broker, before)))) != 2 * len(set(trial.commands)):
+        raise AssertionError(f"{len(set(trial.commands))} commands have made {events} events")
+    return median(rates[1:]), max(peak_megabytes(psutil.Process(each.pid)) for each in processes), seconds
+
+
+def deadlines(site, inbox):
+    """They are due already, and wait for the watermark, so all of them come up when intake starts."""
+    cluster, chance = site.cluster, random.Random(1)
+    opening = Command(at=system_clock() - WINDOW, cause="", opens=Supplying.name, body=None)
+    values = [
+        cluster.codec.encode(replace(opening, body=order(chance))) for _ in range(min(DEADLINES, _SAMPLES))
+    ]
+    fill(site, COMMANDS, DEADLINES, lambda n: values[n % len(values)])
+    worker = start(site, "workflows")
+    start(site, "outbox")
+    site.start("run", "gateway")
+    eventually(
+        lambda: sum(cluster.broker.committed("workflows").values()) >= DEADLINES or sleep(1),
+        _PATIENCE_SECONDS,
+    )
+    eventually(site.answers)
+    before = event_ends(site)
+    start(site, "intake")
+    began, posts, fired = perf_counter(), [], 0
+    with closing(cluster.broker.reader()) as reader:
+        for partition, end in before.items():
+            reader.assign(partition, end)
+        while fired < DEADLINES:
+            if perf_counter() > began + len(posts):
+                posts.append(perf_counter())
+                site.post(switches(f"D{len(posts)}", 1)).raise_for_status()
+            fired += sum(b"deadline answer" in each.value for each in reader.read(5000, 0.1))
+            if perf_counter() > began + _PATIENCE_SECONDS:
+                raise AssertionError(f"only {fired} deadlines have fired")
+    show(f"{DEADLINES:,} deadlines at one instant have fired after", perf_counter() - began, "s", "120")
+    eventually(lambda: len(inbox.received) == len(posts))
+    arrivals = dict(zip(inbox.received, inbox.times, strict=True))
+    waits = [
+        next(at for data, at in arrivals.items() if b"ACE:D%d'" % number in data) - posted
+        for number, posted in enumerate(posts, 1)
+    ]
+    show("  an APERAK meanwhile, median", median(waits), "s")
+    show("  an APERAK meanwhile, worst", max(waits), "s")
+    show("  the worker's peak memory", peak_megabytes(psutil.Process(worker.pid)), "MB")
+
+
+def run(directory):
+    with EmbeddedKafka(directory / "kafka") as kafka:
+        rates = {}
+        for workers, partitions in (1, 4), (2, 4), (1, 24), (2, 24):
+            with installation(directory, kafka, partitions) as site:
+                rates[workers, partitions] = rate = steps(site, kafka, workers=workers)[0]
+            show(f"{FEW:,} streams, {partitions} partitions, workers: {workers}", rate, "steps a second")
+        with installation(directory, kafka) as site:
+            rate, megabytes, seconds = steps(site, kafka, MANY)
+        show(f"{MANY:,} streams", rate, "steps a second", f"{rates[1, 4] / 2:,.0f}")
+        show("  peak memory, with the restore", megabytes, "MB", "1,000")
+        show("  ready, with an empty disk", seconds, "s")
+        with Inbox() as inbox, installation(directory, kafka, partners={LF: inbox.url}) as site:
+            deadlines(site, inbox)

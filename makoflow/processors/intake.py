@@ -88,7 +88,7 @@ class Intake(Handler):
         self._task = task
         self._codec = task.cluster.codec
         self._table = task.tables[INTAKE_STATE]
-        self._watermarks = WatermarkSource(task, COMMANDS)
+        self._watermarks = WatermarkSource(task, COMMANDS, shares.lull)
         self._jobs: dict[bytes, Job] = {
             key: self._codec.decode(value) for key, value in self._table.scan(_JOB, after(_JOB))
         }
@@ -267,6 +267,7 @@ class Intake(Handler):
         return 0 if self._imports.jobs else 1
 
     def close(self) -> None:
+        self._watermarks.close()
         for key, job in self._jobs.items():
             self._seats(job).leave(_lane(job), (self._task.partition, key))
 

@@ -17,7 +17,7 @@ from makoflow.streams.broker import Partition, Record
 from makoflow.streams.complaints import Complaints
 from makoflow.streams.table import after
 from makoflow.streams.task import Task
-from makoflow.streams.watermarks import Receipt
+from makoflow.streams.watermarks import Lull, Receipt
 
 PORTION, BYTES_PER_UNIT = 2000, 4096
 """A lane gets a further portion once the workflows have taken the last but one. A unit is a record that
@@ -114,7 +114,7 @@ class Shares:
     """What all tasks of one worker have in common."""
 
     def __init__(self) -> None:
-        self.portions = Portions()
+        self.portions, self.lull = Portions(), Lull()
         self.heavy, self.light = Seats(OPEN_HEAVY_BYTES), Seats(OPEN_LIGHT_BYTES)
 
 

@@ -25,6 +25,9 @@ INTERVAL = 2_000_000
 CLOCK_SKEW_SECONDS = 2
 LAG = (APPEND_TIMEOUT_SECONDS + CLOCK_SKEW_SECONDS) * 1_000_000
 """A record that was acknowledged is in its topic this long after its receipt time."""
+_QUIET_SLOTS, _IDLE_SLOTS = 10, 15
+"""A mark costs a transaction in each round. So after ten intervals without input, only one in 15 has
+one. That is the first to pass the full minute, at which Fristen end."""
 GRACE = 600_000_000
 """Once intake has been at one sender's work for this long, that delays the others by this at most."""
 MOST_BEHIND = 32
@@ -61,25 +64,40 @@ def _broadcast(task: Task, topic: str, round: int, mark: Mark) -> None:
         task.send(topic, b"", data, partition)
 
 
+class Lull:
+    """Of one worker. Input to any partition needs the marks of all, so only one that has all can tell."""
+
+    def __init__(self) -> None:
+        self.partitions: set[int] = set()
+        self._slot = self._quiet = 0
+
+    def skips(self, slot: int, task: Task, *, is_busy: bool) -> bool:
+        if slot != self._slot:
+            self._slot, self._quiet = slot, self._quiet + 1 if slot == self._slot + 1 else 0
+        if is_busy or task.consumed or len(self.partitions) < task.cluster.partitions:
+            self._quiet = 0
+        return self._quiet >= _QUIET_SLOTS and slot % _IDLE_SLOTS != LAG // INTERVAL + 1
+
+
 class WatermarkSource:
-    def __init__(self, task: Task, topic: str) -> None:
+    def __init__(self, task: Task, topic: str, lull: Lull) -> None:
         self._task = task
         self._topic = topic
+        self._lull = lull
+        lull.partitions.add(task.partition)
         self._slot = 0
         self._probe: tuple[int, dict[Partition, int]] | None = None
         self._busy_since: dict[str, int] = {}
         """By sender. Not from its receipt on, or an outage would use up the grace. A restart adds to it."""
 
-    def tick(self, own: Iterable[int], unfinished: Sequence[Receipt], failed: Iterable[Receipt]) -> None:
+    def tick(self, own: Sequence[int], unfinished: Sequence[Receipt], failed: Iterable[Receipt]) -> None:
         """Takes what was read but not yet passed on. What has `failed` holds back only its sender."""
         task = self._task
         now = micros(task.now)
-        if self._probe is None and now // INTERVAL != self._slot:
+        is_skipped = self._lull.skips(slot := now // INTERVAL, task, is_busy=bool(own or unfinished))
+        if self._probe is None and slot != self._slot and not is_skipped:
             # The time was read before the ends, so they cover all that was received by `now - LAG`.
-            self._slot, self._probe = (
-                now // INTERVAL,
-                (now - LAG, task.cluster.broker.end_offsets(task.inputs)),
-            )
+            self._slot, self._probe = slot, (now - LAG, task.cluster.broker.end_offsets(task.inputs))
         if self._probe and all(task.positions[topic] >= end for (topic, _), end in self._probe[1].items()):
             read, self._probe = self._probe[0], None
             since = self._busy_since = {sender: self._busy_since.get(sender, now) for sender, _ in unfinished}
@@ -88,6 +106,9 @@ class WatermarkSource:
                 for sender, received in unfinished
             )
             _broadcast(task, self._topic, 1, _mark(min([read, *own, *holding]), chain(unfinished, failed)))
+
+    def close(self) -> None:
+        self._lull.partitions.discard(self._task.partition)
 
 
 def _lowest(marks: Sequence[Mark]) -> Mark:

@@ -1,12 +1,11 @@
 """The one source of wall-clock time, so that tests and the demo can move it."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 Clock = Callable[[], datetime]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
 
 
 def system_clock() -> datetime:
@@ -14,7 +13,9 @@ def system_clock() -> datetime:
 
 
 def micros(instant: datetime) -> int:
-    return (instant - _EPOCH) // _MICROSECOND
+    # Faster than dividing by a microsecond.
+    span = instant - _EPOCH
+    return (span.days * 86400 + span.seconds) * 1_000_000 + span.microseconds
 
 
 class ShiftedClock:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 
+from makoflow.clock import micros
 from makoflow.formats import InvalidMessage
 from makoflow.formats.aperak import Anerkennung
 
@@ -24,7 +25,7 @@ class Moulds:
     def __init__(self, render: Render) -> None:
         self._render = render
         self._now: datetime | None = None
-        self._moulds: dict[tuple[str, str, float, bool], Callable[..., str] | None] = {}
+        self._moulds: dict[tuple[str, str, int, bool], Callable[..., str] | None] = {}
 
     def cast(self, party: str, partner: str, message: Anerkennung, number: str, now: datetime) -> str:
         """Exactly what `render` gives."""
@@ -38,7 +39,7 @@ class Moulds:
             self._now = now
         interchange, document, vorgang = message.interchange, message.document, message.vorgang
         if _are_plain(f"{interchange}\0{document}\0{'0' if vorgang is None else vorgang}"):
-            key = party, partner, message.prepared.timestamp(), vorgang is None
+            key = party, partner, micros(message.prepared), vorgang is None
             if key not in self._moulds:
                 self._moulds[key] = self._mould(party, partner, message)
             if mould := self._moulds[key]:

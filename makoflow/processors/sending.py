@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from makoflow import tracing
 from makoflow.catalogue import Catalogue
+from makoflow.clock import micros
 from makoflow.errors import Refusal
 from makoflow.formats import Declaration, EdifactError, Finding, Header, Interchange, InvalidMessage, contrl
 from makoflow.formats.aperak import ANERKENNUNG, FEHLERMELDUNG, MAX_ERRORS, Anerkennung, Fehlermeldung, fehler
@@ -177,7 +178,7 @@ class Sender:
         )
         now = self._task.now
         number = own_number(
-            partner, party, origin.interchange, origin.message, origin.number, now.timestamp()
+            partner, f"{party} {origin.interchange} {origin.message} {origin.number} {micros(now)}"
         )
         try:
             text = self._moulds.cast(party, partner, message, number, now)

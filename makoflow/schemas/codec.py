@@ -86,7 +86,8 @@ class Codec:
             if self._types.setdefault(name, each) != each:
                 raise SetupError("schema_invalid", f"two structs are named {name}; rename one")
         self._ids = ids = registry.register([text for _, text in schemas.values()])
-        self._writers: dict[tuple[Any, ...], _Ours] = {}
+        self._writers: dict[type, Any] = {}
+        """By the struct, then by an envelope's body, and then by a generic body's message."""
         self._ours: dict[bytes, _Ours] = {}
         self._readers: dict[bytes, _Written] = {}
         for (each, (name, text)), schema_id in zip(schemas.items(), ids, strict=True):
@@ -94,19 +95,20 @@ class Codec:
             ours = _Ours(
                 b"\0" + schema_id.to_bytes(4), struct, body, name.rpartition(".")[2], '"limits":' in text
             )
-            self._ours[ours.prefix] = self._writers[struct, get_origin(body) or body, *get_args(body)] = ours
+            *way, last = filter(None, (struct, get_origin(body) or body, *get_args(body)))
+            place = self._writers
+            for kind in way:
+                place = place.setdefault(kind, {})
+            self._ours[ours.prefix] = place[last] = ours
             self._readers[ours.prefix] = _Written(name, text, each)
 
     def encode(self, record: Any) -> bytes:
-        given: Any = record.body if isinstance(record, Envelope) else None  # type: ignore[attr-defined]
-        key: tuple[Any, ...] = type(record), None if given is None else type(given)
-        if isinstance(given, _GENERIC):
-            key += (type(given.message),)
-        try:
-            ours = self._writers[key]
-        except KeyError:
-            name = " of ".join(each.__name__ for each in (key[1] or key[0], *key[2:]))
-            raise TypeError(f"{name} is not declared as a {type(record).__name__.lower()}") from None
+        found = self._writers.get(type(record))
+        if type(found) is dict and type(found := found.get(type(record.body))) is dict:
+            found = found.get(type(record.body.message))
+        if found is None:
+            raise _undeclared(record)
+        ours: _Ours = found
         if ours.has_limits:
             ours.check(record)
         try:
@@ -175,6 +177,14 @@ def _read(reader: routines.Reader, data: bytes) -> Any:
     if end != len(data):
         raise _unreadable("does not end where its schema does")
     return record
+
+
+def _undeclared(record: Any) -> TypeError:
+    given = record.body if isinstance(record, Envelope) else record  # type: ignore[attr-defined]
+    name = type(given).__name__ + (
+        f" of {type(given.message).__name__}" if isinstance(given, _GENERIC) else ""
+    )
+    return TypeError(f"{name} is not declared as a {type(record).__name__.lower()}")
 
 
 def _unreadable(why: str) -> Refusal:

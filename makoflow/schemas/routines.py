@@ -94,7 +94,7 @@ def _read_instant(data: bytes, at: int) -> tuple[datetime, int]:
 
 
 def _sequence(items: Any) -> Any:
-    if not isinstance(items, list | tuple):
+    if not isinstance(items, (list, tuple)):
         raise TypeError(f"expected a list, got {type(items).__name__}")
     return items
 
@@ -317,7 +317,12 @@ def _sized(into: str, conversion: str) -> list[str]:
 
 
 def _blocks(item: list[str]) -> list[str]:
-    block = ["n, at = read_block(data, at)", "for _ in range(n):", *_indented(item)]
+    block = [
+        "if (n := data[at]) & 129: n, at = read_block(data, at)",
+        "else: n >>= 1; at += 1",
+        "for _ in range(n):",
+        *_indented(item),
+    ]
     return ["while data[at]:", *_indented(block), "at += 1"]
 
 

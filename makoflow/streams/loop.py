@@ -28,9 +28,9 @@ from makoflow.streams.trail import Trail
 BATCH_RECORDS = 2000
 SLICE_SECONDS = 0.2
 """The most that one step spends on each input, and on ticks, while commits are quick."""
-_QUICK_SECONDS, _SLOW_SECONDS = 0.05, 0.3
-"""A commit costs Kafka much the same whatever it holds. So between these two, the longer the last one took,
-the more a step gathers: it works four times that long on a backlog, or else waits twice the excess."""
+_QUICK_SECONDS, _STRAINED_SECONDS, _SLOW_SECONDS = 0.05, 0.15, 0.3
+"""A commit costs Kafka much the same whatever it holds. So the longer the last one took, up to slow, the more
+a step gathers. It works four times that long on a backlog, or else waits twice the excess over strained."""
 _IDLE_SECONDS = 0.1
 _TRIM_SECONDS = 60
 _MARKER_SECONDS = 1
@@ -116,7 +116,7 @@ class Loop:
 
     def _gather(self, stop: Event) -> None:
         """Not around a takeover, whose partitions have waited already."""
-        until = monotonic() + 2 * (self._commit_seconds - _QUICK_SECONDS)
+        until = monotonic() + 2 * (self._commit_seconds - _STRAINED_SECONDS)
         with suppress(Unavailable):
             while self._calm_from < monotonic() < until and not stop.wait(0.02):
                 self.member.poll()

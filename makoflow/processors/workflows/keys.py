@@ -11,7 +11,7 @@ _BY_NUMBER, _BY_INTERCHANGE = f".{VORGANG}.".encode(), f".{INTERCHANGE}.".encode
 
 
 def takes_key(command: Command) -> bool:
-    return isinstance(command.body, Claim | Release)
+    return type(command.body) in (Claim, Release)
 
 
 def changes_hands(key: bytes) -> bool:
@@ -21,7 +21,7 @@ def changes_hands(key: bytes) -> bool:
 
 def naming(command: Command, message: str | None) -> Command:
     """An acknowledgement quotes only a reference. The row under that knows which message it was."""
-    if isinstance(command.body, Acknowledged | Duplicated | Refused) and not command.body.message:
+    if type(command.body) in (Acknowledged, Duplicated, Refused) and not command.body.message:
         return replace(command, body=replace(command.body, message=message or ""))
     return command
 

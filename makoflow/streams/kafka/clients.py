@@ -80,12 +80,16 @@ def for_good(error: Unavailable) -> SetupError:
     return SetupError(error.code, error.text)
 
 
-def produce(producer: Any, topic: str, record: Record, **options: Any) -> None:
+def produce(producer: Any, topic: str, record: Record, on_delivery: Any = None) -> None:
     while True:
         try:
-            producer.produce(
-                topic, record.value, record.key, record.partition, headers=record.headers, **options
-            )
+            # Any keyword makes the call take half as long again.
+            if record.headers:
+                producer.produce(
+                    topic, record.value, record.key, record.partition, on_delivery, headers=record.headers
+                )
+            else:
+                producer.produce(topic, record.value, record.key, record.partition, on_delivery)
             return
         except BufferError:
             # The queue drains, or its messages time out.

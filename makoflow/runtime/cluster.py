@@ -64,7 +64,8 @@ def assemble(installation: Installation, broker: Broker, clock: Clock = system_c
 def reach(installation: Installation, data_dir: Path) -> Iterator[KafkaBroker]:
     """The configured cluster, or the embedded Kafka that runs in `data_dir`. It changes nothing there."""
     bootstrap, client = bootstrap_address(installation, data_dir), client_properties(installation, data_dir)
-    with closing(KafkaBroker(bootstrap, installation.config.kafka.prefix, client)) as broker:
+    kafka = installation.config.kafka
+    with closing(KafkaBroker(bootstrap, kafka.prefix, client, is_calm=not kafka.bootstrap)) as broker:
         broker.size()
         yield broker
 

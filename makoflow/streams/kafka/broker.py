@@ -56,10 +56,21 @@ _REJECTIONS = {
 
 
 class KafkaBroker:
-    """`client` holds librdkafka's properties for TLS and SASL."""
+    """`client` holds librdkafka's properties for TLS and SASL.
 
-    def __init__(self, bootstrap: str, prefix: str = "", client: Mapping[str, Any] | None = None) -> None:
+    With one broker and one worker for each role nothing fails over, so a calm one asks less often.
+    """
+
+    def __init__(
+        self,
+        bootstrap: str,
+        prefix: str = "",
+        client: Mapping[str, Any] | None = None,
+        *,
+        is_calm: bool = False,
+    ) -> None:
         self.prefix = prefix
+        self._is_calm = is_calm
         self._bootstrap = bootstrap
         self._last_error, self._was_reached = "", False
         self.settings: dict[str, Any] = {
@@ -73,7 +84,7 @@ class KafkaBroker:
             "metadata.recovery.strategy": "none",
             # Nothing else tells a client that its "controller", or a leader that has fallen silent, has been
             # replaced. By default it would wait for five minutes.
-            "topic.metadata.refresh.interval.ms": 3000,
+            "topic.metadata.refresh.interval.ms": 60_000 if is_calm else 3000,
             "metadata.max.age.ms": 900_000,
             # Above this, every client would log every attempt to reconnect.
             "log_level": 2,
@@ -326,10 +337,10 @@ class KafkaBroker:
             return onlooker.offsets()
 
     def reader(self, *, brief: bool = False) -> Reader:
-        return KafkaReader(self.settings, self.prefix, brief)
+        return KafkaReader(self.settings, self.prefix, brief, self._is_calm)
 
     def join(self, group: str, topic: str) -> Member:
-        member = KafkaMember(self.settings, self.prefix, group, topic)
+        member = KafkaMember(self.settings, self.prefix, group, topic, self._is_calm)
         with self._lock:
             self._members.add(member)
         return member

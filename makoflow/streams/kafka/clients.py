@@ -109,11 +109,13 @@ def offsets_in(found: list[TopicPartition], prefix: str) -> dict[Partition, int]
 
 
 class KafkaReader:
-    def __init__(self, settings: Mapping[str, Any], prefix: str, brief: bool) -> None:
+    def __init__(self, settings: Mapping[str, Any], prefix: str, brief: bool, is_calm: bool) -> None:
         self._prefix = prefix
         self._positions: dict[Partition, int] = {}
         self._failure: Unavailable | None = None
-        self._consumer = Consumer({**settings, **fetching(prefix, brief)})
+        # A record ends the wait at once, but a partition that is assigned meanwhile does not.
+        calm = {"fetch.wait.max.ms": 2000} if is_calm and not brief else {}
+        self._consumer = Consumer({**settings, **fetching(prefix, brief), **calm})
 
     def assign(self, partition: Partition, offset: int) -> None:
         self._consumer.incremental_assign([TopicPartition(self._prefix + partition[0], partition[1], offset)])
@@ -178,7 +180,9 @@ class KafkaMember:
     has heard of the next one. So what is known to be committed is the least that an answer may say.
     """
 
-    def __init__(self, settings: Mapping[str, Any], prefix: str, group: str, topic: str) -> None:
+    def __init__(
+        self, settings: Mapping[str, Any], prefix: str, group: str, topic: str, is_calm: bool
+    ) -> None:
         self.owned: dict[int, int] = {}
         self.joined = False
         self.generation: Any = None
@@ -196,7 +200,7 @@ class KafkaMember:
                 "group.protocol": "classic",
                 "partition.assignment.strategy": "cooperative-sticky",
                 "session.timeout.ms": 6000,
-                "heartbeat.interval.ms": 500,
+                "heartbeat.interval.ms": 1500 if is_calm else 500,
             }
         )
         self._consumer.subscribe(

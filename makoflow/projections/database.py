@@ -4,7 +4,7 @@ import re
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -64,27 +64,11 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
-def replacing(connection: Connection, table: Table) -> Insert:
-    """Inserts rows, each in place of any that has its key."""
-    return _upsert(connection.dialect.name, table, replace=True)
-
-
 def ignoring(connection: Connection, table: Table) -> Insert:
     """Inserts those rows whose key is new."""
-    return _upsert(connection.dialect.name, table, replace=False)
-
-
-@cache
-def _upsert(dialect: str, table: Table, *, replace: bool) -> Insert:
-    statement: Any = (sqlite if dialect == "sqlite" else postgresql).insert(table)
-    others = {each.name: statement.excluded[each.name] for each in table.columns if not each.primary_key}
-    if replace and others:
-        upsert: Insert = statement.on_conflict_do_update(
-            index_elements=table.primary_key.columns.keys(), set_=others
-        )
-    else:
-        upsert = statement.on_conflict_do_nothing()
-    return upsert
+    if connection.dialect.name == "sqlite":
+        return sqlite.insert(table).on_conflict_do_nothing()
+    return postgresql.insert(table).on_conflict_do_nothing()
 
 
 def open_database(place: Path | str | None, page_bytes: int = 4096) -> Engine:

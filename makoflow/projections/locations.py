@@ -8,11 +8,12 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Engine, LargeBinary, Table, exists, select
 
-from makoflow.fristen import in_berlin
 from makoflow.process_ids import LOCATION, ProcessId
-from makoflow.projections.database import METADATA, Text, replacing
+from makoflow.projections.database import METADATA, Text
 from makoflow.projections.processes import PROCESSES
 from makoflow.projections.projection import Stored
+from makoflow.projections.rows import Writer
+from makoflow.projections.spelling import shown
 from makoflow.projections.values import REGISTERS
 
 _PERIODS, _LINK, _ANMELDUNG = "periods", "link", "anmeldung"
@@ -29,6 +30,7 @@ FACTS = Table(
     # Null once the fact is withdrawn.
     Column("view", LargeBinary),
 )
+_WRITER = Writer(FACTS, "replace")
 
 
 class Location(Struct, frozen=True, kw_only=True):
@@ -46,20 +48,19 @@ class Location(Struct, frozen=True, kw_only=True):
 class Locations:
     def apply(self, connection: Connection, events: Sequence[Stored]) -> None:
         rows = [
-            {
-                "location": each.process.reference,
-                "party": each.process.party,
-                "kind": kind,
-                "name": name,
-                "tenant": each.event.tenant,
-                "view": None if view is None else msgspec.json.encode(view),
-            }
+            (
+                each.process.reference,
+                each.process.party,
+                kind,
+                name,
+                each.event.tenant,
+                None if view is None else msgspec.json.encode(view),
+            )
             for each in events
             if each.event.workflow == LOCATION
             for kind, name, view in _facts(each.type, each.event.body)
         ]
-        if rows:
-            connection.execute(replacing(connection, FACTS), rows)
+        _WRITER.write(connection, rows)
 
 
 def _facts(event: str, body: dict[str, Any]) -> Iterator[tuple[str, str, object]]:
@@ -70,7 +71,7 @@ def _facts(event: str, body: dict[str, Any]) -> Iterator[tuple[str, str, object]
             yield from ((_LINK, other, other) for other in body["locations"])
         case "Announce":
             view = {name: body[name] for name in ("process", "mp_id", "beginn")}
-            times = {name: body[name] and in_berlin(body[name]) for name in ("received", "due")}
+            times = {name: body[name] and shown(body[name]) for name in ("received", "due")}
             yield _ANMELDUNG, body["process"], view | times
         case "Withdraw":
             yield _ANMELDUNG, body["process"], None

@@ -8,8 +8,9 @@ import msgspec
 from sqlalchemy import Column, Connection, Engine, LargeBinary, Table, select
 
 from makoflow.process_ids import PARTNER
-from makoflow.projections.database import METADATA, Text, replacing
+from makoflow.projections.database import METADATA, Text
 from makoflow.projections.projection import Stored
+from makoflow.projections.rows import Writer
 from makoflow.projections.timeline import filled
 
 ANNOUNCED = Table(
@@ -21,17 +22,23 @@ ANNOUNCED = Table(
     Column("endpoint", Text),
     Column("view", LargeBinary, nullable=False),
 )
+_WRITER = Writer(ANNOUNCED, "replace")
 
 
 class Partners:
     def apply(self, connection: Connection, events: Sequence[Stored]) -> None:
-        for each in events:
-            if each.event.workflow == PARTNER and each.type == "Updated":
-                key = {"partner": each.process.partner, "party": each.process.party}
-                row = {"tenant": each.event.tenant, "view": _view(each)}
-                connection.execute(
-                    replacing(connection, ANNOUNCED), key | row | {"endpoint": each.event.body["endpoint"]}
-                )
+        rows = [
+            (
+                each.process.partner,
+                each.process.party,
+                each.event.tenant,
+                each.event.body["endpoint"],
+                _view(each),
+            )
+            for each in events
+            if each.event.workflow == PARTNER and each.type == "Updated"
+        ]
+        _WRITER.write(connection, rows)
 
 
 def _view(stored: Stored) -> bytes:

@@ -1,10 +1,9 @@
 """Each process as it stands now, and finding it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from sqlalchemy import (
@@ -24,12 +23,12 @@ from sqlalchemy import (
 
 from makoflow.clock import micros
 from makoflow.errors import Refusal
-from makoflow.fristen import in_berlin
-from makoflow.process_ids import ProcessId
-from makoflow.projections.database import METADATA, Text, replacing
+from makoflow.projections.database import METADATA, Text
 from makoflow.projections.listing import Filter, Listing, Unindexed
 from makoflow.projections.projection import Stored
+from makoflow.projections.rows import Row, Writer
 from makoflow.projections.search import TERMS, is_pid, pid_term, pids_of, term
+from makoflow.projections.spelling import id_of, shown
 from makoflow.projections.timeline import TIMELINE
 from makoflow.views import Entry, Page, Process
 
@@ -73,61 +72,67 @@ def _index(name: str) -> Index:
 for _name in ("id", "due", "updated", *_EQUAL, *_FLAGS):
     _index(_name)
 
+_WRITER = Writer(PROCESSES, "replace", kept=["pids"])
+
 Order = Literal["id", "due", "recent"]
 
 
 class Processes:
     def apply(self, connection: Connection, events: Sequence[Stored]) -> None:
-        latest, pids, begun = {}, defaultdict[ProcessId, set[str]](set), {}
+        latest: dict[str, Stored] = {}
+        pids: dict[str, set[str]] = {}
+        begun = set()
         for each in events:
-            if each.event.sequence > 1 and each.process not in latest and each.process.is_listed:
-                begun[str(each.process)] = each.process
-            latest[each.process] = each
-            pids[each.process].update(pids_of(each.event))
-        if begun:
-            earlier = select(PROCESSES.c.id, PROCESSES.c.pids).where(PROCESSES.c.id.in_(begun))
+            key = id_of(each.process)
+            if each.event.sequence > 1 and key not in latest and each.process.is_listed:
+                begun.add(key)
+            latest[key] = each
+            if found := pids_of(each.event):
+                pids.setdefault(key, set()).update(found)
+        if extended := begun & pids.keys():
+            earlier = select(PROCESSES.c.id, PROCESSES.c.pids).where(PROCESSES.c.id.in_(extended))
             for key, known in connection.execute(earlier):
-                pids[begun[key]].update(known.split())
-        rows = [_row(each, pids[process]) for process, each in latest.items()]
-        connection.execute(replacing(connection, PROCESSES), rows)
+                pids[key].update(known.split())
+        rows = [_row(key, each, " ".join(sorted(pids.get(key, ())))) for key, each in latest.items()]
+        _WRITER.write(connection, rows)
 
 
-def _row(stored: Stored, pids: set[str]) -> dict[str, Any]:
+def _row(key: str, stored: Stored, pids: str) -> Row:
     event, process_id = stored.event, stored.process
     process = Process(
-        id=str(process_id),
+        id=key,
         workflow=event.workflow,
         status=event.status,
         party=process_id.party,
         partner=process_id.partner,
         reference=process_id.reference,
         location=event.location,
-        due=event.due and in_berlin(event.due),
-        overdue_since=event.overdue_since and in_berlin(event.overdue_since),
+        due=event.due and shown(event.due),
+        overdue_since=event.overdue_since and shown(event.overdue_since),
         waiting=event.waiting,
         unacknowledged=event.unacknowledged,
         undelivered=event.undelivered,
-        updated=in_berlin(event.at),
+        updated=shown(event.at),
         sequence=event.sequence,
     )
     due = event.overdue_since or event.due
-    return {
-        "id": process.id,
-        "tenant": event.tenant,
-        "listed": process_id.is_listed,
-        "workflow": event.workflow,
-        "waiting": event.waiting and event.waiting.on,
-        "location": event.location,
-        "partner": process_id.partner,
-        "status": event.status,
-        "pids": " ".join(sorted(pids)),
-        "overdue": bool(event.overdue_since) or None,
-        "unacknowledged": event.unacknowledged or None,
-        "undelivered": event.undelivered or None,
-        "due": micros(due) if due else None,
-        "updated": micros(event.at),
-        "view": msgspec.json.encode(process),
-    }
+    return (
+        key,
+        event.tenant,
+        process_id.is_listed,
+        event.workflow,
+        event.waiting and event.waiting.on,
+        event.location,
+        process_id.partner,
+        event.status,
+        pids,
+        bool(event.overdue_since) or None,
+        event.unacknowledged or None,
+        event.undelivered or None,
+        micros(due) if due else None,
+        micros(event.at),
+        msgspec.json.encode(process),
+    )
 
 
 class ProcessQueries:

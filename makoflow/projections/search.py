@@ -1,13 +1,15 @@
 """The terms by which a process is found: its locations, its numbers and its PIDs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Column, Connection, Table
 
 from makoflow.processors.records import Event
-from makoflow.projections.database import METADATA, Text, ignoring
+from makoflow.projections.database import METADATA, Text
 from makoflow.projections.projection import Stored
+from makoflow.projections.rows import Row, Writer
+from makoflow.projections.spelling import id_of
 
 TERMS = Table(
     "terms",
@@ -17,6 +19,7 @@ TERMS = Table(
     Column("process", Text, primary_key=True),
     sqlite_with_rowid=False,
 )
+_WRITER = Writer(TERMS, "ignore")
 
 _FIELDS = frozenset(("malo", "melo", "tranche", "zaehlpunkt", "meldepunkt", "nummer", "number"))
 _HOLDERS = ("message", "messlokationen", "lokationen")
@@ -47,34 +50,31 @@ def pids_of(event: Event) -> list[str]:
 
 class Terms:
     def apply(self, connection: Connection, events: Sequence[Stored]) -> None:
-        rows = {
-            (each.event.tenant, found, str(each.process))
-            for each in events
-            if each.process.is_listed
-            for found in _terms(each)
-        }
-        if rows:
-            names = TERMS.columns.keys()
-            connection.execute(
-                ignoring(connection, TERMS), [dict(zip(names, row, strict=True)) for row in rows]
-            )
+        rows: set[Row] = set()
+        for each in events:
+            if each.process.is_listed:
+                tenant, process = each.event.tenant, id_of(each.process)
+                rows.update([(tenant, found, process) for found in _terms(each)])
+        _WRITER.write(connection, rows)
 
 
-def _terms(stored: Stored) -> Iterator[str]:
+def _terms(stored: Stored) -> list[str]:
     event = stored.event
-    yield from map(pid_term, pids_of(event))
+    texts = {event.location} if event.location else set()
     if event.sequence == 1:
-        yield term(stored.process.reference)
-    if event.location:
-        yield term(event.location)
+        texts.add(stored.process.reference)
     if event.cause.startswith(CARRIERS):
-        yield term(event.cause.partition(" ")[2])
-    yield from _within(event.body)
+        texts.add(event.cause.partition(" ")[2])
+    _gather(event.body, texts)
+    return [*map(term, texts), *map(pid_term, pids_of(event))]
 
 
-def _within(fields: dict[str, Any]) -> Iterator[str]:
-    yield from (term(fields[name]) for name in fields.keys() & _FIELDS if isinstance(fields[name], str))
-    for held in map(fields.get, _HOLDERS):
-        for each in held[:_MOST_OF_A_LIST] if isinstance(held, list) else [held]:
-            if isinstance(each, dict):
-                yield from _within(each)
+def _gather(fields: dict[str, Any], texts: set[str]) -> None:
+    for name in fields.keys() & _FIELDS:
+        if isinstance(fields[name], str):
+            texts.add(fields[name])
+    for name in _HOLDERS:
+        if held := fields.get(name):
+            for each in held[:_MOST_OF_A_LIST] if isinstance(held, list) else [held]:
+                if isinstance(each, dict):
+                    _gather(each, texts)

@@ -7,7 +7,6 @@ so a cursor also names the last restore that it knows of.
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -21,20 +20,22 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     Table,
-    insert,
+    bindparam,
     select,
 )
 
 from makoflow.errors import Refusal
-from makoflow.fristen import in_berlin
 from makoflow.processors.restorations import Restoration
-from makoflow.projections.database import METADATA, Text, replacing
+from makoflow.projections.database import METADATA, Text
 from makoflow.projections.projection import Stored
+from makoflow.projections.rows import Writer
+from makoflow.projections.spelling import id_of, shown
 from makoflow.views import Entry
 from makoflow.workflow import snake_name
 
 _MESSAGES = ("message", "partin")
 """The fields in which an event holds a message."""
+_NESTED = (dict, list)
 PAGE_BYTES = 4 * 2**20
 """A page of the feed takes no further event once it has this much."""
 LATEST = "latest"
@@ -59,38 +60,41 @@ ENDS = Table(
     Column("partition", Integer, primary_key=True),
     Column("position", BigInteger, nullable=False),
 )
+_ENTRIES, _ENDS = Writer(TIMELINE, "fail"), Writer(ENDS, "replace")
+_ENDS_OF = select(ENDS.c.tenant, ENDS.c.position).where(ENDS.c.partition == bindparam("number"))
 
 
 def append(connection: Connection, partition: int, events: Sequence[Stored]) -> None:
-    stored = connection.execute(select(ENDS.c.tenant, ENDS.c.position).where(ENDS.c.partition == partition))
-    ends, rows = Counter({row.tenant: row.position for row in stored}), []
+    ends = {row.tenant: row.position for row in connection.execute(_ENDS_OF, {"number": partition})}
+    rows = []
     for each in events:
-        ends[tenant := each.event.tenant] += 1
-        place = {"tenant": tenant, "partition": partition, "position": ends[tenant]}
-        key = {"process": str(each.process), "sequence": each.event.sequence}
-        rows.append(key | place | {"workflow": each.event.workflow, "view": _entry(each)})
-    connection.execute(insert(TIMELINE), rows)
-    connection.execute(
-        replacing(connection, ENDS),
-        [{"tenant": tenant, "partition": partition, "position": end} for tenant, end in ends.items()],
-    )
+        event, tenant = each.event, each.event.tenant
+        ends[tenant] = end = ends.get(tenant, 0) + 1
+        rows.append(
+            (id_of(each.process), event.sequence, tenant, partition, end, event.workflow, _entry(each))
+        )
+    _ENTRIES.write(connection, rows)
+    _ENDS.write(connection, [(tenant, partition, end) for tenant, end in ends.items()])
 
 
 def _entry(stored: Stored) -> bytes:
-    event = stored.event
+    event, data = stored.event, stored.event.body
+    for name in _MESSAGES:
+        if isinstance(data.get(name), _NESTED):
+            data = data | {name: filled(data[name])}
     entry = Entry(
         sequence=event.sequence,
-        at=in_berlin(event.at),
+        at=shown(event.at),
         event=snake_name(stored.type),
         status=event.status,
-        due=event.due and in_berlin(event.due),
+        due=event.due and shown(event.due),
         waiting=event.waiting,
         cause=event.cause,
         author=event.author,
         received=event.received,
         sent=event.sent,
         traceparent=event.traceparent,
-        data={name: filled(each) if name in _MESSAGES else each for name, each in event.body.items()},
+        data=data,
     )
     return msgspec.json.encode(entry)
 
@@ -98,7 +102,11 @@ def _entry(stored: Stored) -> bytes:
 def filled(value: Any) -> Any:
     """Without its null and empty-list fields: one struct serves all PIDs of a format, so most are."""
     if isinstance(value, dict):
-        return {name: filled(each) for name, each in value.items() if each is not None and each != []}
+        return {
+            name: filled(each) if isinstance(each, _NESTED) else each
+            for name, each in value.items()
+            if each is not None and each != []
+        }
     return [filled(each) for each in value] if isinstance(value, list) else value
 
 

@@ -7,7 +7,6 @@ of arrival cannot matter, not even that of a cancellation and the message that i
 from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import Any
 
 import msgspec
 import structlog
@@ -32,8 +31,9 @@ from makoflow.formats.messages.mscons_series import integers, period
 from makoflow.fristen import in_berlin
 from makoflow.fristen.gas import gas_day_bounds
 from makoflow.process_ids import LOCATION
-from makoflow.projections.database import METADATA, Text, replacing
+from makoflow.projections.database import METADATA, Text
 from makoflow.projections.projection import Stored
+from makoflow.projections.rows import Row, Writer
 
 MAX_VALUES = 100_000
 
@@ -66,6 +66,7 @@ CANCELLED = Table(
     Column("sent", Boolean, primary_key=True),
     Column("number", Text, primary_key=True),
 )
+_REGISTERS, _CANCELLED = Writer(REGISTERS, "replace"), Writer(CANCELLED, "ignore")
 
 
 class Source(Struct, frozen=True, kw_only=True):
@@ -119,27 +120,22 @@ class _Part(Struct, frozen=True):
 
 class Values:
     def apply(self, connection: Connection, events: Sequence[Stored]) -> None:
-        registers, cancelled = [], []
+        registers: list[Row] = []
+        cancelled: list[Row] = []
         for each in events:
             if each.event.workflow != LOCATION or each.type != "Values":
                 continue
             body = each.event.body
             message = msgspec.convert(body["message"], Mscons, builtin_types=(bytes, date, datetime))
-            common = {
-                "party": each.process.party,
-                "partner": body["partner"],
-                "sent": body["sent"],
-            }
-            if message.pid == _STORNO:
-                cancelled += [common | {"number": message.bezug}] if message.bezug else []
-            else:
-                registers += [common | row for row in _rows(each, message)]
-        for table, rows in ((REGISTERS, registers), (CANCELLED, cancelled)):
-            if rows:
-                connection.execute(replacing(connection, table), rows)
+            if message.pid != _STORNO:
+                registers += _rows(each, message)
+            elif message.bezug:
+                cancelled.append((each.process.party, body["partner"], body["sent"], message.bezug))
+        _REGISTERS.write(connection, registers)
+        _CANCELLED.write(connection, cancelled)
 
 
-def _rows(stored: Stored, message: Mscons) -> Iterator[dict[str, Any]]:
+def _rows(stored: Stored, message: Mscons) -> Iterator[Row]:
     parts = (
         _part(stored, message, lokation, register)
         for lokation in message.lokationen
@@ -152,18 +148,21 @@ def _rows(stored: Stored, message: Mscons) -> Iterator[dict[str, Any]]:
             # A day at either end of the calendar has no time in UTC. The register stays in the timeline.
             structlog.get_logger().warning("values_left_out", partner=stored.process.partner)
             continue
-        yield {
-            "location": stored.process.reference,
-            "sequence": stored.event.sequence,
-            "index": index,
-            "tenant": stored.event.tenant,
-            "number": source.nummer or "",
-            "version": (source.version or source.datum).timestamp(),
-            "date": source.datum.timestamp(),
-            "first": min(times),
-            "last": max(times),
-            "part": msgspec.msgpack.encode(part),
-        }
+        yield (
+            stored.process.reference,
+            stored.process.party,
+            stored.event.sequence,
+            index,
+            stored.event.tenant,
+            source.partner,
+            part.identity.sent,
+            source.nummer or "",
+            (source.version or source.datum).timestamp(),
+            source.datum.timestamp(),
+            min(times),
+            max(times),
+            msgspec.msgpack.encode(part),
+        )
 
 
 def _part(stored: Stored, message: Mscons, lokation: MessLokation, register: MessRegister) -> _Part:

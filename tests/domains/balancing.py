@@ -89,6 +89,11 @@ class Balancing(Cast):
             for each in self.wire(receiver, pid)
         ]
 
+    def check(self, letters):
+        """It must also have sent nothing invalid."""
+        reasons = [each.reason for each in self.erp("NB").dead_letters()]
+        assert (self.letters(), self.faults()) == (letters, []), reasons
+
     def faults(self):
         """Of all that the parties have sent each other."""
         sent = (

@@ -1,6 +1,7 @@
 """Invoices as an ERP would give them, and a world that names them by number."""
 
 from decimal import Decimal
+from functools import partial
 
 import pytest
 
@@ -9,7 +10,7 @@ from makoflow.manual.samples import KONTAKT
 from makoflow.process_ids import ProcessId
 from makoflow.testing import berlin
 from tests.domains.cast import Cast
-from tests.domains.world import MALO, MELO
+from tests.domains.world import MALO, MELO, worlds
 
 _ADDRESS = {"strasse": "Hauptstraße 1", "plz": "10115", "ort": "Berlin", "land": "DE"}
 _BY_PID = {
@@ -98,17 +99,7 @@ OTHER = {"code": "A99", "text": "Sonstiges"}
 
 @pytest.fixture
 def ledger():
-    made = []
-
-    def new(*arguments, letters=(), **options):
-        made.append((Ledger("NB LF MSB ESA", *arguments, **options), list(letters)))
-        return made[-1][0]
-
-    yield new
-    for each, letters in made:
-        found = each.letters()
-        each.close()
-        assert found == letters
+    yield from worlds(partial(Ledger, "NB LF MSB ESA"))
 
 
 @pytest.fixture

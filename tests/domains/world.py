@@ -1,5 +1,6 @@
 """A small market around one MaLo, for scenarios that are written out by date."""
 
+from contextlib import ExitStack, closing
 from datetime import date, timedelta
 
 from makoflow.domains.locations.records import Period, Stock
@@ -113,3 +114,18 @@ class World:
 
     def close(self):
         self.market.close()
+
+    def check(self, letters):
+        assert self.letters() == letters, self.letters()
+
+
+def worlds(kind):
+    """For a fixture. A world must end with no dead letters but those that `letters` names."""
+    with ExitStack() as stack:
+
+        def new(*arguments, letters=(), **settings):
+            world = stack.enter_context(closing(kind(*arguments, **settings)))
+            stack.callback(world.check, list(letters))
+            return world
+
+        yield new

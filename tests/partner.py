@@ -1,9 +1,9 @@
 """A market partner's REST endpoint, on loopback."""
 
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
+from http.server import ThreadingHTTPServer
 from time import perf_counter
+
+from tests.loopback import QuietHandler, serving
 
 
 class Inbox:
@@ -14,12 +14,8 @@ class Inbox:
         self.content_types = []
         inbox = self
 
-        class Handler(BaseHTTPRequestHandler):
+        class Handler(QuietHandler):
             protocol_version = "HTTP/1.1"
-
-            def handle(self):
-                with suppress(ConnectionError):
-                    super().handle()
 
             def do_POST(self):
                 size = int(self.headers["Content-Length"] or -1)
@@ -34,16 +30,12 @@ class Inbox:
                 self.send_header("Content-Length", "0")
                 self.end_headers()
 
-            def log_message(self, *arguments):
-                pass
-
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/inbox"
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._serving, self.url = serving(server), f"http://127.0.0.1:{server.server_port}/inbox"
 
     def __enter__(self):
-        Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+        self._serving.__enter__()
         return self
 
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+    def __exit__(self, *error):
+        self._serving.__exit__(*error)

@@ -2,15 +2,16 @@
 
 import json
 import ssl
-from contextlib import suppress
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from ipaddress import ip_address
 
 from cloudevents.core.bindings.http import HTTPMessage
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+
+from tests.loopback import QuietHandler
 
 
 class Receiver:
@@ -20,12 +21,8 @@ class Receiver:
         self.requests, self.respond = [], respond
         receiver = self
 
-        class Handler(BaseHTTPRequestHandler):
+        class Handler(QuietHandler):
             protocol_version = "HTTP/1.1"
-
-            def handle(self):
-                with suppress(ConnectionError):
-                    super().handle()
 
             def do_POST(self):
                 headers = {name.lower(): value for name, value in self.headers.items()}

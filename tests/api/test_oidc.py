@@ -3,10 +3,9 @@
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from itertools import count
-from threading import Event, Thread
+from threading import Event
 
 import jwt
 import msgspec
@@ -16,6 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from makoflow.config import Oidc
 from makoflow.gateway import oidc
 from tests.api.running import BODY, START, bearer, detail, installation
+from tests.loopback import QuietHandler, serving
 from tests.samples import LF, MSB, NB
 from tests.waiting import eventually
 
@@ -57,25 +57,19 @@ class Issuer(ThreadingHTTPServer):
         return jwt.api_jws.encode(given, key, algorithm, {"kid": key_id or algorithm})
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
         self.server.answering.wait(20)
-        with suppress(ConnectionError):
-            self.send_response(self.server.status)
-            self.end_headers()
-            self.wfile.write(json.dumps(self.server.documents[self.path]).encode())
-
-    def log_message(self, *arguments):
-        pass
+        self.send_response(self.server.status)
+        self.end_headers()
+        self.wfile.write(json.dumps(self.server.documents[self.path]).encode())
 
 
 @pytest.fixture(scope="module")
 def issuer():
-    with Issuer() as server:
-        Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+    with serving(Issuer()) as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager
-from threading import Event, Thread
+from threading import Event
 
 import pytest
 from cloudevents.core.bindings.http import from_http_event
@@ -19,6 +19,7 @@ from makoflow.streams.pulse import RUNNING
 from tests.api.receiver import Receiver, self_signed
 from tests.api.running import bearer, installation, switch
 from tests.api.test_feed import PARTIES, page, settled_switch
+from tests.loopback import serving
 from tests.waiting import eventually
 from tests.watching.scraping import scrape
 
@@ -32,8 +33,7 @@ def receiver():
 
         def make(respond=lambda number: 204, certificate=None):
             made = Receiver(respond, certificate)
-            Thread(target=stack.enter_context(made.server).serve_forever, args=[0.01], daemon=True).start()
-            stack.callback(made.server.shutdown)
+            stack.enter_context(serving(made.server))
             return made
 
         yield make

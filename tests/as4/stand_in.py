@@ -1,15 +1,12 @@
 """A server on loopback that answers as a test says: a partner's endpoint, or a CRL distribution point."""
 
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
+from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
+
+from tests.loopback import QuietHandler, serving
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def handle(self):
-        with suppress(OSError):
-            super().handle()
-
+class _Handler(QuietHandler):
     def do_POST(self):
         request = self.headers["Content-Type"], self.rfile.read(int(self.headers["Content-Length"] or 0))
         self.server.requests.append(request)
@@ -24,9 +21,6 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.do_POST()
 
-    def log_message(self, *arguments):
-        pass
-
 
 @contextmanager
 def stand_in(respond, tls=None):
@@ -36,8 +30,5 @@ def stand_in(respond, tls=None):
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.requests, server.respond = [], respond
         server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}/"
-        Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
+        with serving(server):
             yield server
-        finally:
-            server.shutdown()

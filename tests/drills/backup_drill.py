@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from itertools import count
 from random import Random
-from threading import Event, Thread
+from threading import Event
 from unittest.mock import patch
 
 import httpx
@@ -34,6 +34,7 @@ from makoflow.streams.topics import KEPT, ensure_topics, stored_layout
 from tests.api.receiver import Receiver
 from tests.backup.places import ODD, old, place, rewritten  # noqa: F401
 from tests.domains.samples import melo_number
+from tests.loopback import serving
 from tests.partner import Inbox
 from tests.processes import Site, kill_group
 from tests.samples import (
@@ -65,10 +66,8 @@ makoflow.clock.system_clock = lambda: real() + datetime.timedelta(days=10 * late
 @contextmanager
 def webhook():
     receiver = Receiver(lambda _: 204, None)
-    with receiver.server as server:
-        Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+    with serving(receiver.server):
         yield receiver
-        server.shutdown()
 
 
 def succeeds(site, *command):

@@ -8,7 +8,6 @@ from datetime import date
 from functools import partial
 from hashlib import sha256
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 import pytest
 from msgspec.structs import replace
@@ -19,6 +18,7 @@ from makoflow.formats.rules.importing import read_sources
 from makoflow.formats.rules.model import FORMATS
 from tests.command import makoflow
 from tests.formats import xml_rules
+from tests.loopback import serving
 
 APRIL, OCTOBER = date(2026, 4, 1), date(2026, 10, 1)
 first_use = packs.installed.__wrapped__
@@ -122,12 +122,10 @@ def index(tmp_path, monkeypatch):
     (path := project / "makotest-0.23.0.tar.gz").write_bytes(source_distribution())
     monkeypatch.setattr(profiles, "SHA256", sha256(path.read_bytes()).hexdigest())
     handler = partial(SimpleHTTPRequestHandler, directory=project.parent)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        Thread(target=server.serve_forever, args=[0.01]).start()
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), handler)) as server:
         monkeypatch.setenv("MAKOFLOW_INDEX_URL", f"http://127.0.0.1:{server.server_port}/")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield path
-        server.shutdown()
 
 
 def test_the_first_use_fetches_and_the_second_does_not(folder, index):

@@ -3,10 +3,11 @@
 from collections import deque
 from contextlib import contextmanager
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
+from http.server import ThreadingHTTPServer
 
 import httpx
+
+from tests.loopback import QuietHandler, serving
 
 
 def faithfully(forward, body):
@@ -50,7 +51,7 @@ class Relay:
         return way(partial(self._forward, content_type), body)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     protocol_version = "HTTP/1.1"
 
     def _chunks(self):
@@ -68,17 +69,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(answer.content)
 
-    def log_message(self, *arguments):
-        pass
-
 
 @contextmanager
 def relayed(target):
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), _Handler)) as server:
         server.relay = relay = Relay(target)
         relay.url = f"http://127.0.0.1:{server.server_port}/as4"
-        Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield relay
-        finally:
-            server.shutdown()
+        yield relay

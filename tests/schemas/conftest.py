@@ -1,15 +1,16 @@
 import json
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from threading import Thread
+from http.server import HTTPServer
 
 import pytest
+
+from tests.loopback import QuietHandler, serving
 
 
 @pytest.fixture
 def server():
     """A stand-in that speaks the calls of Confluent's REST API that we use."""
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.subjects.append(self.path)
@@ -36,13 +37,8 @@ def server():
             self.end_headers()
             self.wfile.write(server.body or json.dumps(body).encode())
 
-        def log_message(self, *arguments):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+    with serving(HTTPServer(("127.0.0.1", 0), Handler)) as server:
         server.ids, server.subjects, server.settings, server.status = {}, [], {}, None
         server.body = None
         server.url = f"http://127.0.0.1:{server.server_port}/api"
-        Thread(target=server.serve_forever, args=[0.02]).start()
         yield server
-        server.shutdown()

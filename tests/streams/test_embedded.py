@@ -4,7 +4,6 @@ from contextlib import closing
 from functools import partial
 from hashlib import sha256
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 import pytest
 import trustme
@@ -16,6 +15,7 @@ from makoflow.streams.embedded.jars import Jar, fetch
 from makoflow.streams.embedded.node import free_ports
 from makoflow.streams.kafka import KafkaBroker
 from makoflow.streams.topics import KEPT, ensure_topics
+from tests.loopback import serving
 from tests.partner import Inbox
 from tests.processes import Site
 from tests.samples import LF, anmeldung, delivered, interchange
@@ -42,9 +42,8 @@ def mirror(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served)) as server:
         monkeypatch.setenv("MAKOFLOW_MAVEN_URL", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("MAKOFLOW_CACHE_DIR", str(tmp_path / "cache"))
-        Thread(target=server.serve_forever, args=[0.02]).start()
-        yield served
-        server.shutdown()
+        with serving(server):
+            yield served
 
 
 def test_a_jar_is_fetched_once_and_again_only_if_it_is_damaged(mirror):

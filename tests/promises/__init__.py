@@ -1,1 +1,1 @@
-"""The seven promises of docs/architecture.md, each on real Kafka."""
+"""The seven promises of docs/guarantees.md, each on real Kafka."""

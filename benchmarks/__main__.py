@@ -18,6 +18,7 @@ from benchmarks import (
     shapes,
     steps,
     whole,
+    wide,
 )
 
 BENCHMARKS = {
@@ -36,6 +37,7 @@ BENCHMARKS = {
         kpis,
         queries,
         restore,
+        wide,
     )
 }
 

@@ -1,0 +1,25 @@
+"""Every feature through each interface, on a small and a large input, start-up included."""
+
+import compileall
+from contextlib import closing
+from pathlib import Path
+
+import makoflow
+from benchmarks.wide import calls, console, library, messages, operating, queries, stock, tools
+from benchmarks.wide.bench import Bench
+
+PARTS = {
+    each.__name__.rpartition(".")[2]: each.run
+    for each in (tools, library, messages, calls, stock, queries, console, operating)
+}
+
+
+def run(directory, parts=PARTS):
+    # As pip leaves an installed package, whatever PYTHONDONTWRITEBYTECODE says.
+    compileall.compile_dir(Path(makoflow.__file__).parent, quiet=1)
+    with closing(Bench(directory)) as bench:
+        # All small inputs come first, so that a query meets a small installation and then a large one.
+        for bench.is_large in (False, True):
+            for name in parts:
+                PARTS[name](bench)
+    print(bench.table())

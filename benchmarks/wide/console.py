@@ -1,0 +1,58 @@
+"""Each page in a browser that has nothing cached, until it shows its content."""
+
+import shutil
+import sys
+
+from playwright.sync_api import sync_playwright
+
+from benchmarks.wide.inputs import MONTH
+from benchmarks.wide.messages import anmeldungen, faults
+from benchmarks.wide.stock import metered
+from tests.console.conftest import _QUIET
+from tests.processes import KEY
+from tests.samples import LF, NB
+
+
+def run(bench):
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        print("The console is skipped: it needs `chromium` on PATH.", file=sys.stderr)
+        return
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=path, args=_QUIET) as browser,
+    ):
+        for feature, size, place, selector, text in _pages(bench):
+            with browser.new_context(base_url=str(bench.site.client.base_url), locale="en-GB") as context:
+                page = context.new_page()
+                with bench.row(feature, "console", size):
+                    page.goto(f"/console/#/{place}")
+                    page.locator("[type=password]").fill(KEY)
+                    page.keyboard.press("Enter")
+                    page.wait_for_function(_SHOWS, arg=[selector, text])
+
+
+_SHOWS = (
+    "([selector, text]) => [...document.querySelectorAll(selector)].some(e => e.textContent.includes(text))"
+)
+
+
+def _pages(bench):
+    waiting, letters, _ = map(bench.once, (anmeldungen, faults, metered))
+    process, malo = waiting[-1], waiting[-1].rpartition(".")[2]
+    many, last = f"among over {len(waiting):,}", f"the last of {len(waiting):,} in its interchange"
+    return [
+        ("The overview", f"over {len(waiting):,} processes", "", "main h2", "KPIs"),
+        ("Listing processes", f"a search {many}", f"processes?q={malo}", "main td", malo),
+        ("A process", last, f"process/{process}", ".timeline", "55001"),
+        ("Its message", last, f"message/{process}/1", ".tree", malo),
+        ("A location", many, f"location/{malo}", "main td", LF),
+        ("Listing dead letters", f"the first page of {letters:,}", "letters", "main td", LF),
+        ("Partners", "", "partners", "main td", LF),
+        (
+            "A series",
+            f"{len(bench.site.metered)} MaLos",
+            f"mabis?month={MONTH}&party={NB}",
+            ".chart path",
+            "",
+        ),
+    ]

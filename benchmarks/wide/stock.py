@@ -1,0 +1,54 @@
+"""Imports, meter values and a month's sums."""
+
+import json
+from decimal import Decimal
+
+from benchmarks.wide.inputs import MONTH, QUARTER_HOURS
+from benchmarks.wide.messages import answered
+from tests.samples import NB
+
+
+def _import(bench, kind, size, data, *options):
+    file = bench.file("imported.csv", data)
+    return bench.operate(f"`import {kind}`", size, "import", kind, file, "--party", NB, *options)
+
+
+def metered(bench):
+    """Adds MaLos with a month of values to the site's `metered` and `kwh`."""
+    site, inputs = bench.site, bench.inputs
+    rows = len(malos := inputs.malos(bench.pick(1, 5000)))
+    imported = _import(bench, "locations", f"{rows:,} rows", inputs.locations(malos), "--partial")
+    assert f"imported {2 * rows:,} locations" in imported
+    malos = malos[:100]
+    assert "imported" in _import(bench, "balancing", f"{len(malos)} rows", inputs.balancing(malos))
+    data, wh = inputs.months(malos)
+    with (
+        bench.row("Meter values to APERAK", "REST", f"{len(malos)} months"),
+        answered(site.inbox.received, rb"BGM\+312.*?RFF\+AGO:D(\w+)", malos),
+    ):
+        site.post(data).raise_for_status()
+    site.metered += malos
+    site.kwh += Decimal(wh) / 1000
+
+
+def run(bench):
+    site = bench.site
+    bench.once(metered)
+    number, days = bench.pick((1, 1), (10, 365))
+    assert "imported" in _import(bench, "profiles", f"{number} years", bench.inputs.profiles(number, days))
+    size = f"{len(site.metered)} MaLos"
+
+    def mabis(command, *arguments):
+        return bench.operate(f"`mabis {command}`", size, "mabis", command, MONTH, *arguments, "--party", NB)
+
+    (series,) = json.loads(mabis("show", "--json"))["series"]
+    assert Decimal(series["kwh"]) == site.kwh
+    assert len(mabis("export").splitlines()) == 1 + QUARTER_HOURS
+    assert len(mabis("trace", series["name"]).splitlines()) == 1 + len(site.metered)
+    values = bench.get("A series", size, f"/v1/mabis/{MONTH}/values", party=NB, series=series["name"])
+    assert sum(map(Decimal, values.json()["kwh"])) == site.kwh
+    gaps = bench.get("Its gaps", size, f"/v1/mabis/{MONTH}/gaps", party=NB, series=series["name"])
+    assert gaps.json()["items"] == []
+    span = bench.pick({"to": "2026-12-02"}, {})
+    found = bench.get("A MaLo's values", "a month", f"/v1/locations/{site.metered[0]}/values", **span)
+    assert len(found.json()["registers"][0]["werte"]) == bench.pick(96, QUARTER_HOURS)

@@ -16,7 +16,7 @@ _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 60
 _DOUBTS_BEFORE_PROBE = 8
 _PROBE_REACH = 8
 """Each probe takes a later message, up to this many behind, since the neighbour may have the same fault."""
-_FEWEST, _MOST = 8, 256
+_FEWEST, _MOST = 8, 512
 """Interchanges in one trip."""
 
 Hold = Literal["paused", "no-endpoint"]

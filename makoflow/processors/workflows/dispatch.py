@@ -72,7 +72,11 @@ class Dispatcher(Handler):
         """Each name starts with the process that a command is for, and ends with where it waits."""
 
     def prepare(self) -> Iterator[None]:
-        return self._mover.take_over()
+        yield from self._parking.prepare()
+        yield from self._mover.take_over()
+
+    def committed(self) -> None:
+        self._parking.committed()
 
     def process(self, record: Record) -> None:
         if not record.key:
@@ -328,25 +332,31 @@ class Dispatcher(Handler):
             if micros(due) >= time or (strict and waiting):
                 break
             # One that the workflow has dropped fails when it fires, and can then be discarded.
-            deadline = next((each for each in workflow.deadlines if each.label == label), Deadline(label))
+            deadline = {each.label: each for each in workflow.deadlines}.get(label) or Deadline(label)
             if not deadline.by_clock and self._parking.is_blocked(key):
                 waiting.add(label)
             elif not deadline.by_clock and micros(due) >= self.watermark.final.of(partner_in(key)):
                 # Its timer is gone if it came up while the process was blocked.
                 self._stepper.set_deadline(key, stream, deadline, due)
                 waiting.add(label)
+            elif fired := self._fire(key, stream, deadline, due):
+                stream = fired
             else:
-                wake = Command(at=due, cause=f"deadline {label}", body=Wake(label))
-                if error := self._task.guarded(
-                    b"%s:%s" % (key, label.encode()), self._stepper.run, key, stream, wake
-                ):
-                    # From now on the letter stands for the deadline.
-                    self._stepper.set_deadline(key, stream, deadline, None)
-                    self._state.put(key, self._codec.encode(stream))
-                    self._parking.block(self._record(key, wake), error)
-                    waiting.add(label)
-                stream = self._codec.decode(self._state.get(key))
+                waiting.add(label)
         return None if waiting else stream
+
+    def _fire(self, key: bytes, stream: Stream, deadline: Deadline, due: datetime) -> Stream | None:
+        """The new row. If it fails, a letter stands for the deadline from now on."""
+        wake, rows = Command(at=due, cause=f"deadline {deadline.label}", body=Wake(deadline.label)), []
+        name = b"%s:%s" % (key, deadline.label.encode())
+        if error := self._task.guarded(name, lambda: rows.append(self._stepper.run(key, stream, wake))):
+            self._stepper.set_deadline(key, stream, deadline, None)
+            self._state.put(key, self._codec.encode(stream))
+            self._parking.block(self._record(key, wake), error)
+            return None
+        # A new due time is compared and handed on as it is stored, which is in UTC.
+        row: Stream = self._codec.decode(self._state.get(key)) if rows[0].deadlines else rows[0]
+        return row
 
     def _record(self, key: bytes, command: Command) -> Record:
         return Record(commands_of(key), key, self._codec.encode(command), self._task.partition)

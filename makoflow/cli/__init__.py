@@ -1,5 +1,6 @@
 """The `makoflow` command. A subcommand imports what it needs when it runs, so small ones start fast."""
 
+import gc
 import sys
 from typing import Any
 
@@ -15,6 +16,8 @@ def __getattr__(name: str) -> Any:
 
 
 def main() -> None:
+    # Most of a short command is loading code, which makes many objects and no garbage.
+    gc.set_threshold(50_000)
     try:
         if sys.argv[1:2] == ["inspect"]:
             # Loading Typer would take a third of the half second that inspecting a file may take.
@@ -27,3 +30,6 @@ def main() -> None:
     except MakoflowError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code)
+    finally:
+        # Or Python would take each of them apart as it ends.
+        gc.freeze()

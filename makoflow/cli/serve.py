@@ -77,9 +77,10 @@ def run(
     http_addr: HttpAddr = HTTP_ADDR,
     probe_addr: ProbeAddr = None,
     probe_fd: Annotated[int | None, typer.Option(hidden=True)] = None,
+    wait_fd: Annotated[int | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run one role, against the configured cluster."""
     with watched(role, probe_addr, probe_fd) as probes:
         from makoflow.runtime import serve
 
-        serve.run_role(role, config, data_dir, http_addr, probes)
+        serve.run_role(role, config, data_dir, http_addr, probes, wait_fd)

@@ -4,7 +4,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -33,7 +33,7 @@ _ANSWER_SECONDS = 5
 class Child:
     """Its probes are on a loopback port that is open before it starts, so nobody else can take that."""
 
-    def __init__(self, name: str, config: Path, data_dir: Path) -> None:
+    def __init__(self, name: str, config: Path, data_dir: Path, wait_fd: int | None = None) -> None:
         self._name = name
         self._ready_file = roles.ready_file(data_dir, name)
         self._ready_file.unlink(missing_ok=True)
@@ -41,7 +41,10 @@ class Child:
             self._port, number = listener.getsockname()[1], listener.fileno()
             options = ["--config", str(config), "--data-dir", str(data_dir), "--probe-fd", str(number)]
             command = [sys.executable, "-P", "-m", "makoflow", "run", name, *options]
-            self.process = child.spawn(command, pass_fds=[number])
+            if wait_fd is None:
+                self.process = child.spawn(command, pass_fds=[number])
+            else:
+                self.process = child.spawn([*command, "--wait-fd", str(wait_fd)], pass_fds=[number, wait_fd])
         self.started = monotonic()
         Thread(target=self._guard, args=[stall_seconds() / ROUNDS], name="guard", daemon=True).start()
 
@@ -85,6 +88,21 @@ class Children:
         self._restarts = Counter[str]()
         self._pauses = dict.fromkeys(roles.ASIDE, 0)
         self._start_at = dict.fromkeys(roles.ASIDE, monotonic())
+
+    @contextmanager
+    def held_back(self) -> Iterator[None]:
+        """The workers load their code meanwhile, and turn to Kafka only at the end."""
+        waiting, holding = os.pipe()
+        try:
+            for name in roles.WORKERS:
+                self._running[name] = self._spawn(name, wait_fd=waiting)
+            yield
+        except BaseException:
+            self.stop()
+            raise
+        finally:
+            os.close(waiting)
+            os.close(holding)
 
     def supervise(self) -> None:
         """Starts whatever is not running."""

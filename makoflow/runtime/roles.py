@@ -5,6 +5,7 @@ import socket
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from threading import Event, Thread
 from typing import TYPE_CHECKING, Protocol
@@ -13,11 +14,12 @@ from uuid import uuid4
 from makoflow.processors.installation import Installation
 from makoflow.processors.intake import intake
 from makoflow.processors.outbox import outbox
-from makoflow.processors.records import INBOUND
+from makoflow.processors.records import INBOUND, record_types
 from makoflow.processors.workflows import workflows
 from makoflow.runtime.host import exclusive, shrink_tls_buffers
 from makoflow.runtime.in_house import deliver_in_house
 from makoflow.runtime.probes import Probes
+from makoflow.schemas.codec import schema_texts
 from makoflow.streams.loop import Loop
 from makoflow.streams.store import RocksStore
 from makoflow.streams.task import Cluster
@@ -32,6 +34,11 @@ WORKERS = ("intake", "workflows", "outbox", "projections")
 ASIDE = ("mabis", "kpis")
 """Workers that nothing waits for."""
 _CRLS = "crls"
+_CODE = {
+    "gateway": ("gateway.server", "manual.installed", "runtime.metrics.installation", "runtime.as4"),
+    "outbox": ("processors.outbox.courier", "runtime.as4"),
+    "projections": ("runtime.projections", "projections.read_model"),
+}
 
 
 class Role(Protocol):
@@ -39,6 +46,13 @@ class Role(Protocol):
     def ready(self) -> bool: ...
 
     def run(self, stop: Event) -> None: ...
+
+
+def preload(name: str, installation: Installation) -> None:
+    """What a role can do of its start before there is a Kafka."""
+    for module in _CODE.get(name, ()):
+        import_module(f"makoflow.{module}")
+    schema_texts(record_types(installation.catalogue))
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -30,11 +31,23 @@ if TYPE_CHECKING:
 _Listeners = tuple[socket.socket, socket.socket | None]
 
 
-def run_role(name: str, config: Path, data_dir: Path, http_addr: str, probes: Probes | None = None) -> None:
+def run_role(
+    name: str,
+    config: Path,
+    data_dir: Path,
+    http_addr: str,
+    probes: Probes | None = None,
+    wait_fd: int | None = None,
+) -> None:
+    """`wait_fd` is a pipe that `up` closes once its Kafka is ready."""
     installation, secret, patience = load_installation(config), _given_key(), stall_seconds()
     probes = probes or Probes(name)
     if name not in roles.ASIDE:
         require_rules()
+    if wait_fd is not None:
+        roles.preload(name, installation)
+        os.read(wait_fd, 1)
+        os.close(wait_fd)
     with ExitStack() as stack:
         listeners = _listen(stack, installation, http_addr) if name == "gateway" else None
         host.make_directory(data_dir)
@@ -90,11 +103,16 @@ def up(config: Path, data_dir: Path, http_addr: str, probes: Probes | None = Non
         stack.callback(checked.unlink, missing_ok=True)
         kafka = None
         if not installation.config.kafka.bootstrap:
-            kafka = stack.enter_context(EmbeddedKafka(data_dir / KAFKA_DIRECTORY, locked=True))
-        cluster = stack.enter_context(connect(installation, data_dir))
+            kafka = EmbeddedKafka(data_dir / KAFKA_DIRECTORY, locked=True)
         children = Children(checked, data_dir, kafka)
-        stack.callback(children.stop)
-        children.supervise()
+        with children.held_back():
+            with ThreadPoolExecutor(1, "preload") as pool:
+                loading = pool.submit(roles.preload, "gateway", installation)
+                if kafka:
+                    stack.enter_context(kafka)
+                loading.result()
+            cluster = stack.enter_context(connect(installation, data_dir))
+            stack.callback(children.stop)
         probes.sources.add(children.readers())
         probes.collectors.append(children.restarts)
         server, parts = _gateway(stack, installation, cluster, data_dir, listeners, probes)

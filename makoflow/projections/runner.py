@@ -99,7 +99,7 @@ class Runner:
     def run(self, stop: Signal) -> None:
         with self.pulse.watched():
             while not stop.is_set():
-                if not self.step(0.1) and not self._offsets:
+                if not self.step(0.25 if self._offsets else 0.1) and not self._offsets:
                     stop.wait(0.02)
 
     def step(self, timeout: float = 0) -> bool:

@@ -5,6 +5,7 @@ nothing and needs no worker to stop: it starts a new epoch.
 """
 
 from hashlib import blake2b
+from time import monotonic
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -65,19 +66,26 @@ decode_progress = msgspec.msgpack.Decoder(Progress).decode
 
 
 class Epochs:
-    def __init__(self, broker: Broker) -> None:
+    """Describing topics is dear, so their ids may be taken as known for `trust_seconds`."""
+
+    def __init__(self, broker: Broker, trust_seconds: float = 0) -> None:
         self._broker = broker
+        self._trust_seconds = trust_seconds
+        self._ids: dict[str, str] = {}
+        self._described_at = 0.0
         self._config_end = -1
         self._rebuild: bytes | None = None
 
     def current(self) -> Epoch:
         """The topics' ids are part of it, since a restore renumbers the offsets that the rows hold."""
-        ids = {name: topic.id for name, topic in self._broker.topics([EVENTS, *TOPICS]).items()}
+        if not self._ids or monotonic() >= self._described_at + self._trust_seconds:
+            self._ids = {name: topic.id for name, topic in self._broker.topics([EVENTS, *TOPICS]).items()}
+            self._described_at = monotonic()
         if (end := self._broker.end_offsets([(CONFIG, 0)])[CONFIG, 0]) != self._config_end:
             values = {record.key: record.value for record in read_topic(self._broker, CONFIG)}
             self._config_end, self._rebuild = end, values.get(_REBUILD_KEY)
-        facts = msgspec.msgpack.encode([_VERSION, sorted(ids.items()), self._rebuild])
-        return Epoch(blake2b(facts, digest_size=6).digest(), ids)
+        facts = msgspec.msgpack.encode([_VERSION, sorted(self._ids.items()), self._rebuild])
+        return Epoch(blake2b(facts, digest_size=6).digest(), self._ids)
 
 
 def start_epoch(broker: Broker) -> None:

@@ -17,20 +17,34 @@ _App: Any = faust.App
 
 
 class Feed:
-    """What was fetched from one partition. Faust drops records around a rebalance, and this shows it."""
+    """What was fetched from one partition.
+
+    Faust spends more on handing over a record than counting it takes. So they wait here, and the agent is
+    handed only the first and the last of each fetch. Faust drops some around a rebalance, and this shows it.
+    """
 
     def __init__(self, start: int) -> None:
-        self.offsets: deque[int] = deque()
+        self.records: deque[Any] = deque()
         self.fetched_until = start
+        self._handed: deque[int] = deque()
 
     @property
     def position(self) -> int:
         """Everything before it has been taken. It passes transaction markers and aborted records too."""
-        return self.offsets[0] if self.offsets else self.fetched_until
+        position: int = self.records[0].offset if self.records else self.fetched_until
+        return position
 
-    def take(self, offset: int) -> bool:
-        """False unless this is the next record."""
-        return bool(self.offsets) and self.offsets[0] == offset and self.offsets.popleft() == offset
+    def add(self, fetched: list[Any], end: int) -> None:
+        """Leaves in `fetched` what the agent is to be handed."""
+        self.records.extend(fetched)
+        self.fetched_until = end
+        # Faust commits the group's offset across a gap, but only from an offset that it has seen.
+        del fetched[1:-1]
+        self._handed.extend(each.offset for each in fetched)
+
+    def expects(self, offset: int) -> bool:
+        """False unless this is the next that was handed on."""
+        return bool(self._handed) and self._handed[0] == offset and self._handed.popleft() == offset
 
 
 class _Daemon(WorkerThread):
@@ -55,9 +69,11 @@ class _Thread(_stock.AIOKafkaConsumerThread):  # type: ignore[misc]
             auto_offset_reset="earliest",
             max_poll_records=500,
             max_partition_fetch_bytes=2**18,
+            # The totals are written only once a second, and a fetch costs as much as dozens of events.
+            fetch_min_bytes=2**16,
             fetch_max_wait_ms=1000,
             session_timeout_ms=6000,
-            heartbeat_interval_ms=1000,
+            heartbeat_interval_ms=2000,
             rebalance_timeout_ms=30_000,
         )
 
@@ -76,6 +92,8 @@ class Consumer(_stock.Consumer):  # type: ignore[misc]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self.feeds: dict[TP, Feed] = {}
+        self.taking = asyncio.Lock()
+        """Nothing is fetched while the agent holds it, which bounds the feeds."""
         super().__init__(*args, **kwargs)
 
     def _new_consumer_thread(self) -> Any:
@@ -98,7 +116,8 @@ class Consumer(_stock.Consumer):  # type: ignore[misc]
         await self._thread.call_thread(self._thread._consumer._coordinator.request_rejoin)
 
     async def _getmany(self, active_partitions: set[TP], timeout: float) -> Any:
-        feeds = self.feeds
+        async with self.taking:
+            feeds = self.feeds
         if not (
             wanted := {each for each in active_partitions if each in feeds or self._is_changelog_tp(each)}
         ):
@@ -108,8 +127,7 @@ class Consumer(_stock.Consumer):  # type: ignore[misc]
         for partition, end in (
             await self._thread.call_thread(self._thread.fetch_positions, [*feeds])
         ).items():
-            feeds[partition].offsets.extend(each.offset for each in records.get(partition, ()))
-            feeds[partition].fetched_until = end
+            feeds[partition].add(records.get(partition, []), end)
         return records
 
     def verify_event_path(self, now: float, tp: TP) -> None:

@@ -33,6 +33,7 @@ log = structlog.get_logger()
 
 _WRITE_SECONDS = 1
 _IDLE_WRITE_SECONDS = 10
+_DESCRIBE_SECONDS = 10
 _STOP_SECONDS = 3
 _STUCK_SECONDS = 120
 _MAX_UNWRITTEN = 2000
@@ -49,7 +50,7 @@ class Worker:
         self._prefix = prefix
         self._complaints = Complaints("kpis")
         self.pulse = Pulse("kpis")
-        self._epochs = Epochs(cluster.broker)
+        self._epochs = Epochs(cluster.broker, _DESCRIBE_SECONDS)
         self._epoch = self._latest_epoch = self._epochs.current()
         self._ledgers: dict[TP, Ledger] = {}
         self._marks: dict[TP, tuple[int, float]] = {}
@@ -92,7 +93,7 @@ class Worker:
         try:
             while not stop.is_set():
                 records = self.pulse.records
-                await asyncio.sleep(0.2)
+                await asyncio.sleep(0.5)
                 self._beat(is_dry=self.pulse.records == records)
                 errors = [
                     self._failure,
@@ -120,24 +121,29 @@ class Worker:
     async def _count(self, stream: Any) -> None:
         try:
             async for each in stream.events():
-                await self._take(each.message)
+                async with self._app.consumer.taking:
+                    await self._take(each.message.tp, each.message.offset)
         except Exception as error:
             # Faust would restart the agent, and go on behind the event.
             self._failure = error
 
-    async def _take(self, message: Any) -> None:
-        partition, feeds = message.tp, self._app.consumer.feeds
-        found = await self._read(message)
-        self.pulse.records += 1
-        if feeds is not self._app.consumer.feeds or partition not in feeds or partition not in self._ledgers:
+    async def _take(self, partition: TP, last: int) -> None:
+        consumer = self._app.consumer
+        if not (feed := consumer.feeds.get(partition)):
             return
-        if not feeds[partition].take(message.offset):
+        if not feed.expects(last):
             self._is_astray = True
-        elif found:
-            ledger = self._ledgers[partition]
-            ledger.apply(message.offset, message.key, *found)
-            if ledger.unwritten >= _MAX_UNWRITTEN:
-                await self._write()
+            return
+        while feed.records and (message := feed.records[0]).offset <= last:
+            found = await self._read(message)
+            if feed is not consumer.feeds.get(partition) or not (ledger := self._ledgers.get(partition)):
+                return
+            feed.records.popleft()
+            self.pulse.records += 1
+            if found:
+                ledger.apply(message.offset, message.key, *found)
+                if ledger.unwritten >= _MAX_UNWRITTEN:
+                    await self._write()
 
     async def _read(self, message: Any) -> tuple[str, str, Event] | None:
         """The partner, the event's class name and the event. None for what is no process's."""
@@ -229,10 +235,20 @@ class Worker:
             async with self._writing:
                 self._close()
             await self._app.consumer.rejoin()
-        elif unmarked := [each for each in self._ledgers if each not in self._marks]:
-            now, wanted = self._cluster.clock().timestamp(), [(EVENTS, each.partition) for each in unmarked]
+            return
+        now = self._cluster.clock().timestamp()
+        if unmarked := [
+            each for each in self._ledgers if each not in self._marks and self._is_due(each, now)
+        ]:
+            wanted = [(EVENTS, each.partition) for each in unmarked]
             ends = await asyncio.to_thread(self._cluster.broker.end_offsets, wanted)
             self._marks |= {each: (ends[EVENTS, each.partition], now) for each in unmarked}
+
+    def _is_due(self, partition: TP, as_of: float | None) -> bool:
+        """Whether its progress is worth writing."""
+        before, feed = self._ledgers[partition].progress, self._app.consumer.feeds.get(partition)
+        has_moved = feed is not None and feed.position != before.position
+        return has_moved or (as_of or 0) >= (before.as_of or 0) + _IDLE_WRITE_SECONDS
 
     async def _write(self) -> None:
         async with self._writing:
@@ -256,11 +272,10 @@ class Worker:
 
     async def _write_partition(self, partition: TP) -> bool:
         ledger, position = self._ledgers[partition], self._app.consumer.feeds[partition].position
-        before = ledger.progress
-        as_of = before.as_of
+        as_of = ledger.progress.as_of
         if partition in self._marks and position >= self._marks[partition][0]:
             as_of = self._marks.pop(partition)[1]
-        if position == before.position and (as_of or 0) < (before.as_of or 0) + _IDLE_WRITE_SECONDS:
+        if not self._is_due(partition, as_of):
             return True
         for table, rows in ledger.writes(Progress(position, as_of)):
             if not await self._tables[table].write(partition.partition, rows):

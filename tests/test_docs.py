@@ -31,15 +31,27 @@ def test_the_python_examples_run(page, tmp_path):
     assert result.returncode == 0, result.stderr
 
 
-def test_every_link_leads_to_a_file():
-    links = [
-        page.parent / link
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def test_every_link_leads_to_a_file_and_its_heading():
+    links = {
+        (page.parent / file if file else page, anchor)
         for page in PAGES
-        for link in re.findall(r"]\(([^):#]+)[#)]", page.read_text("utf-8"))
-    ]
+        for file, anchor in re.findall(r"]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8"))
+    }
 
     assert len(links) > 10
-    assert [link for link in links if not link.exists()] == []
+    assert [file for file, _ in links if not file.exists()] == []
+    assert [(file, anchor) for file, anchor in links if anchor and anchor not in anchors(file)] == []
+
+
+def test_the_readme_lists_every_page():
+    readme, *pages = PAGES
+
+    assert [page.name for page in pages if f"](docs/{page.name}) |" not in readme.read_text("utf-8")] == []
 
 
 def test_the_configuration_reference_loads(tmp_path, monkeypatch):
@@ -62,9 +74,8 @@ def test_the_quickstart_ends_with_both_sides_accepted(tmp_path):
 
         site.config.write_text(blocks(page, "toml")[0].replace("8080", str(site.port)))
         site.up()
-        shell(start)
-        (process,) = eventually(lambda: site.processes(status="received"))
-        shell(confirm)
+        shell(start + confirm)
 
         eventually(lambda: len(site.processes(status="accepted")) == 2)
+        (process,) = site.processes(workflow="lieferbeginn-nb")
         assert '"step":"confirm"' in shell(f"id={process['id']}\n{show}")

@@ -29,6 +29,7 @@ from makoflow.projections.database import ignoring, usable
 from makoflow.projections.projection import Projection
 
 FROZEN_SECONDS = 60
+_CACHE_KIB = 32 * 1024
 _SETUP_LOCK = int.from_bytes(b"makoflow")
 _METADATA = MetaData()
 _PROJECTIONS = Table(
@@ -180,5 +181,8 @@ class Checkpoints:
         if connection.dialect.name == "postgresql":
             # A frozen worker would hold this row, and so its partition, for good.
             connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s'")
+        else:
+            # Only for a connection that writes: a gateway has many, and each write voids their caches.
+            connection.exec_driver_sql(f"PRAGMA cache_size = -{_CACHE_KIB}")
         values = {"number": partition, "old": old, "next": new, "failure": failure}
         return bool(connection.execute(self._move, values).rowcount)

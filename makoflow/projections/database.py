@@ -34,6 +34,7 @@ METADATA = MetaData()
 DOWN = "database_unavailable"
 
 _LOCK_SECONDS = 30
+_LOG_BYTES = 64 * 2**20
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 # A request's thread never waits for another's connection. The threads are bounded, and so are these.
 _POOL = {"pool_size": 10, "max_overflow": -1}
@@ -99,6 +100,8 @@ def _configure_sqlite(page_bytes: int, connection: sqlite3.Connection, _: object
     # Losing the last commits to a power cut is harmless: their offsets go with them.
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA synchronous=NORMAL")
+    # Each batch writes many of the same pages again, and a checkpoint copies only the last of each.
+    connection.execute(f"PRAGMA wal_autocheckpoint={_LOG_BYTES // page_bytes}")
 
 
 def _postgresql(text: str) -> Engine:

@@ -8,7 +8,7 @@ PostgreSQL has statistics and chooses among a table's own indexes by itself. SQL
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, func, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Select, func, literal_column, select, tuple_
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -74,7 +74,8 @@ class Listing(NamedTuple):
             query = query.where(self.scope, narrowest.source)
             keys = keys if self.time is None and narrowest.by_id else sorting
         else:
-            candidates = narrowest.source.subquery()
+            # An offset keeps both from trading the source's index for one that has our order.
+            candidates = (narrowest.source if narrowest.by_id else narrowest.source.offset(0)).subquery()
             query = query.join(candidates, self.id == candidates.c[0]).where(narrowest.check)
             keys = [candidates.c[0]] if self.time is None else sorting
         if after:
@@ -103,4 +104,5 @@ class Listing(NamedTuple):
     def _count(self, wanted: Filter, bound: int) -> ColumnElement[int]:
         source = wanted.source
         ids = source if isinstance(source, Select) else select(self.id).where(self.scope, source)
-        return select(func.count()).select_from(ids.limit(bound).subquery()).scalar_subquery()
+        rows = ids.with_only_columns(literal_column("1"), maintain_column_froms=True).limit(bound)
+        return select(func.count()).select_from(rows.subquery()).scalar_subquery()

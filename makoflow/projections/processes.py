@@ -17,6 +17,7 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     false,
+    func,
     select,
     true,
 )
@@ -71,6 +72,13 @@ def _index(name: str) -> Index:
 
 for _name in ("id", "due", "updated", *_EQUAL, *_FLAGS):
     _index(_name)
+# Without the id it is small, and cheap to write.
+Index(
+    "processes_by_outcome",
+    *(PROCESSES.c[name] for name in ("tenant", "status", "pids")),
+    sqlite_where=PROCESSES.c.listed == true(),
+    postgresql_where=PROCESSES.c.listed == true(),
+)
 
 _WRITER = Writer(PROCESSES, "replace", kept=["pids"])
 
@@ -158,7 +166,7 @@ class ProcessQueries:
         **filters: str | bool | None,
     ) -> Page:
         """`filters` are `location`, `_EQUAL` and `_FLAGS`. Only `get` has unlisted streams."""
-        column = PROCESSES.c
+        column, place = PROCESSES.c, _place(order, after)
         # Those that are likely to be rare come first, which decides among common ones.
         given = sorted(filters.items(), key=lambda each: ("location", *_FLAGS, *_EQUAL).index(each[0]))
         wanted = [self._on(name, value) for name, value in given if value not in (None, False)]
@@ -169,7 +177,11 @@ class ProcessQueries:
             wanted.append(self._on("partner", term(q)) if self._is_partner(term(q)) else self._with(term(q)))
         if reference is not None:
             wanted.append(self._with(term(reference)))
-        if pid:
+        if pid and is_pid(pid) and isinstance(status := filters.get("status"), str):
+            if not (both := self._with_status(status, pid)):
+                return Page([], None)
+            wanted.append(both)
+        elif pid:
             has_pid = column.pids.contains(pid, autoescape=True) if is_pid(pid) else false()
             wanted.append(self._with(pid_term(pid))._replace(check=has_pid))
         if due_from or due_before:
@@ -182,7 +194,7 @@ class ProcessQueries:
         time = {"id": None, "due": column.due, "recent": column.updated}[order]
         listing = Listing(column.id, self._listed, wanted, checks, time, backwards=order == "recent")
         with self._engine.connect() as connection:
-            views = connection.scalars(listing.page(connection, column.view, _place(order, after), limit + 1))
+            views = connection.scalars(listing.page(connection, column.view, place, limit + 1))
             items = [msgspec.json.decode(view, type=Process) for view in views]
         return Page(items[:limit], _cursor(items[limit - 1], order) if len(items) > limit else None)
 
@@ -196,6 +208,25 @@ class ProcessQueries:
     def _with(self, wanted: str) -> Filter:
         found = select(TERMS.c.process).where(TERMS.c.tenant == self._tenant, TERMS.c.term == wanted)
         return Filter(found.where(TERMS.c.process == PROCESSES.c.id).exists(), found, is_counted=True)
+
+    def _with_status(self, status: str, pid: str) -> Filter | None:
+        """A PID and a status may both be common, and yet seldom meet. None if they never do.
+
+        A status goes with few sets of PIDs, so this skips through the index from each to the next.
+        """
+        column = PROCESSES.c
+        in_status = self._listed & (column.status == status)
+        first = select(func.min(column.pids).label("pids")).where(in_status)
+        sets = first.cte(recursive=True)
+        following = first.where(column.pids > sets.c.pids).correlate(sets).scalar_subquery()
+        sets = sets.union_all(select(following).where(sets.c.pids.is_not(None)))
+        with self._engine.connect() as connection:
+            found = connection.scalars(select(sets.c.pids).where(sets.c.pids.contains(pid))).all()
+        if not found:
+            return None
+        # No index has the location. SQLite would rather read all of one that has every column.
+        ids = select(column.id, column.location).where(in_status, column.pids.in_(found))
+        return Filter(column.pids.contains(pid), ids, by_id=False, is_counted=True)
 
     def _is_partner(self, text: str) -> bool:
         """An invoice number may have 13 digits too."""

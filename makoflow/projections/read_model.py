@@ -18,7 +18,7 @@ _PARTS = (Processes(), Terms(), Locations(), Values(), Partners())
 
 class ReadModel(Projection):
     name = "read-model"
-    version = 1
+    version = 2
     tables = METADATA.sorted_tables
 
     def apply(self, connection: Connection, partition: int, events: Sequence[Stored]) -> None:

@@ -19,6 +19,7 @@ from tests.samples import NB, anmeldung, interchange
 # Never change an entry. Raise the projection's version, add a migration if it can have one, and append.
 SCHEMAS = {
     ("read-model", 1): "7b67bad3fe345310",
+    ("read-model", 2): "3d60ceb0068b72e6",
     ("mabis", 1): "801bfc2f5deb07f6",
 }
 NOTES = Table("notes", MetaData(), Column("text", String))

@@ -9,7 +9,7 @@ import pytest
 from makoflow.errors import Refusal
 from makoflow.process_ids import LOCATION, PARTNER
 from makoflow.processors.restorations import Restoration
-from makoflow.projections import listing
+from makoflow.projections import listing, rows
 from makoflow.projections.locations import find_location
 from makoflow.projections.partners import PartnerQueries
 from makoflow.projections.processes import ProcessQueries
@@ -90,8 +90,9 @@ def test_each_filter_and_pair_of_filters_pages_through_its_processes_in_each_ord
         project(engine, events)
     project(engine, [stored(MALO, kind=LOCATION, location=MALO, due=NOW)])
     pairs = [pair for pair in combinations(FILTERS, 2) if pair[0][0].keys() != pair[1][0].keys()]
+    pid_and_status = FILTERS[10], FILTERS[0]
 
-    for chosen in [(), *zip(FILTERS), *Random(few).sample(pairs, 15)]:
+    for chosen in [(), *zip(FILTERS), pid_and_status, *Random(few).sample(pairs, 15)]:
         filters = {name: value for each, _ in chosen for name, value in each.items()}
         matches = [
             last
@@ -214,3 +215,27 @@ def test_a_partner_has_its_latest_announcement(engine):
         "https://new\ufffd",
     )
     assert (PartnerQueries(engine, "default").mp_ids(), PartnerQueries(engine, "x").mp_ids()) == ({LF}, set())
+
+
+def test_a_process_keeps_its_pids_through_batches_that_bring_none(engine):
+    project(engine, [stored("V1", received="55001"), stored("V2", received="55004")])
+    project(engine, [stored("V1", sequence=2)])
+    project(engine, [stored("V1", sequence=3, sent=["55002"])])
+    project(engine, [stored("V1", sequence=4, status="closed")])
+    queries = ProcessQueries(engine, "default")
+
+    found = {pid: queries.find(pid=pid, status="closed").items for pid in ("55001", "55002", "55004")}
+
+    assert {pid: [each.reference for each in items] for pid, items in found.items()} == {
+        "55001": ["V1"],
+        "55002": ["V1"],
+        "55004": [],
+    }
+
+
+def test_a_batch_that_is_too_large_for_one_statement_is_stored_whole(engine, monkeypatch):
+    monkeypatch.setattr(rows, "_DOCUMENT_BYTES", 1)
+
+    project(engine, [stored(f"V{n}") for n in range(5)])
+
+    assert [each.process[-1] for each in Feed(engine, "default", 2).read("", 9)[0]] == [*"01234"]

@@ -6,6 +6,7 @@
 from email.message import Message
 from email.parser import BytesHeaderParser
 from email.utils import collapse_rfc2231_value
+from functools import lru_cache
 from secrets import token_hex
 from urllib.parse import unquote
 
@@ -67,16 +68,22 @@ def _parts(body: bytes | bytearray, delimiter: bytes) -> list[Part]:
         blank = body.find(b"\r\n\r\n", at, at + _MAX_HEADER_BYTES)
         if blank < 0 or (end := body.find(b"\r\n" + delimiter, blank + 4)) < 0:
             raise _fault("a part is cut off, or its lines do not end in CRLF")
-        headers = _HEADERS.parsebytes(bytes(body[at : blank + 2]).lstrip())
-        encoding = str(headers.get("Content-Transfer-Encoding", "binary")).strip().lower()
-        if encoding not in ("binary", "8bit", "7bit"):
-            raise _fault("a part's Content-Transfer-Encoding must be binary")
-        name = str(headers.get("Content-ID", "")).strip().strip("<>")
+        name = _content_id(bytes(body[at : blank + 2]))
         parts.append(Part(name, memoryview(body)[blank + 4 : end]))
         at = end + 2
     if not parts:
         raise _fault("the body has no part")
     return parts
+
+
+@lru_cache(256)
+def _content_id(lines: bytes) -> str:
+    """From a part's headers, which many senders never vary."""
+    headers = _HEADERS.parsebytes(lines.lstrip())
+    encoding = str(headers.get("Content-Transfer-Encoding", "binary")).strip().lower()
+    if encoding not in ("binary", "8bit", "7bit"):
+        raise _fault("a part's Content-Transfer-Encoding must be binary")
+    return str(headers.get("Content-ID", "")).strip().strip("<>")
 
 
 def _fault(text: str) -> Fault:

@@ -71,7 +71,17 @@ def take_over_process() -> None:
     """Files become private, and until `stop_on` is called, SIGTERM unwinds like Ctrl-C."""
     os.umask(0o077)
     _allow_many_files()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    is_interruptible = signal.getsignal(signal.SIGINT) != signal.SIG_IGN
+    signals = [signal.SIGTERM, *[signal.SIGINT] * is_interruptible]
+
+    def unwind(*_: object) -> None:
+        # A second one would cut the unwinding short, and stop Kafka under workers that then wait for it.
+        for each in signals:
+            signal.signal(each, lambda *_: None)
+        raise KeyboardInterrupt
+
+    for each in signals:
+        signal.signal(each, unwind)
 
 
 def _allow_many_files() -> None:

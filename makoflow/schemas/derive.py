@@ -37,6 +37,8 @@ _LIMITS = ("ge", "gt", "le", "lt", "multiple_of", "min_length", "max_length", "p
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 _INSPECTED: dict[Any, inspect.Type] = {}
+_PLAIN: dict[int, Schema] = {}
+"""The fields that hold no struct, and so are the same in every schema. `_INSPECTED` keeps them alive."""
 
 
 class Envelope(Struct):
@@ -60,7 +62,9 @@ def record_name(struct: type[Struct], body: type[Struct] | None = None) -> str:
 def inspect_together(kinds: Iterable[Any]) -> None:
     """Much quicker than one by one, since many of them hold the same messages."""
     if new := [each for each in dict.fromkeys(kinds) if each not in _INSPECTED]:
-        _INSPECTED.update(zip(new, inspect.multi_type_info(new), strict=True))
+        for kind, info in zip(new, inspect.multi_type_info(new), strict=True):
+            # Another thread may have been quicker, and its fields must stay.
+            _INSPECTED.setdefault(kind, info)
 
 
 def type_info(kind: Any) -> inspect.Type:
@@ -90,8 +94,10 @@ class _Deriver:
     def __init__(self, body: type[Struct] | None) -> None:
         self._body = body
         self._defined: dict[str, type] = {}
+        self._records_met = 0
 
     def record(self, info: Any, name: str) -> Any:
+        self._records_met += 1
         if name in self._defined:
             if self._defined[name] is not info.cls:
                 raise SetupError("schema_invalid", f"two structs are named {name}; rename one")
@@ -99,11 +105,12 @@ class _Deriver:
         self._defined[name] = info.cls
         if info.array_like or info.tag is not None:
             raise SetupError("schema_invalid", f"{name} must be neither tagged nor array-like")
-        for part in (*name.split("."), *(each.encode_name for each in info.fields)):
+        new = (each.encode_name for each in info.fields if id(each) not in _PLAIN)
+        for part in (*name.split("."), *new):
             if not _NAME.fullmatch(part):
                 text = f"{name} has the name {part!r}, but Avro allows only ASCII letters, digits and _"
                 raise SetupError("schema_invalid", f"{text}; rename it")
-        fields = [self._field(each, info.cls) for each in info.fields]
+        fields = [_PLAIN.get(id(each)) or self._field(each, info.cls) for each in info.fields]
         removed = sorted(getattr(get_origin(info.cls) or info.cls, "avro_removed", ()))
         if removed and info.forbid_unknown_fields:
             text = f"{name} would refuse the records that still have {removed[0]}"
@@ -111,13 +118,15 @@ class _Deriver:
         return {"type": "record", "name": name, "fields": fields} | ({"removed": removed} if removed else {})
 
     def _field(self, field: inspect.Field, owner: type) -> Schema:
-        kind = field_type(field, owner, self._body)
+        kind, met = field_type(field, owner, self._body), self._records_met
         schema = {"name": field.encode_name, "type": self._type(kind, f"{owner.__name__}.{field.name}")}
         if not field.required:
             default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
             # Without a default in the schema, the field must be there from the record's first version.
             with suppress(_Unspellable):
                 schema["default"] = _spelled(kind, default)
+        if met == self._records_met and kind is field.type:
+            _PLAIN[id(field)] = schema
         return schema
 
     def _type(self, info: inspect.Type, where: str) -> Any:

@@ -240,3 +240,12 @@ def test_two_structs_of_one_name_are_refused_unless_one_is_pinned():
     with pytest.raises(SetupError, match=r"two structs are named tests\.schemas\.Thing"):
         Codec(new_registry(), [(version(), None), (version(), None)])
     assert avro_schema(pinned)["name"] == "elsewhere.Thing"
+
+
+def test_a_schema_does_not_depend_on_those_derived_before_it():
+    class Twice(Envelope):
+        body: Any
+
+    kinds = [avro_schema(Twice, body)["fields"][0]["type"] for body in (None, Other, None)]
+
+    assert (kinds[0], kinds[1]["name"], kinds[2]) == ("null", "tests.schemas.Other", "null")

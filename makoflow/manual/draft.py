@@ -1,9 +1,10 @@
 """A message of any Anwendungsfall in the making, at first with only what its AHB always wants."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Self, cast
 
 from makoflow.formats import (
@@ -11,7 +12,7 @@ from makoflow.formats import (
     Finding,
     Header,
     Parties,
-    read_interchange,
+    open_interchange,
     segment,
     write_interchange,
 )
@@ -34,6 +35,7 @@ _FIRST_CHOICE = {"3207": ["DE", "AT"], "3225": _IDS, "7140": _ARTICLES, "3251": 
 _DATES = {"102": "20260301", "106": "0301", "104": "01010102", "401": "0600", "501": "08001600"}
 _DATES |= {"602": "2026", "610": "202603", "Z01": "01MM"}
 _ENDS = ("164", "156", "Z26", "93", "159", "Z35")
+_NUMBER = attrgetter("rule.line.number")
 
 
 class Line:
@@ -50,10 +52,11 @@ class Line:
         twin.values, twin.kids = dict(self.values), [kid.copy(twin) for kid in self.kids]
         return twin
 
-    def lines(self) -> Iterator[Line]:
-        yield self
-        for kid in sorted(self.kids, key=lambda kid: kid.rule.line.number):
-            yield from kid.lines()
+    def lines(self) -> list[Line]:
+        found = [self]
+        for kid in sorted(self.kids, key=_NUMBER):
+            found += kid.lines() if kid.kids else (kid,)
+        return found
 
     def text(self) -> str:
         return _text(self.rule.line, tuple(self.values.items()))
@@ -72,6 +75,18 @@ def _text(line: Segment, values: tuple[tuple[int, str], ...]) -> str:
 def _is_unconditional(guide: Guide, text: str) -> bool:
     parsed = operand(guide, text)
     return parsed.is_must and all(term.code for term in parsed.terms())
+
+
+@cache
+def _free_values(guide: Guide, element: str, format: str, texts: str) -> list[str]:
+    """For an element without codes, whose conditions are `texts`."""
+    wordings = " ".join(guide.conditions.get(key, "") for key in re.findall("[0-9]+", texts))
+    named = re.findall(r"(?:Code|Wert:|oder) \W?([A-Z0-9][-A-Z0-9]{2,})", wordings)
+    pool = [*_FIRST_CHOICE.get(element, ()), *_OTHERS, *_IDS, *_ARTICLES, *named]
+    [(kind, exact, length)] = re.findall(r"(an?|n)(\.\.)?([0-9]+)", format)
+    shape = {"an": ".", "a": "[A-Z]", "n": "[-0-9]"}[kind] + f"{{{1 if exact else length},{length}}}"
+    pool.append(("A" if kind == "a" else "1") * int(length))
+    return [each for each in dict.fromkeys(pool) if re.fullmatch(shape, each)]
 
 
 class Draft:
@@ -101,7 +116,7 @@ class Draft:
         return twin
 
     def lines(self) -> list[Line]:
-        return list(self.root.lines())
+        return self.root.lines()
 
     def add(self, rule: Rule, parent: Line | None) -> Line:
         """With the elements and segments that are due whatever else the message says."""
@@ -154,13 +169,7 @@ class Draft:
         if element.id == "3225" and self._wants_a_melo(rule):
             return [MELO, MALO]
         texts = " ".join(text for _, text in line.usage.elements.get(index, ()))
-        wordings = " ".join(self.guide.conditions.get(key, "") for key in re.findall("[0-9]+", texts))
-        named = re.findall(r"(?:Code|Wert:|oder) \W?([A-Z0-9][-A-Z0-9]{2,})", wordings)
-        pool = [*_FIRST_CHOICE.get(element.id, ()), *_OTHERS, *_IDS, *_ARTICLES, *named]
-        [(kind, exact, length)] = re.findall(r"(an?|n)(\.\.)?([0-9]+)", element.format)
-        shape = {"an": ".", "a": "[A-Z]", "n": "[-0-9]"}[kind] + f"{{{1 if exact else length},{length}}}"
-        pool.append(("A" if kind == "a" else "1") * int(length))
-        return [each for each in dict.fromkeys(pool) if re.fullmatch(shape, each)]
+        return list(_free_values(self.guide, element.id, element.format, texts))
 
     def _dates(self, qualifier: str, format: str) -> list[str]:
         if format not in ("303", "304"):
@@ -199,11 +208,10 @@ class Draft:
         """Findings and warnings."""
         validator = Validator(packs.installed(), self.parties, routines=self.routines)
         try:
-            interchange = read_interchange(self.data())
+            interchange = open_interchange(self.data())
+            [message] = interchange.messages()
+            vorgaenge = list(message.vorgaenge())
         except EdifactError as error:
             return [error.finding]
-        [message] = interchange.messages()
-        verdicts = [
-            validator.check(interchange.header, message, each, self.guide) for each in message.vorgaenge()
-        ]
+        verdicts = [validator.check(interchange.header, message, each, self.guide) for each in vorgaenge]
         return [each for verdict in verdicts for each in verdict.findings + verdict.warnings]

@@ -6,6 +6,9 @@ only numbers and names made here; no text of a rule or a message gets into it.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import count
+from types import CodeType
 from typing import Any
 
 from msgspec.structs import replace
@@ -39,18 +42,26 @@ def _joined(parts: Iterable[Source], neutral: bool, operator: str) -> Source:
     return f"({operator.join(sources)})" if sources else neutral
 
 
+@lru_cache(maxsize=4096)
+def _compiled(source: Source) -> CodeType:
+    """Names are numbered in their order, so most lines have the same source as many another."""
+    return compile(f"lambda t, n: {source}", "<condition>", "eval")
+
+
 class Logic:
     def __init__(self) -> None:
         self._names: dict[str, Any] = {"__builtins__": {}}
+        self._numbers = count()
+        self._named: dict[int, str] = {}
         self._bound: dict[tuple[Any, Site], Bound] = {}
 
     def name(self, thing: object) -> str:
-        name = f"x{id(thing)}"
+        name = self._named.setdefault(id(thing), f"x{next(self._numbers)}")
         self._names[name] = thing
         return name
 
     def function(self, source: Source) -> Callable[[Tree, Node], object]:
-        function: Callable[[Tree, Node], object] = eval(f"lambda t, n: {source}", self._names)
+        function: Callable[[Tree, Node], object] = eval(_compiled(source), self._names)
         return function
 
     def certainly(self, truth: bool, operand: Operand, site: Site, *, premises_only: bool = False) -> Source:

@@ -1,6 +1,7 @@
 """Places each segment on its line of the MIG. A sound segment costs one lookup and one match."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from makoflow.formats.findings import SURPLUS
@@ -97,11 +98,13 @@ def _moves(last: Rule) -> dict[str, list[Rule]]:
     followers = [rule for rule in _followers(last) if rule.usage] if last.usage or not last.line.group else []
     starts = {rule: _starts(rule) for rule in followers if last.parent is None or last.parent.usage}
     for key in {key for keys in starts.values() for key in keys}:
-        moves[key] = [rule for rule, keys in starts.items() if key in keys or key[:3] in keys]
+        tag = key[:3]
+        moves[key] = [rule for rule, keys in starts.items() if key in keys or tag in keys]
     last.moves = moves
     return moves
 
 
+@cache
 def _starts(rule: Rule) -> set[str]:
     tag, codes = rule.line.tag, rule.codes(0)
     if rule.line.elements[0].required and codes and all(len(code) >= 3 for code in codes):

@@ -1,8 +1,12 @@
 """What is wrong with the configuration or the machine is named before anything starts."""
 
 import socket
+import subprocess
+import sys
+from contextlib import suppress
 from datetime import date
 
+import psutil
 import pytest
 from structlog.testing import capture_logs
 
@@ -10,7 +14,8 @@ from makoflow.config import load_config
 from makoflow.errors import SetupError
 from makoflow.formats.rules import packs
 from makoflow.formats.rules.model import Edition
-from makoflow.runtime import host
+from makoflow.runtime import host, roles
+from makoflow.runtime.children import Children
 from makoflow.runtime.cluster import load_installation, require_rules
 from makoflow.streams.kafka import KafkaBroker
 from tests.processes import makoflow
@@ -146,3 +151,22 @@ def test_a_command_that_only_looks_creates_no_installation(path, kafka, bootstra
 
     assert "installation_missing" in refusal(path, "dead-letters", "list")
     assert kafka.topics(["config", "inbound"]) == {}
+
+
+def test_workers_that_wait_for_a_kafka_that_fails_end_without_having_begun(path):
+    data, before = path.parent / "data", set(psutil.Process().children())
+
+    with suppress(SetupError), Children(path, data, None).held_back():
+        workers = set(psutil.Process().children()) - before
+        raise SetupError("kafka_start_failed", "")
+
+    assert [each.is_running() for each in workers] == [False] * len(roles.WORKERS)
+    assert not data.exists()
+
+
+def test_the_client_loads_no_validator():
+    code = "import sys, makoflow.client; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+
+    assert "makoflow.formats.declaration" in loaded
+    assert "makoflow.formats.validation.validator" not in loaded

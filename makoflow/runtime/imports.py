@@ -23,7 +23,6 @@ from makoflow.process_ids import LOCATION, ProcessId
 from makoflow.processors.installation import Installation
 from makoflow.processors.records import IMPORT, INBOUND, OUTCOMES, RECEIVED, Command, Outcome
 from makoflow.processors.stock import ABANDONED, COMPLETE, SLICE, SLICE_COMMANDS, pack
-from makoflow.projections.mabis.scale import Scale
 from makoflow.streams.broker import Record
 from makoflow.streams.task import Cluster
 
@@ -93,6 +92,8 @@ def profiles(data: bytes, owner: Party, now: datetime, nb: str | None = None) ->
 
 
 def _check_scale(name: str, wh: Sequence[int]) -> str | None:
+    from makoflow.projections.mabis.scale import Scale  # it loads SQLAlchemy
+
     scale = Scale(sum(wh), len(wh))
     text = f"{name} {scale}; give kWh per quarter hour for 1,000,000 kWh a year, and not W or kW"
     if scale.is_wrong:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime
+from functools import cache
 from sys import maxsize
 from textwrap import shorten
 
@@ -162,6 +163,7 @@ def _segment(segment: Placed, number: str, notes: list[tuple[Finding, bool]]) ->
         yield from _note(finding, is_warning, _MARGIN + indent, "")
 
 
+@cache
 def _brief(name: str) -> str:
     """The default source runs a code's name and its explanation together."""
     return shorten(name, _CODE_NAME_CHARACTERS, placeholder=" ...")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date
+from functools import cache
 
 from msgspec import Struct
 
@@ -31,13 +32,16 @@ class Placed(Struct):
 
     def values(self) -> Iterator[tuple[Place, Element | None, str]]:
         """Those that are not empty."""
-        known = (
-            {(each.position, each.component or 1): each for each in self.line.elements} if self.line else {}
-        )
+        known = _by_place(self.line) if self.line else {}
         for position, components in enumerate(elements(self.text)[1:], 1):
             for component, value in enumerate(components, 1):
                 if value:
                     yield (position, component), known.get((position, component)), value
+
+
+@cache
+def _by_place(line: Segment) -> dict[Place, Element]:
+    return {(each.position, each.component or 1): each for each in line.elements}
 
 
 class _Lenient(Tree):

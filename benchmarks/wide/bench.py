@@ -10,6 +10,8 @@ import psutil
 
 from benchmarks.wide.inputs import Inputs
 from benchmarks.wide.installation import installed
+from makoflow.runtime import roles
+from tests.waiting import eventually
 
 
 class Bench:
@@ -32,6 +34,8 @@ class Bench:
         site = self.stack.enter_context(installed(self.directory))
         with self.row("`up` is ready", "CLI"):
             site.up()
+        # Or the next row would share the cores with their start, whichever that row is.
+        eventually(lambda: all(roles.ready_file(site.data, each).exists() for each in roles.ASIDE), 120)
         return site
 
     @contextmanager

@@ -2,12 +2,14 @@
 
 import shutil
 import sys
+from urllib.parse import quote
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.wide.inputs import MONTH
+from benchmarks.wide.inputs import KREIS, MONTH
 from benchmarks.wide.messages import anmeldungen, faults
 from benchmarks.wide.stock import metered
+from tests.billing.test_files import BG
 from tests.console.conftest import _QUIET
 from tests.processes import KEY
 from tests.samples import LF, NB
@@ -38,6 +40,7 @@ _SHOWS = (
 
 def _pages(bench):
     waiting, letters, _ = map(bench.once, (anmeldungen, faults, metered))
+    series = quote(f"LGS/{BG}/{KREIS}/NB", safe="")
     process, malo = waiting[-1], waiting[-1].rpartition(".")[2]
     many, last = f"among over {len(waiting):,}", f"the last of {len(waiting):,} in its interchange"
     return [
@@ -51,7 +54,7 @@ def _pages(bench):
         (
             "A series",
             f"{len(bench.site.metered)} MaLos",
-            f"mabis?month={MONTH}&party={NB}",
+            f"mabis?month={MONTH}&party={NB}&series={series}",
             ".chart path",
             "",
         ),

@@ -1,15 +1,16 @@
 """Inputs that differ in their numbers, names and layouts, and from run to run in nothing."""
 
 from datetime import timedelta
-from itertools import count
+from itertools import count, starmap
 from random import Random
 
-from makoflow.formats.identifiers import check_digit
+from makoflow.formats.identifiers import check_digit, eic_check_character
 from tests.billing.test_files import BG
 from tests.formats import profiles
 from tests.samples import LF, MSB, anmeldung, interchange
 
-MONTH, QUARTER_HOURS, KREIS = "2026-12", 2976, "11XBEISPIEL-BK-Q"
+MONTH, QUARTER_HOURS, METERED = "2026-12", 2976, 100
+KREIS, OTHER_KREIS = (each + eic_check_character(each) for each in ("11XBEISPIEL-BK-", "11XANDERER--BK-"))
 _NAMES = ["Müller", "O?'Neill", "Weiß-Özdemir", "Schmidt ?+ Söhne", "van der Heide", "Nguyen"]
 _STREETS = ["Hauptstraße 1", "Am Alten Markt::12:a", "Ring::7"]
 
@@ -44,11 +45,13 @@ class Inputs:
         return profiles.interchange(*messages, reference=self.reference()), sum(map(sum, wh))
 
     def locations(self, malos):
-        def row(malo):
-            von = f"01.{self._chance.randint(1, 12):02}.{self._chance.randint(2015, 2025)}"
-            return malo, f"DE00056266802{malo:A>20}", von, LF, KREIS, MSB
+        """The first `METERED` are in one Bilanzkreis, and the others in another."""
 
-        return _csv("malo;melo;von;lf;bilanzkreis;msb", map(row, malos))
+        def row(number, malo):
+            von = f"01.{self._chance.randint(1, 12):02}.{self._chance.randint(2015, 2025)}"
+            return malo, f"DE00056266802{malo:A>20}", von, LF, KREIS if number < METERED else OTHER_KREIS, MSB
+
+        return _csv("malo;melo;von;lf;bilanzkreis;msb", starmap(row, enumerate(malos)))
 
     def balancing(self, malos):
         return _csv("malo;zeitreihentyp;bilanzierungsgebiet", ((each, "LGS", BG) for each in malos))

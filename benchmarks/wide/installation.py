@@ -32,7 +32,7 @@ AS4_LF = OTHER_LF
 class Installation(Site):
     def __init__(self, directory, pki, inbox, as4_inbox, erp):
         self.pki, self.inbox, self.as4_inbox, self.erp_inbox = pki, inbox, as4_inbox, erp
-        self.metered, self.kwh = [], 0
+        self.metered, self.unmetered, self.kwh = [], [], 0
         (self.as4_port,) = free_ports(1)
         text = as4_tables(pki, self.as4_port, {NB: "NB"}, {AS4_LF: as4_inbox.url})
         text += '[api]\nwebhook_http_hosts = ["127.0.0.1"]\nrequests_per_second = 100000\n'

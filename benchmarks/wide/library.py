@@ -22,4 +22,4 @@ def run(bench):
     program("JSON trees", "trees", "Vorgänge, there and back", 1, 2000, anmeldungen)
     program("Typed messages", "typed", "Vorgänge, read and written", 1, 10_000, anmeldungen)
     program("Reading Redispatch XML", "documents", "orders", 1, 500, orders)
-    program("A test with `Market`", "market", "switches", 1, 200, anmeldungen)
+    program("A test with `Market`", "market", "switches", 1, 100, anmeldungen)

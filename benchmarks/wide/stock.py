@@ -3,7 +3,7 @@
 import json
 from decimal import Decimal
 
-from benchmarks.wide.inputs import MONTH, QUARTER_HOURS
+from benchmarks.wide.inputs import KREIS, METERED, MONTH, QUARTER_HOURS
 from benchmarks.wide.messages import answered
 from tests.samples import NB
 
@@ -19,8 +19,9 @@ def metered(bench):
     rows = len(malos := inputs.malos(bench.pick(1, 5000)))
     imported = _import(bench, "locations", f"{rows:,} rows", inputs.locations(malos), "--partial")
     assert f"imported {2 * rows:,} locations" in imported
-    malos = malos[:100]
-    assert "imported" in _import(bench, "balancing", f"{len(malos)} rows", inputs.balancing(malos))
+    assert "imported" in _import(bench, "balancing", f"{rows:,} rows", inputs.balancing(malos))
+    site.unmetered += malos[METERED:]
+    malos = malos[:METERED]
     data, wh = inputs.months(malos)
     with (
         bench.row("Meter values to APERAK", "REST", f"{len(malos)} months"),
@@ -36,19 +37,22 @@ def run(bench):
     bench.once(metered)
     number, days = bench.pick((1, 1), (10, 365))
     assert "imported" in _import(bench, "profiles", f"{number} years", bench.inputs.profiles(number, days))
-    size = f"{len(site.metered)} MaLos"
+    size = f"{len(site.metered)} MaLos with values, {len(site.unmetered):,} without"
 
     def mabis(command, *arguments):
         return bench.operate(f"`mabis {command}`", size, "mabis", command, MONTH, *arguments, "--party", NB)
 
-    (series,) = json.loads(mabis("show", "--json"))["series"]
+    shown = json.loads(mabis("show", "--json"))["series"]
+    (series,) = (each for each in shown if KREIS in each["name"])
     assert Decimal(series["kwh"]) == site.kwh
-    assert len(mabis("export").splitlines()) == 1 + QUARTER_HOURS
+    assert len(mabis("export", series["name"]).splitlines()) == 1 + QUARTER_HOURS
     assert len(mabis("trace", series["name"]).splitlines()) == 1 + len(site.metered)
     values = bench.get("A series", size, f"/v1/mabis/{MONTH}/values", party=NB, series=series["name"])
     assert sum(map(Decimal, values.json()["kwh"])) == site.kwh
-    gaps = bench.get("Its gaps", size, f"/v1/mabis/{MONTH}/gaps", party=NB, series=series["name"])
-    assert gaps.json()["items"] == []
+    lacking = next((each for each in shown if each["kwh"] is None), series)["name"]
+    assert len(mabis("gaps", lacking).splitlines()) == 1 + len(site.unmetered)
+    gaps = bench.get("A page of gaps", size, f"/v1/mabis/{MONTH}/gaps", party=NB, series=lacking)
+    assert {each["malo"] for each in gaps.json()["items"]} == set(sorted(site.unmetered)[:100])
     span = bench.pick({"to": "2026-12-02"}, {})
     found = bench.get("A MaLo's values", "a month", f"/v1/locations/{site.metered[0]}/values", **span)
     assert len(found.json()["registers"][0]["werte"]) == bench.pick(96, QUARTER_HOURS)

@@ -8,7 +8,7 @@ PostgreSQL has statistics and chooses among a table's own indexes by itself. SQL
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, func, literal_column, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Integer, Select, func, literal_column, select, tuple_
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -104,5 +104,5 @@ class Listing(NamedTuple):
     def _count(self, wanted: Filter, bound: int) -> ColumnElement[int]:
         source = wanted.source
         ids = source if isinstance(source, Select) else select(self.id).where(self.scope, source)
-        rows = ids.with_only_columns(literal_column("1"), maintain_column_froms=True).limit(bound)
+        rows = ids.with_only_columns(literal_column("1", Integer), maintain_column_froms=True).limit(bound)
         return select(func.count()).select_from(rows.subquery()).scalar_subquery()

@@ -4,6 +4,7 @@ import random
 from statistics import median, quantiles
 from time import perf_counter, sleep
 
+import makotest
 import msgspec
 import psutil
 
@@ -16,6 +17,7 @@ from tests.waiting import eventually
 
 SINGLE_MESSAGES = 300
 BULK_VORGAENGE = 20_000
+_LULL_SECONDS, _IDLE_SECONDS = 25, 60
 
 
 def timed(work):
@@ -56,6 +58,12 @@ def bulk(site, inbox, interchanges):
     return BULK_VORGAENGE / timed(work)
 
 
+def validated_by_makotest(interchanges):
+    """Vorgänge a second, on one core."""
+    files = interchanges[:40]
+    return len(files) * 100 / timed(lambda: [makotest.validate_edifact(each, "2027-01-04") for each in files])
+
+
 def cpu_seconds(processes):
     return sum(sum(each.cpu_times()[:2]) for each in processes)
 
@@ -70,19 +78,34 @@ def run(directory):
     with Inbox() as inbox, Site(directory, {LF: inbox.url}) as site:
         show("`up` ready, first start", timed(site.up), "s", "20")
         found = latencies(site, inbox)
-        show("202 to APERAK, median", median(found), "ms", "250")
-        show("202 to APERAK, 99th percentile", quantiles(found, n=100)[98], "ms")
+        show("202 to APERAK, median", median(found), "ms", "100")
+        show("202 to APERAK, 99th percentile", quantiles(found, n=100)[98], "ms", "500")
         show("ERP call to its outcome, median", median(calls(site)), "ms")
         eventually(lambda: len(delivered(inbox)) == SINGLE_MESSAGES + 100)
         up = psutil.Process(site.process.pid)
         everything = [up, *up.children()]
+        sleep(_LULL_SECONDS)
         before = cpu_seconds(everything)
-        sleep(10)
-        show("Idle, Kafka included", (cpu_seconds(everything) - before) * 10, "% of a core")
-        small = [switches(f"B{n}", 100) for n in range(BULK_VORGAENGE // 100)]
+        sleep(_IDLE_SECONDS)
         show(
-            "HTTP in to APERAK delivered, 100 per interchange", bulk(site, inbox, small), "Vorgänge a second"
+            "Idle, Kafka included",
+            (cpu_seconds(everything) - before) * 100 / _IDLE_SECONDS,
+            "% of a core",
+            "5",
         )
+        small = [switches(f"B{n}", 100) for n in range(BULK_VORGAENGE // 100)]
+        everything = {"gateway": up, "Kafka": site.child("kafka.Kafka"), "the partner": psutil.Process()}
+        everything |= {
+            role: site.child(role)
+            for role in ("intake", "workflows", "outbox", "projections", "kpis", "mabis")
+        }
+        before = {name: cpu_seconds([each]) for name, each in everything.items()}
+        rate = bulk(site, inbox, small)
+        spent = {name: cpu_seconds([each]) - before[name] for name, each in everything.items()}
+        peer = validated_by_makotest(small)
+        show("HTTP in to APERAK delivered, 100 per interchange", rate, "Vorgänge a second", f"{peer:,.0f}")
+        for name, seconds in spent.items():
+            show(f"  {name}", seconds / BULK_VORGAENGE * 1e6, "CPU µs for each")
         large = [switches("LARGE", BULK_VORGAENGE)]
         show(
             "HTTP in to APERAK delivered, all in one interchange",

@@ -47,7 +47,7 @@ def _starts(bench):
 
 def _answers(bench):
     site, waiting = bench.site, bench.once(anmeldungen)
-    some = waiting[: bench.pick(1, 100)]
+    some = waiting[: bench.pick(1, 50)]
     size, numbers = f"{len(some)}, in turn", [each.rpartition(".")[2] for each in some]
     with bench.row("Dry runs", "client", size):
         tried = [site.erp.call("lieferbeginn-nb", each, "confirm", CONFIRM, dry_run=True) for each in some]

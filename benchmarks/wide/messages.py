@@ -11,7 +11,7 @@ from tests.redispatch.samples import DP, activation
 from tests.samples import LF, NB
 from tests.waiting import eventually
 
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 300
 
 
 @contextmanager
@@ -32,8 +32,8 @@ def answered(inbox, pattern, wanted):
     eventually(has_all, PATIENCE_SECONDS)
 
 
-def _acknowledged(bench, interface, send, sender, inbox):
-    malos = bench.inputs.malos(bench.pick(1, 2000))
+def _acknowledged(bench, interface, send, sender, inbox, large=2000):
+    malos = bench.inputs.malos(bench.pick(1, large))
     data, size = bench.inputs.anmeldungen(malos, sender), f"{len(malos):,} in one interchange"
     with (
         bench.row("Anmeldung to APERAK", interface, size),
@@ -84,7 +84,7 @@ def _documents(bench):
 def run(bench):
     site = bench.site
     bench.once(anmeldungen)
-    _acknowledged(bench, "AS4", site.send_as4, AS4_LF, site.as4_inbox.received[AS4_LF])
+    _acknowledged(bench, "AS4", site.send_as4, AS4_LF, site.as4_inbox.received[AS4_LF], 500)
     _acknowledged(bench, "`inbound`", site.produce, LF, site.inbox.received)
     bench.once(faults)
     _documents(bench)

@@ -312,7 +312,7 @@ class Intake(Handler):
             return False  # so that the count commits before the work begins
         record, before = job.record(self._task.partition), len(self._task.outputs)
         with self._traced("intake slice", record) if tracing.tracer else nullcontext():
-            name = b"%s %d %d" % (job.key, job.sound, job.done)
+            name = b"%s %d %d %d" % (job.key, micros(job.received), job.sound, job.done)
             if error := self._task.guarded(name, self._run_slice, key, job):
                 self._finish(key, accepted=False)
                 self._task.dead_letter(record, error)

@@ -33,8 +33,9 @@ class Trail:
         self.leave()
 
     def _remember(self, deaths: list[bytes]) -> None:
+        deaths = deaths[-_REMEMBERED:]
         if self._path and deaths != self._deaths:
-            self._path.write_text(json.dumps([each.hex() for each in deaths[-_REMEMBERED:]]))
+            self._path.write_text(json.dumps([each.hex() for each in deaths]))
         self._deaths = deaths
         self._deadly = {name for name, count in Counter(deaths).items() if count >= MAX_DEATHS}
 
@@ -43,10 +44,9 @@ class Trail:
 
         That counts once: if the forgiven work kills again, the present one comes again too.
         """
-        if (pardon := b"!" + self._mark[:-1]) not in self._deaths:
-            self._remember(
-                [*(name for name in self._deaths if not name.startswith(start[:_NAME_BYTES])), pardon]
-            )
+        kept = [name for name in self._deaths if not name.startswith(start[:_NAME_BYTES])]
+        if len(kept) < len(self._deaths) and (pardon := b"!" + self._mark[:-1]) not in self._deaths:
+            self._remember([*kept, pardon])
 
     def mark(self) -> bytes:
         return bytes(self._mark[:])
@@ -64,5 +64,5 @@ class Trail:
         self._mark[-1] = self._mark[:] != _NOTHING
 
     def leave(self, outer: bytes = _NOTHING) -> None:
-        """`outer` is the `mark` of the work that this one was part of."""
-        self._mark[:] = outer
+        """`outer` is the `mark` of the work that this one was part of. That inherits a hang."""
+        self._mark[:] = outer if outer == _NOTHING else outer[:-1] + self._mark[-1:]

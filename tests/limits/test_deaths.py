@@ -110,3 +110,16 @@ def test_a_command_that_has_waited_for_a_deadline(reaper, market):
     assert deaths(lf, lambda: market.advance(timedelta(minutes=1))) == 3
 
     assert (order(lf, "discard"), lf.dead_letters(), lf.process(process.id).status) == (0, [], "rejected")
+
+
+def test_a_correction_under_the_reference_of_a_deadly_job_is_tried(reaper, new_market, monkeypatch):
+    nb = (market := new_market({NB: ["NB"]}))[NB]
+    monkeypatch.setattr(intake, "JOB_VORGAENGE", 1)
+    reaper.kills(intake.Intake, "_run_slice")
+    deaths(nb, lambda: nb.receive(interchange("R1", anmeldungen("A", "B", "C"))))
+    reaper.is_armed = False
+    market.advance(timedelta(minutes=1))
+
+    nb.receive(interchange("R1", anmeldungen("A", "B")))
+
+    assert (len(nb.processes()), len(nb.dead_letters())) == (2, 1)

@@ -26,3 +26,20 @@ def test_one_hang_gives_it_up_unless_it_ends_after_all(tmp_path):
     hang_on(b"endless")
 
     assert (Trail(tmp_path).enter(b"slow"), Trail(tmp_path).enter(b"endless").code) == (None, "worker_died")
+
+
+def test_a_hang_among_short_parts_is_that_of_the_whole(tmp_path):
+    (trail := Trail(tmp_path)).enter(b"whole")
+    outer = trail.mark()
+    trail.enter(b"part")
+    trail.hangs()
+    trail.leave(outer)
+
+    assert Trail(tmp_path).enter(b"whole").code == "worker_died"
+
+
+def test_an_order_that_forgives_nothing_leaves_nothing(tmp_path):
+    (trail := Trail(tmp_path)).enter(b"order")
+    trail.forgive(b"key")
+
+    assert not (tmp_path / "deaths.json").exists()

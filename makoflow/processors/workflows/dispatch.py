@@ -340,23 +340,23 @@ class Dispatcher(Handler):
                 self._stepper.set_deadline(key, stream, deadline, due)
                 waiting.add(label)
             elif fired := self._fire(key, stream, deadline, due):
-                stream = fired
+                # Whatever runs next must see the row as it is stored, with its times in UTC.
+                stream = self._codec.decode(self._state.get(key)) if strict or fired.deadlines else fired
             else:
                 waiting.add(label)
         return None if waiting else stream
 
     def _fire(self, key: bytes, stream: Stream, deadline: Deadline, due: datetime) -> Stream | None:
         """The new row. If it fails, a letter stands for the deadline from now on."""
-        wake, rows = Command(at=due, cause=f"deadline {deadline.label}", body=Wake(deadline.label)), []
+        wake = Command(at=due, cause=f"deadline {deadline.label}", body=Wake(deadline.label))
+        rows: list[Stream] = []
         name = b"%s:%s" % (key, deadline.label.encode())
         if error := self._task.guarded(name, lambda: rows.append(self._stepper.run(key, stream, wake))):
             self._stepper.set_deadline(key, stream, deadline, None)
             self._state.put(key, self._codec.encode(stream))
             self._parking.block(self._record(key, wake), error)
             return None
-        # A new due time is compared and handed on as it is stored, which is in UTC.
-        row: Stream = self._codec.decode(self._state.get(key)) if rows[0].deadlines else rows[0]
-        return row
+        return rows[0]
 
     def _record(self, key: bytes, command: Command) -> Record:
         return Record(commands_of(key), key, self._codec.encode(command), self._task.partition)

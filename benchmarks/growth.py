@@ -16,7 +16,7 @@ from benchmarks.engines.job import describe
 from benchmarks.engines.load import commands, order, stored_key
 from benchmarks.engines.trial import Trial
 from benchmarks.load import show, switches
-from benchmarks.whole import peak_megabytes, timed
+from benchmarks.whole import cpu_seconds, peak_megabytes, timed
 from makoflow.catalogue import Catalogue
 from makoflow.clock import system_clock
 from makoflow.config import load_config
@@ -88,8 +88,12 @@ def steps(site, kafka, streams=FEW, workers=1):
     trial = Trial(cluster, describe(site.installation, cluster, site.data), processes[0], site.log, kafka)
     rates, before = [], event_ends(site)
     for seed in range(1 + ROUNDS):
+        spent = [cpu_seconds([psutil.Process(each.pid)]) for each in processes]
         load = commands(BACKLOG, seed, system_clock, streams)
         rates.append(trial.backlog([(key, cluster.codec.encode(each)) for key, each in load])["rate"])
+    shares = [cpu_seconds([psutil.Process(each.pid)]) - at for each, at in zip(processes, spent, strict=True)]
+    if min(shares) < max(shares) / 2:
+        raise AssertionError(f"the workers have not shared the last round: {shares}")
     if (events := sum(map(len, batches_to_end(cluster.broker, before)))) != 2 * len(set(trial.commands)):
         raise AssertionError(f"{len(set(trial.commands))} commands have made {events} events")
     return median(rates[1:]), max(peak_megabytes(psutil.Process(each.pid)) for each in processes), seconds
@@ -126,6 +130,9 @@ def deadlines(site, inbox):
                 raise AssertionError(f"only {fired} deadlines have fired")
     show(f"{DEADLINES:,} deadlines at one instant have fired after", perf_counter() - began, "s", "120")
     eventually(lambda: len(inbox.received) == len(posts))
+    records = (each for batch in batches_to_end(cluster.broker, before) for each in batch)
+    if (fired := sum(b"deadline answer" in each.value for each in records)) != DEADLINES:
+        raise AssertionError(f"{fired} deadlines have fired")
     arrivals = dict(zip(inbox.received, inbox.times, strict=True))
     waits = [
         next(at for data, at in arrivals.items() if b"ACE:D%d'" % number in data) - posted

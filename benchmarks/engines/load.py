@@ -46,6 +46,7 @@ def commands(count, seed, clock, stored=0):
     for n in range(count):
         if not n % _INTERCHANGE:
             interchange, at = f"{chance.getrandbits(56):014X}", clock()
+            prepared = at.replace(second=0, microsecond=0) - timedelta(minutes=chance.randrange(1440))
         if last and chance.random() < _REPEATS:
             yield last
             continue
@@ -55,7 +56,7 @@ def commands(count, seed, clock, stored=0):
         origin = Origin(
             name="55001",
             interchange=interchange,
-            prepared=at.replace(second=0, microsecond=0),
+            prepared=prepared,
             message="1",
             document=f"D{interchange}",
             vorgang=number,

@@ -10,7 +10,16 @@ from pathlib import Path
 from typing import Protocol
 
 import structlog
-from rocksdict import BlockBasedOptions, Cache, DBCompressionType, Options, Rdict, ReadOptions, WriteBatch
+from rocksdict import (
+    BlockBasedIndexType,
+    BlockBasedOptions,
+    Cache,
+    DBCompressionType,
+    Options,
+    Rdict,
+    ReadOptions,
+    WriteBatch,
+)
 
 from makoflow.errors import Fatal
 
@@ -52,6 +61,9 @@ class RocksStore:
         blocks.set_block_cache(Cache(48 * 2**20))
         blocks.set_cache_index_and_filter_blocks(True)
         blocks.set_pin_l0_filter_and_index_blocks_in_cache(True)
+        # A large file's whole index fits no shard of the cache, and would be read again for every lookup.
+        blocks.set_index_type(BlockBasedIndexType.two_level_index_search())
+        blocks.set_partition_filters(True)
         options = Options(raw_mode=True)
         options.set_block_based_table_factory(blocks)
         options.set_write_buffer_size(16 * 2**20)
@@ -80,7 +92,8 @@ class RocksStore:
         RocksDB takes a damaged end of its manifest for an unfinished write, and drops the files named
         there. So each batch replaces the link of the one before it, and a gap leaves other than one link.
         """
-        self._db, is_whole = Rdict(str(directory), options), False
+        # Otherwise rocksdict reopens the column family with its stored options: no filter, no cache.
+        self._db, is_whole = Rdict(str(directory), options, {"default": options}), False
         try:
             keys = [key for key, _ in self.scan(_ORIGIN, _ORIGIN + b"\xff", 3)]
             self._batches = int.from_bytes(keys[-1].removeprefix(_ORIGIN)) if keys else 0

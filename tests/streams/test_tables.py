@@ -90,3 +90,12 @@ def test_a_pop_that_is_abandoned_and_still_open_hides_no_timer():
     abandoned = timers.pop_before(9)
 
     assert [next(abandoned), *timers.pop_before(9)] == [b"1", b"2", b"3"]
+
+
+def test_a_store_that_is_opened_again_keeps_its_filters(tmp_path):
+    for _ in range(2):
+        RocksStore(tmp_path).close()
+
+    options = max(tmp_path.glob("OPTIONS-*")).read_text()
+
+    assert ("filter_policy=bloomfilter" in options, "partition_filters=true" in options) == (True, True)

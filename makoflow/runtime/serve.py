@@ -87,7 +87,7 @@ def _run(
         if ready_file:
             roles.announce_when_ready(parts[0], ready_file, stop)
         # A signal that another thread has received is handled only once this one wakes.
-        while not stop.wait(0.1):
+        while not stop.wait(0.2):
             pass
 
 

@@ -31,7 +31,7 @@ SLICE_SECONDS = 0.2
 _QUICK_SECONDS, _STRAINED_SECONDS, _SLOW_SECONDS = 0.05, 0.15, 0.3
 """A commit costs Kafka much the same whatever it holds. So the longer the last one took, up to slow, the more
 a step gathers. It works four times that long on a backlog, or else waits twice the excess over strained."""
-_IDLE_SECONDS = 0.1
+_IDLE_SECONDS = 0.2
 _TRIM_SECONDS = 60
 _MARKER_SECONDS = 1
 _TAKEOVER_SECONDS = 2

@@ -18,6 +18,7 @@ _STOCK = (
     "broker.session.timeout.ms",
     "controlled.shutdown.enable",
     "group.coordinator.append.linger.ms",
+    "metadata.max.idle.interval.ms",
 )
 _SHARED = {
     "inter.broker.listener.name": "PLAINTEXT",

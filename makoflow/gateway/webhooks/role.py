@@ -45,7 +45,7 @@ class Deliverer:
     def run(self, stop: Event) -> None:
         """Until there is a subscription, it joins no group and loads no HTTP client."""
         while not self._wanted():
-            if stop.wait(_STEP_SECONDS):
+            if stop.wait(_REFRESH_SECONDS):
                 return
         with closing(self._cluster.broker.join(WEBHOOKS, WEBHOOKS)) as member, self._pulse.watched():
             asyncio.run(self._supervise(member, stop))

@@ -50,6 +50,8 @@ _PROPERTIES = {
     "group.initial.rebalance.delay.ms": 0,
     "group.coordinator.append.linger.ms": 0,
     "broker.heartbeat.interval.ms": 500,
+    # Otherwise the controller writes and syncs an empty record twice a second.
+    "metadata.max.idle.interval.ms": 0,
     "log.cleaner.dedupe.buffer.size": 32 * 2**20,
     **fencing.WHILE_RUNNING,
 }

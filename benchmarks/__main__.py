@@ -1,9 +1,11 @@
+import compileall
 import os
 import platform
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import makoflow
 from benchmarks import (
     as4,
     backlog,
@@ -41,6 +43,8 @@ BENCHMARKS = {
     )
 }
 
+# As pip leaves an installed package, whatever PYTHONDONTWRITEBYTECODE says.
+compileall.compile_dir(Path(makoflow.__file__).parent, quiet=1)
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
 for name in sys.argv[1:] or BENCHMARKS:
     with TemporaryDirectory(prefix="makoflow-bench-") as directory:

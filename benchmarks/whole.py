@@ -2,7 +2,7 @@
 
 import random
 from statistics import median, quantiles
-from time import perf_counter, sleep
+from time import perf_counter, process_time, sleep
 
 import makotest
 import msgspec
@@ -59,9 +59,15 @@ def bulk(site, inbox, interchanges):
 
 
 def validated_by_makotest(interchanges):
-    """Vorgänge a second, on one core."""
-    files = interchanges[:40]
-    return len(files) * 100 / timed(lambda: [makotest.validate_edifact(each, "2027-01-04") for each in files])
+    """Vorgänge per CPU-second, in the best of five passes over other files."""
+
+    def seconds(files):
+        began = process_time()
+        for each in files:
+            makotest.validate_edifact(each, "2027-01-04")
+        return process_time() - began
+
+    return 10 * 100 / min(seconds(interchanges[at : at + 10]) for at in range(0, 50, 10))
 
 
 def cpu_seconds(processes):
@@ -94,6 +100,7 @@ def run(directory):
             "5",
         )
         small = [switches(f"B{n}", 100) for n in range(BULK_VORGAENGE // 100)]
+        peer = validated_by_makotest(small)
         everything = {"gateway": up, "Kafka": site.child("kafka.Kafka"), "the partner": psutil.Process()}
         everything |= {
             role: site.child(role)
@@ -102,7 +109,6 @@ def run(directory):
         before = {name: cpu_seconds([each]) for name, each in everything.items()}
         rate = bulk(site, inbox, small)
         spent = {name: cpu_seconds([each]) - before[name] for name, each in everything.items()}
-        peer = validated_by_makotest(small)
         show("HTTP in to APERAK delivered, 100 per interchange", rate, "Vorgänge a second", f"{peer:,.0f}")
         for name, seconds in spent.items():
             show(f"  {name}", seconds / BULK_VORGAENGE * 1e6, "CPU µs for each")

@@ -15,8 +15,6 @@ PARTS = {
 
 
 def run(directory, parts=PARTS):
-    # As pip leaves an installed package, whatever PYTHONDONTWRITEBYTECODE says.
-    compileall.compile_dir(Path(makoflow.__file__).parent, quiet=1)
     with closing(Bench(directory)) as bench:
         # All small inputs come first, so that a query meets a small installation and then a large one.
         for bench.is_large in (False, True):

@@ -41,7 +41,7 @@ def _letters(bench):
     assert len(ids) == count
     shown = bench.operate("Listing dead letters", size, "dead-letters", "list")
     assert all(each in shown for each in ids)
-    with bench.row("Discarding them", "client", size):
+    with bench.row("Discarding dead letters", "client", size):
         erp.order("discard", ids)
         eventually(lambda: not any(erp.dead_letters(partner=LF)), PATIENCE_SECONDS)
 

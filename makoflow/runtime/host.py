@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event, Thread
+from time import monotonic
 
 from filelock import FileLock, Timeout
 
@@ -18,6 +19,7 @@ from makoflow.runtime import logs
 
 _OPEN_FILES = 10240
 _TLS_RECORD_BYTES = 16 * 1024
+_UNWIND_SECONDS = 45
 
 
 def listen(address: str, setting: str = "--http-addr") -> socket.socket:
@@ -71,17 +73,19 @@ def take_over_process() -> None:
     """Files become private, and until `stop_on` is called, SIGTERM unwinds like Ctrl-C."""
     os.umask(0o077)
     _allow_many_files()
-    is_interruptible = signal.getsignal(signal.SIGINT) != signal.SIG_IGN
-    signals = [signal.SIGTERM, *[signal.SIGINT] * is_interruptible]
+    deaf_until = 0.0
 
     def unwind(*_: object) -> None:
         # A second one would cut the unwinding short, and stop Kafka under workers that then wait for it.
-        for each in signals:
-            signal.signal(each, lambda *_: None)
-        raise KeyboardInterrupt
+        # Not for good, since Python drops an exception that is raised in a finaliser.
+        nonlocal deaf_until
+        if monotonic() >= deaf_until:
+            deaf_until = monotonic() + _UNWIND_SECONDS
+            raise KeyboardInterrupt
 
-    for each in signals:
-        signal.signal(each, unwind)
+    signal.signal(signal.SIGTERM, unwind)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, unwind)
 
 
 def _allow_many_files() -> None:

@@ -1,10 +1,7 @@
 """Every feature through each interface, on a small and a large input, start-up included."""
 
-import compileall
 from contextlib import closing
-from pathlib import Path
 
-import makoflow
 from benchmarks.wide import calls, console, library, messages, operating, queries, stock, tools
 from benchmarks.wide.bench import Bench
 

@@ -77,7 +77,8 @@ def test_the_figures_equal_a_recount_after_aborts_blobs_kills_and_rebuilds(
         eventually(lambda: "kpis_written_twice" in site.log.read_text())
         assert_right()
 
-        last = {each.partition: each.offset + 1 for each in read_topic(kafka, EVENTS)}
+        ends = kafka.end_offsets([(EVENTS, number) for number in range(cluster.partitions)])
+        last = {number: end for (_, number), end in ends.items()}
         with closing(
             Consumer({"bootstrap.servers": bootstrap, "group.id": f"{prefix}makoflow-kpis"})
         ) as group:

@@ -38,7 +38,6 @@ class Feed:
         """Leaves in `fetched` what the agent is to be handed."""
         self.records.extend(fetched)
         self.fetched_until = end
-        # Faust commits the group's offset across a gap, but only from an offset that it has seen.
         del fetched[1:-1]
         self._handed.extend(each.offset for each in fetched)
 
@@ -129,6 +128,12 @@ class Consumer(_stock.Consumer):  # type: ignore[misc]
         ).items():
             feeds[partition].add(records.get(partition, []), end)
         return records
+
+    def _new_offset(self, tp: TP) -> int | None:
+        """For the group. Faust's own reckoning sticks for good if it has missed one gap between offsets."""
+        for noted in (self._acked, self._acked_index, self._gap):
+            noted[tp].clear()
+        return feed.position if (feed := self.feeds.get(tp)) else None
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust takes a partition that is paused, or that ends in a marker, for a stuck one."""

@@ -25,8 +25,9 @@ from sqlalchemy import (
 from sqlalchemy.schema import CreateTable
 
 from makoflow.errors import SetupError, Unavailable
-from makoflow.projections.database import ignoring, usable
+from makoflow.projections.database import usable
 from makoflow.projections.projection import Projection
+from makoflow.projections.rows import Writer
 
 FROZEN_SECONDS = 60
 _CACHE_KIB = 32 * 1024
@@ -99,7 +100,6 @@ class Checkpoints:
         at = _OFFSETS.c.partition == bindparam("number"), _OFFSETS.c.next == bindparam("old")
         self._move = update(_OFFSETS).where(self._own, *at)
         self._entry = _PROJECTIONS.c.name == projection.name
-        entry = {"name": projection.name, "id": uuid4().hex, "version": 0, "topic_id": ""}
         with usable(engine):
             with engine.begin() as connection:
                 if engine.name == "postgresql":
@@ -108,7 +108,7 @@ class Checkpoints:
                 for table in _METADATA.sorted_tables:
                     if not inspect(connection).has_table(table.name):
                         connection.execute(CreateTable(table, if_not_exists=True))
-                connection.execute(ignoring(connection, _PROJECTIONS), entry)
+                Writer(_PROJECTIONS, "ignore").write(connection, [(projection.name, uuid4().hex, 0, "")])
             with self._locked() as connection:
                 known = connection.execute(select(_PROJECTIONS).where(self._entry)).one()
                 if known.version > projection.version:

@@ -10,20 +10,16 @@ from typing import Any
 
 from sqlalchemy import (
     URL,
-    Connection,
     Dialect,
     Engine,
-    Insert,
     MetaData,
     StaticPool,
     String,
-    Table,
     TypeDecorator,
     create_engine,
     event,
     make_url,
 )
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DatabaseError, OperationalError
 
@@ -63,13 +59,6 @@ class Text(TypeDecorator[str]):
 
 def storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
-
-
-def ignoring(connection: Connection, table: Table) -> Insert:
-    """Inserts those rows whose key is new."""
-    if connection.dialect.name == "sqlite":
-        return sqlite.insert(table).on_conflict_do_nothing()
-    return postgresql.insert(table).on_conflict_do_nothing()
 
 
 def open_database(place: Path | str | None, page_bytes: int = 4096) -> Engine:

@@ -1,5 +1,7 @@
 """Every subcommand."""
 
+from typing import Annotated
+
 import typer
 
 from makoflow.cli import (
@@ -27,7 +29,24 @@ def _inspect(context: typer.Context) -> None:
     raise typer.Exit(inspect.run(context.args))
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print("makoflow", version("makoflow"))
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 app = group("German energy market communication on Apache Kafka.")
+app.callback()(_options)
 for command in (serve.demo, serve.up, serve.run, lookup.frist, lookup.workflows, pki.pki):
     app.command()(command)
 for operation in (doctor.doctor, backup.backup, backup.restore, versions.verify, versions.migrate):

@@ -2,12 +2,40 @@
 
 from contextlib import closing
 
-from benchmarks.wide import calls, console, library, messages, operating, queries, stock, tools
+from benchmarks.wide import (
+    access,
+    calls,
+    console,
+    gas,
+    invoices,
+    library,
+    messages,
+    operating,
+    queries,
+    repairs,
+    settling,
+    stock,
+    tools,
+)
 from benchmarks.wide.bench import Bench
 
 PARTS = {
     each.__name__.rpartition(".")[2]: each.run
-    for each in (tools, library, messages, calls, stock, queries, console, operating)
+    for each in (
+        tools,
+        library,
+        messages,
+        calls,
+        invoices,
+        gas,
+        stock,
+        settling,
+        queries,
+        console,
+        repairs,
+        access,
+        operating,
+    )
 }
 
 

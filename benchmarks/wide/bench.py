@@ -62,14 +62,15 @@ class Bench:
     def cli(self, feature, size, *arguments, **options):
         return self.python(feature, "CLI", size, "-m", "makoflow", *arguments, cwd=self.directory, **options)
 
-    def operate(self, feature, size, *arguments):
+    def operate(self, feature, size, *arguments, **options):
         """A command that reaches the installation through its Kafka."""
-        return self.cli(feature, size, *arguments, "--config", self.site.config, "--data-dir", self.site.data)
+        places = "--config", self.site.config, "--data-dir", self.site.data
+        return self.cli(feature, size, *arguments, *places, **options)
 
-    def process(self, feature, size, *arguments):
+    def process(self, feature, size, *arguments, **options):
         """`makoflow process`, which asks the gateway."""
         url, environment = self.site.client.base_url, self.site.environment
-        return self.cli(feature, size, "process", *arguments, "--url", url, env=environment)
+        return self.cli(feature, size, "process", *arguments, "--url", url, env=environment, **options)
 
     def get(self, feature, size, path, **parameters):
         client = self.site.client

@@ -6,10 +6,9 @@ from urllib.parse import quote
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.wide.inputs import KREIS, MONTH
+from benchmarks.wide.inputs import MONTH
 from benchmarks.wide.messages import anmeldungen, faults
-from benchmarks.wide.stock import metered
-from tests.billing.test_files import BG
+from benchmarks.wide.stock import metered, metered_series
 from tests.console.conftest import _QUIET
 from tests.processes import KEY
 from tests.samples import LF, NB
@@ -40,7 +39,9 @@ _SHOWS = (
 
 def _pages(bench):
     waiting, letters, _ = map(bench.once, (anmeldungen, faults, metered))
-    series = quote(f"LGS/{BG}/{KREIS}/NB", safe="")
+    series = quote(
+        metered_series(bench.site.erp.get(dict, "mabis", MONTH, party=NB)["series"])["name"], safe=""
+    )
     process, malo = waiting[-1], waiting[-1].rpartition(".")[2]
     many, last = f"among over {len(waiting):,}", f"the last of {len(waiting):,} in its interchange"
     return [
@@ -51,6 +52,7 @@ def _pages(bench):
         ("A location", many, f"location/{malo}", "main td", LF),
         ("Listing dead letters", f"the first page of {letters:,}", "letters", "main td", LF),
         ("Partners", "", "partners", "main td", LF),
+        ("A partner", f"with over {len(waiting):,} processes", f"partner/{LF}", "main td", "REST"),
         (
             "A series",
             f"{len(bench.site.metered)} MaLos",

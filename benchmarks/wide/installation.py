@@ -1,7 +1,11 @@
 """One `makoflow up` with a party in every role, and its partners."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
+from time import sleep
+from types import SimpleNamespace
 
 from confluent_kafka import Producer
 
@@ -20,27 +24,64 @@ from makoflow.processors.deliveries import Sealed
 from makoflow.processors.outbox.courier import user_message
 from makoflow.streams.embedded.node import free_ports
 from makoflow.streams.embedded.password import login
+from tests.api.test_oidc import Issuer
 from tests.domains.samples import PARTIES
+from tests.loopback import serving
 from tests.partner import Inbox
 from tests.processes import KEY, Site, as4_tables
 from tests.redispatch.samples import DP
 from tests.samples import LF, NB, OTHER_LF
+from tests.waiting import eventually
 
 AS4_LF = OTHER_LF
+PATIENCE_SECONDS = 300
+AT_ONCE = 16
+
+
+def own(role, sparte="strom"):
+    """What one own party sends to another is written, delivered and validated like any message."""
+    return PARTIES[0, sparte, role]
+
+
+def at_once(call, items):
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        return list(pool.map(call, items))
 
 
 class Installation(Site):
-    def __init__(self, directory, pki, inbox, as4_inbox, erp):
+    def __init__(self, directory, pki, inbox, as4_inbox, erp, issuer):
         self.pki, self.inbox, self.as4_inbox, self.erp_inbox = pki, inbox, as4_inbox, erp
+        self.issuer = issuer
         self.metered, self.unmetered, self.kwh = [], [], 0
         (self.as4_port,) = free_ports(1)
         text = as4_tables(pki, self.as4_port, {NB: "NB"}, {AS4_LF: as4_inbox.url})
         text += '[api]\nwebhook_http_hosts = ["127.0.0.1"]\nrequests_per_second = 100000\n'
+        text += f'[oidc]\nissuer = "{issuer.url}"\naudience = "makoflow"\n'
+        text += "[family.mabis]\nwerktage_after_activation = 0\n"
         for (side, _, role), mp_id in PARTIES.items():
             text += f'[[{"partner" if side else "party"}]]\nmp_id = "{mp_id}"\nroles = ["{role}"]\n'
             text += f'url = "{inbox.url}"\n' * side
         super().__init__(directory, dict.fromkeys((LF, DP), inbox.url), parties=text)
         self.erp = Client(str(self.client.base_url), KEY)
+
+    def __getitem__(self, party):
+        """As much of a `Market`'s party as the tests' helpers need."""
+        return SimpleNamespace(start=partial(self.erp.start, party=party))
+
+    @contextmanager
+    def gaining(self, count, workflow, status, partner):
+        """Ends once that many more such processes are listed. They are then in the list that it gives."""
+        find = partial(self.erp.processes, workflow=workflow, status=status, partner=partner, limit=1000)
+        before, new = {each.id for each in find()}, []
+
+        def has_all():
+            sleep(count / 5000)  # or the asking would take much of the cores
+            new[:] = (each for each in find() if each.id not in before)
+            return len(new) >= count
+
+        yield new
+        eventually(has_all, PATIENCE_SECONDS)
+        assert len(new) == count
 
     def send_as4(self, data):
         """As the partner does, with a new connection."""
@@ -72,7 +113,8 @@ def installed(directory):
         Inbox() as inbox,
         Inbox() as erp,
         partners(pki, [AS4_LF], ()) as as4_inbox,
-        Installation(directory, pki, inbox, as4_inbox, erp) as site,
+        serving(Issuer()) as issuer,
+        Installation(directory, pki, inbox, as4_inbox, erp, issuer) as site,
         site.erp,
     ):
         yield site

@@ -4,14 +4,18 @@ import re
 from contextlib import contextmanager
 from datetime import UTC, datetime, time, timedelta
 
-from benchmarks.wide.installation import AS4_LF
+from benchmarks.wide.installation import AS4_LF, PATIENCE_SECONDS
 from makoflow.clock import system_clock
 from makoflow.fristen import BERLIN, berlin_day
 from tests.redispatch.samples import DP, activation
 from tests.samples import LF, NB
 from tests.waiting import eventually
 
-PATIENCE_SECONDS = 300
+ACKNOWLEDGED = rb"BGM\+312.*?RFF\+TN:(\w+)"
+
+
+def process_of(malo):
+    return f"{NB}.{LF}.partner.vorgang.{malo}"
 
 
 @contextmanager
@@ -37,7 +41,7 @@ def _acknowledged(bench, interface, send, sender, inbox, large=2000):
     data, size = bench.inputs.anmeldungen(malos, sender), f"{len(malos):,} in one interchange"
     with (
         bench.row("Anmeldung to APERAK", interface, size),
-        answered(inbox, rb"BGM\+312.*?RFF\+TN:(\w+)", malos),
+        answered(inbox, ACKNOWLEDGED, malos),
     ):
         send(data)
     return malos
@@ -48,7 +52,7 @@ def anmeldungen(bench):
     site = bench.site
     malos = _acknowledged(bench, "client", site.erp.send_interchange, LF, site.inbox.received)
     eventually(lambda: any(site.erp.processes(location=malos[-1])))
-    return [f"{NB}.{LF}.partner.vorgang.{each}" for each in malos]
+    return list(map(process_of, malos))
 
 
 def faults(bench):

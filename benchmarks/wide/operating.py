@@ -2,9 +2,9 @@
 
 import json
 
-from benchmarks.wide.installation import AS4_LF
-from benchmarks.wide.messages import PATIENCE_SECONDS, anmeldungen, faults
-from tests.samples import LF, NB
+from benchmarks.wide.installation import PATIENCE_SECONDS
+from benchmarks.wide.messages import anmeldungen, faults
+from tests.samples import LF
 from tests.waiting import eventually
 
 
@@ -19,16 +19,9 @@ def run(bench):
 
 
 def _of_one_size(bench):
-    secret = bench.operate("`keys create`", "", "keys", "create", "erp").strip()
-    headers = {"Authorization": f"Bearer {secret}"}
-    eventually(lambda: bench.site.client.get("/v1/me", headers=headers).is_success)
-    assert "key.create" in bench.get("The audit", "", "/v1/audit").text
-    assert LF in bench.operate("Partners", "", "partner", "list")
-    assert LF in bench.get("Partners", "", "/v1/partners").text
-    bench.operate("`partner ping`", "", "partner", "ping", AS4_LF, "--party", NB)
-    bench.operate("`outbox pause`", "", "outbox", "pause", LF)
-    assert "paused" in bench.operate("`outbox list`", "", "outbox", "list").lower()
-    bench.site.cli("outbox", "resume", LF).check_returncode()
+    assert "Paused" in bench.operate("`outbox pause`", "", "outbox", "pause", LF)
+    assert "Resumed" in bench.operate("`outbox resume`", "", "outbox", "resume", LF)
+    assert "0 schemas registered" in bench.operate("`schemas register`", "", "schemas", "register")
     assert "ok" in bench.operate("`doctor`", "", "doctor")
     assert "read-model" in bench.operate("`projections list`", "", "projections", "list")
 
@@ -37,10 +30,22 @@ def _letters(bench):
     erp, count = bench.site.erp, bench.once(faults)
     size = f"{count:,}"
     with bench.row("Listing dead letters", "client", size):
-        ids = [each.id for each in erp.dead_letters(partner=LF)]
+        failed_at = {each.id: each.at for each in erp.dead_letters(partner=LF)}
+    ids = list(failed_at)
     assert len(ids) == count
     shown = bench.operate("Listing dead letters", size, "dead-letters", "list")
     assert all(each in shown for each in ids)
+    shown = bench.operate("A dead letter", f"among {size}", "dead-letters", "show", ids[-1], errors="replace")
+    assert "RFF+Z13:55001" in shown
+    assert (
+        b"RFF+Z13:55001"
+        in bench.get("A dead letter", f"among {size}", f"/v1/dead-letters/{ids[-1]}/raw").content
+    )
+    with bench.row("Running dead letters again", "client", f"{size}, which fail again"):
+        erp.order("rerun", ids)
+        eventually(
+            lambda: sum(each.at > failed_at[each.id] for each in erp.dead_letters(partner=LF)) == count
+        )
     with bench.row("Discarding dead letters", "client", size):
         erp.order("discard", ids)
         eventually(lambda: not any(erp.dead_letters(partner=LF)), PATIENCE_SECONDS)
@@ -54,8 +59,12 @@ def _verify(bench):
     assert verdict["events"] >= events
     assert not verdict["faults"]
     assert "0 would fail" in bench.operate("`migrate`, a dry run", size, "migrate")
-    bench.operate("`projections rebuild`", size, "projections", "rebuild", "read-model")
+    bench.operate("`projections rebuild read-model`", size, "projections", "rebuild", "read-model")
     assert sum(1 for _ in erp.events()) >= events
+    months = erp.get(dict, "mabis")["items"]
+    bench.operate("`projections rebuild mabis`", size, "projections", "rebuild", "mabis")
+    assert erp.get(dict, "mabis")["items"] == months
+    assert "rebuilt" in bench.operate("`projections rebuild kpis`", size, "projections", "rebuild", "kpis")
     return size
 
 

@@ -26,11 +26,13 @@ def _lists(bench, count):
         "Listing processes", size, "find", "--workflow", "lieferbeginn-nb", "--limit", count
     )
     assert len(shown.splitlines()) == count
+    assert "due" in bench.process("`process due`", f"the first 50 of over {count:,}", "due")
 
 
 def _one_process(bench, process, size):
     path, malo = f"/v1/processes/{process}", process.rpartition(".")[2]
     assert "received 55001" in bench.process("A process", size, "show", process)
+    assert bench.get("A process", size, path).json()["location"] == malo
     (tree,) = bench.get("Its message", size, f"{path}/messages/1").json()["trees"]
     assert malo in json.dumps(tree)
     with zipfile.ZipFile(BytesIO(bench.get("Its evidence", size, f"{path}/evidence").content)) as archive:

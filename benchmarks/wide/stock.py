@@ -5,7 +5,8 @@ from decimal import Decimal
 
 from benchmarks.wide.inputs import KREIS, METERED, MONTH, QUARTER_HOURS
 from benchmarks.wide.messages import answered
-from tests.samples import NB
+from tests.domains.balancing import ZP
+from tests.samples import LF, NB
 
 
 def _import(bench, kind, size, data, *options):
@@ -32,6 +33,12 @@ def metered(bench):
     site.kwh += Decimal(wh) / 1000
 
 
+def metered_series(shown):
+    """It is named after its Zählpunkt once it has one."""
+    (series,) = (each for each in shown if KREIS in each["name"] or each["name"] == ZP)
+    return series
+
+
 def run(bench):
     site = bench.site
     bench.once(metered)
@@ -43,16 +50,18 @@ def run(bench):
         return bench.operate(f"`mabis {command}`", size, "mabis", command, MONTH, *arguments, "--party", NB)
 
     shown = json.loads(mabis("show", "--json"))["series"]
-    (series,) = (each for each in shown if KREIS in each["name"])
+    series = metered_series(shown)
     assert Decimal(series["kwh"]) == site.kwh
     assert len(mabis("export", series["name"]).splitlines()) == 1 + QUARTER_HOURS
     assert len(mabis("trace", series["name"]).splitlines()) == 1 + len(site.metered)
+    assert series["name"] in bench.get("`mabis show`", size, f"/v1/mabis/{MONTH}", party=NB).text
     values = bench.get("A series", size, f"/v1/mabis/{MONTH}/values", party=NB, series=series["name"])
     assert sum(map(Decimal, values.json()["kwh"])) == site.kwh
     lacking = next((each for each in shown if each["kwh"] is None), series)["name"]
     assert len(mabis("gaps", lacking).splitlines()) == 1 + len(site.unmetered)
     gaps = bench.get("A page of gaps", size, f"/v1/mabis/{MONTH}/gaps", party=NB, series=lacking)
     assert {each["malo"] for each in gaps.json()["items"]} == set(sorted(site.unmetered)[:100])
+    assert LF in bench.get("A location", size, f"/v1/locations/{site.metered[0]}").text
     span = bench.pick({"to": "2026-12-02"}, {})
     found = bench.get("A MaLo's values", "a month", f"/v1/locations/{site.metered[0]}/values", **span)
     assert len(found.json()["registers"][0]["werte"]) == bench.pick(96, QUARTER_HOURS)

@@ -1,9 +1,13 @@
 """The commands that need no installation."""
 
 import json
+import os
 
 from benchmarks.as4_load import mp_ids
+from tests.formats import xml_rules
+from tests.formats.test_rule_import import public_samples
 from tests.samples import NB
+from tests.shared import SHARED
 
 
 def run(bench):
@@ -12,6 +16,7 @@ def run(bench):
     _catalogue(bench)
     _inspect(bench)
     _check_imports(bench)
+    _import_rules(bench)
     holders = [f"{each}=https://localhost/as4" for each in mp_ids(bench.pick(1, 100))]
     made = bench.cli("A test PKI", f"{len(holders)} parties", "pki", f"pki-{len(holders)}", *holders)
     assert made.count("# In the [[party]]") == len(holders)
@@ -19,6 +24,7 @@ def run(bench):
 
 def _of_one_size(bench):
     assert "dead-letters" in bench.cli("`--help`", "", "--help")
+    assert bench.cli("`--version`", "", "--version").startswith("makoflow ")
     due = bench.cli("Fristen", "", "frist", 55001, "--received", "2027-01-05T10:00+01:00")
     assert due.startswith("2027-01-07T11:00:00+01:00")
     assert "UTILMD" in bench.cli("`rules list`", "", "rules", "list")
@@ -65,3 +71,16 @@ def _check_imports(bench):
     assert f"of {rows:,} MaLos" in check("balancing", f"{rows:,} rows", bench.inputs.balancing(malos))
     number, days = bench.pick((1, 1), (20, 365))
     assert f"{number} profiles" in check("profiles", f"{number} years", bench.inputs.profiles(number, days))
+
+
+def _import_rules(bench):
+    """Into an empty directory, and from files, since the default source is not on loopback."""
+    if not bench.is_large:
+        files = xml_rules.saved(bench.directory, *xml_rules.utilts())
+    elif SHARED.is_dir():
+        files = public_samples(bench.directory)("*MIG_1_1e*", "*AHB_1_0*")
+    else:
+        return
+    environment = os.environ | {"MAKOFLOW_RULES_DIR": str(bench.directory / bench.inputs.reference())}
+    arguments = "rules", "import", *files, "--valid-from", "2027-04-01"
+    assert "Imported UTILTS" in bench.cli("`rules import`", "BDEW's UTILTS", *arguments, env=environment)

@@ -184,14 +184,17 @@ def test_the_coverage_adds_up_and_lists_what_is_undecided():
     assert len(text.splitlines()) == len(report["undecided"]) + 1 + len(report["kinds"])
 
 
-@pytest.fixture(scope="module")
-def samples(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("samples")
+def public_samples(folder):
     with tarfile.open(SHARED / "rulebooks/importer-samples.tar.xz") as archive:
         for member in archive:
             if member.name.endswith(".xml"):
                 (folder / member.name.rpartition("/")[2]).write_bytes(archive.extractfile(member).read())
     return lambda *patterns: [path for each in patterns for path in folder.glob(each)]
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    return public_samples(tmp_path_factory.mktemp("samples"))
 
 
 def layout(line):

@@ -23,6 +23,8 @@ ROUNDS = 24
 """Time is counted in rounds, so that a machine that was suspended finds nobody stalled."""
 _STALL_SECONDS = 120
 _TRIAL_SECONDS = 3
+_STRIDE = 4
+"""Kafka is asked for the ends of an idle loop's input once in so many rounds."""
 
 
 def stall_seconds() -> int:
@@ -37,7 +39,7 @@ class _Case:
 
     def __init__(self, pulse: Pulse) -> None:
         self.beat_at, self.dry_at = pulse.beat_at, pulse.dry_at
-        self.silent = 0
+        self.rounds = self.silent = 0
         self.behind = Counter[Partition]()
 
 
@@ -78,14 +80,16 @@ class Watchdog:
                 return None
             pulse.hangs()
             return "hangs in a step"
-        if (dry_at := pulse.dry_at) is not case.dry_at:
+        case.rounds += 1
+        if case.rounds % _STRIDE == 0 and (dry_at := pulse.dry_at) is not case.dry_at:
             self._count_behind(case, dry_at)
         return "does not read what Kafka has for it" if case.behind and self._is_stuck(case) else None
 
     def _count_behind(self, case: _Case, dry_at: Mapping[Partition, int]) -> None:
         unmoved = [each for each, position in dry_at.items() if case.dry_at.get(each) == position]
         ends = self._broker.end_offsets(unmoved) if unmoved else {}
-        case.behind = Counter({each: case.behind[each] + 1 for each in ends if ends[each] > dry_at[each]})
+        behind = [each for each, end in ends.items() if end > dry_at[each]]
+        case.behind = Counter({each: case.behind[each] + _STRIDE for each in behind})
         case.dry_at = dry_at
 
     def _is_stuck(self, case: _Case) -> bool:

@@ -50,7 +50,8 @@ class Tail:
 
     def refresh(self) -> None:
         with self._reading:
-            ends = self._broker.end_offsets(self._partitions)
+            if (ends := self._broker.end_offsets(self._partitions)) == self._positions:
+                return
             for batch in batches_to_end(self._broker, dict(self._positions)):
                 for record in batch:
                     self._take(record)

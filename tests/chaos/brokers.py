@@ -14,7 +14,6 @@ from tests.chaos.relay import Relay
 _TRANSACTION_PARTITIONS = 6
 _STOCK = (
     "log.flush.interval.messages",
-    "broker.heartbeat.interval.ms",
     "broker.session.timeout.ms",
     "controlled.shutdown.enable",
     "group.coordinator.append.linger.ms",
@@ -30,7 +29,6 @@ _SHARED = {
     "transaction.state.log.num.partitions": _TRANSACTION_PARTITIONS,
     # So that a node that has come back leads again within a run.
     "leader.imbalance.check.interval.seconds": 20,
-    "num.network.threads": 1,
     "num.io.threads": 2,
 }
 

@@ -33,6 +33,7 @@ log = structlog.get_logger()
 
 _WRITE_SECONDS = 1
 _IDLE_WRITE_SECONDS = 10
+_WATCH_SECONDS = 3
 _DESCRIBE_SECONDS = 10
 _STOP_SECONDS = 3
 _STUCK_SECONDS = 120
@@ -218,7 +219,7 @@ class Worker:
         """Apart from the bookkeeping, because a rebalance or a write may never end."""
         seen, moved_at = None, monotonic()
         while True:
-            await asyncio.sleep(_WRITE_SECONDS)
+            await asyncio.sleep(_WATCH_SECONDS)
             if (work := [self._rounds, *(each.batches for each in self._tables.values())]) != seen:
                 seen, moved_at = work, monotonic()
             elif monotonic() - moved_at > _STUCK_SECONDS:

@@ -49,7 +49,9 @@ _PROPERTIES = {
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
     "group.initial.rebalance.delay.ms": 0,
     "group.coordinator.append.linger.ms": 0,
-    "broker.heartbeat.interval.ms": 500,
+    # Each of these threads wakes three times a second, in the broker and in the controller.
+    "num.network.threads": 1,
+    "num.io.threads": 4,
     # Otherwise the controller writes and syncs an empty record twice a second.
     "metadata.max.idle.interval.ms": 0,
     "log.cleaner.dedupe.buffer.size": 32 * 2**20,

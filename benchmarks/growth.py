@@ -2,8 +2,10 @@
 
 import os
 import random
+import shutil
 from contextlib import closing, contextmanager
-from itertools import batched, count
+from datetime import timedelta
+from itertools import batched, count, product
 from statistics import median
 from time import perf_counter, sleep, time
 
@@ -16,7 +18,7 @@ from benchmarks.engines.job import describe
 from benchmarks.engines.load import commands, order, stored_key
 from benchmarks.engines.trial import Trial
 from benchmarks.load import show, switches
-from benchmarks.whole import cpu_seconds, peak_megabytes, timed
+from benchmarks.whole import cpu_seconds, peak_megabytes
 from makoflow.catalogue import Catalogue
 from makoflow.clock import system_clock
 from makoflow.config import load_config
@@ -35,6 +37,7 @@ from tests.waiting import eventually
 SCALE = float(os.environ.get("SCALE", 1))
 FEW, MANY, DEADLINES, BACKLOG = (round(each * SCALE) for each in (100_000, 10_000_000, 1_000_000, 40_000))
 ROUNDS, _SAMPLES, _PATIENCE_SECONDS = 3, 100_000, 900
+_START_SECONDS, _OPENED_A_SECOND = 20, {1: 5000, 2: 7500}
 _numbers = count()
 
 
@@ -48,6 +51,7 @@ def installation(directory, kafka, partitions=4, partners=()):
         site.installation = Installation(load_config(site.config), Catalogue([FAMILY]))
         with connect(site.installation, site.data) as site.cluster:
             yield site
+    shutil.rmtree(place)
 
 
 def fill(site, topic, count, value_of):
@@ -59,20 +63,29 @@ def fill(site, topic, count, value_of):
     copying.load(site.cluster.broker, blocks())
 
 
-def start(site, role, number=0):
-    process = site.start("run", role, data=(data := site.directory / f"data-{number}"))
-    eventually(lambda: process.poll() is not None or (data / role / "ready").exists(), _PATIENCE_SECONDS)
-    if process.poll() is not None:
-        raise AssertionError(site.log.read_text())
-    return process
+def start(site, role, workers=1):
+    places = [site.directory / f"data-{number}" for number in range(workers)]
+    processes = [site.start("run", role, data=each) for each in places]
+
+    def are_ready():
+        if any(each.poll() is not None for each in processes):
+            raise AssertionError(site.log.read_text())
+        return all((each / role / "ready").exists() for each in places)
+
+    eventually(are_ready, _PATIENCE_SECONDS)
+    return processes
 
 
 def event_ends(site):
     return site.cluster.broker.end_offsets([(EVENTS, n) for n in range(site.cluster.partitions)])
 
 
+def largest_megabytes(processes):
+    return max(peak_megabytes(psutil.Process(each.pid)) for each in processes)
+
+
 def steps(site, kafka, streams=FEW, workers=1):
-    """Steps a second, the largest worker's megabytes, and the seconds until the first was ready."""
+    """Steps a second, the largest worker's megabytes, and the seconds until all were ready."""
     cluster, chance = site.cluster, random.Random(1)
     rows = (Supply("counted", order(chance), 1) for _ in range(min(streams, _SAMPLES)))
     values = [
@@ -82,9 +95,9 @@ def steps(site, kafka, streams=FEW, workers=1):
     fill(site, STATE, streams, lambda n: values[n % len(values)])
     inputs = [(topic, n) for topic in (COMMANDS, COMMANDS_URGENT) for n in range(cluster.partitions)]
     copying.set_offsets(cluster.broker, "workflows", dict.fromkeys(inputs, 0))
-    processes = []
-    seconds = timed(lambda: processes.append(start(site, "workflows")))
-    processes += [start(site, "workflows", number) for number in range(1, workers)]
+    began = perf_counter()
+    processes = start(site, "workflows", workers)
+    seconds = perf_counter() - began
     trial = Trial(cluster, describe(site.installation, cluster, site.data), processes[0], site.log, kafka)
     rates, before = [], event_ends(site)
     for seed in range(1 + ROUNDS):
@@ -96,27 +109,33 @@ def steps(site, kafka, streams=FEW, workers=1):
         raise AssertionError(f"the workers have not shared the last round: {shares}")
     if (events := sum(map(len, batches_to_end(cluster.broker, before)))) != 2 * len(set(trial.commands)):
         raise AssertionError(f"{len(set(trial.commands))} commands have made {events} events")
-    return median(rates[1:]), max(peak_megabytes(psutil.Process(each.pid)) for each in processes), seconds
+    return median(rates[1:]), largest_megabytes(processes), seconds
 
 
-def deadlines(site, inbox):
-    """They are due already, and wait for the watermark, so all of them come up when intake starts."""
+def deadlines(site, inbox, workers):
+    """All are due at the first full minute by which their processes will have been opened."""
     cluster, chance = site.cluster, random.Random(1)
-    opening = Command(at=system_clock() - WINDOW, cause="", opens=Supplying.name, body=None)
+    due = system_clock() + timedelta(seconds=_START_SECONDS + DEADLINES / _OPENED_A_SECOND[workers] + 60)
+    due = due.replace(second=0, microsecond=0)
+    opening = Command(at=due - WINDOW, cause="", opens=Supplying.name, body=None)
     values = [
         cluster.codec.encode(replace(opening, body=order(chance))) for _ in range(min(DEADLINES, _SAMPLES))
     ]
     fill(site, COMMANDS, DEADLINES, lambda n: values[n % len(values)])
-    worker = start(site, "workflows")
+    ends = cluster.broker.end_offsets([(COMMANDS, n) for n in range(cluster.partitions)])
+    processes = start(site, "workflows", workers)
+    start(site, "intake")
     start(site, "outbox")
     site.start("run", "gateway")
     eventually(
-        lambda: sum(cluster.broker.committed("workflows").values()) >= DEADLINES or sleep(1),
+        lambda: all(cluster.broker.committed("workflows").get(at, 0) >= ends[at] for at in ends) or sleep(1),
         _PATIENCE_SECONDS,
     )
     eventually(site.answers)
     before = event_ends(site)
-    start(site, "intake")
+    if (early := (due - system_clock()).total_seconds()) < 0:
+        raise AssertionError(f"opening the processes has taken until {-early:.0f} s after they were due")
+    sleep(early)
     began, posts, fired = perf_counter(), [], 0
     with closing(cluster.broker.reader()) as reader:
         for partition, end in before.items():
@@ -128,7 +147,7 @@ def deadlines(site, inbox):
             fired += sum(b"deadline answer" in each.value for each in reader.read(5000, 0.1))
             if perf_counter() > began + _PATIENCE_SECONDS:
                 raise AssertionError(f"only {fired} deadlines have fired")
-    show(f"{DEADLINES:,} deadlines at one instant have fired after", perf_counter() - began, "s", "120")
+    show(f"{DEADLINES:,} deadlines have fired, workers: {workers}", perf_counter() - began, "s", "120")
     eventually(lambda: len(inbox.received) == len(posts))
     records = (each for batch in batches_to_end(cluster.broker, before) for each in batch)
     if (fired := sum(b"deadline answer" in each.value for each in records)) != DEADLINES:
@@ -140,20 +159,20 @@ def deadlines(site, inbox):
     ]
     show("  an APERAK meanwhile, median", median(waits), "s")
     show("  an APERAK meanwhile, worst", max(waits), "s")
-    show("  the worker's peak memory", peak_megabytes(psutil.Process(worker.pid)), "MB")
+    show("  a worker's peak memory", largest_megabytes(processes), "MB")
 
 
 def run(directory):
     with EmbeddedKafka(directory / "kafka") as kafka:
-        rates = {}
-        for workers, partitions in (1, 4), (2, 4), (1, 24), (2, 24):
+        for partitions, workers in product((4, 24), (1, 2)):
             with installation(directory, kafka, partitions) as site:
-                rates[workers, partitions] = rate = steps(site, kafka, workers=workers)[0]
-            show(f"{FEW:,} streams, {partitions} partitions, workers: {workers}", rate, "steps a second")
-        with installation(directory, kafka) as site:
-            rate, megabytes, seconds = steps(site, kafka, MANY)
-        show(f"{MANY:,} streams", rate, "steps a second", f"{rates[1, 4] / 2:,.0f}")
-        show("  peak memory, with the restore", megabytes, "MB", "1,000")
-        show("  ready, with an empty disk", seconds, "s")
-        with Inbox() as inbox, installation(directory, kafka, partners={LF: inbox.url}) as site:
-            deadlines(site, inbox)
+                few = steps(site, kafka, workers=workers)[0]
+            show(f"{FEW:,} streams, {partitions} partitions, workers: {workers}", few, "steps a second")
+            with installation(directory, kafka, partitions) as site:
+                rate, megabytes, seconds = steps(site, kafka, MANY, workers)
+            show(f"  {MANY:,} streams", rate, "steps a second", f"{few / 2:,.0f}")
+            show("  a worker's peak memory, with the restore", megabytes, "MB", "1,000")
+            show("  ready, with an empty disk", seconds, "s")
+        for workers in 1, 2:
+            with Inbox() as inbox, installation(directory, kafka, partners={LF: inbox.url}) as site:
+                deadlines(site, inbox, workers)

@@ -9,8 +9,8 @@ import msgspec
 import psutil
 
 from benchmarks.load import show, switches
+from benchmarks.partner import quick_inbox
 from makoflow.streams.embedded.jars import fetch, pinned_jars
-from tests.partner import Inbox
 from tests.processes import Site, kill_group
 from tests.samples import CONFIRM, LF, delivered
 from tests.waiting import eventually
@@ -81,7 +81,7 @@ def peak_megabytes(process):
 
 def run(directory):
     fetch(pinned_jars())
-    with Inbox() as inbox, Site(directory, {LF: inbox.url}) as site:
+    with quick_inbox() as inbox, Site(directory, {LF: inbox.url}) as site:
         show("`up` ready, first start", timed(site.up), "s", "20")
         found = latencies(site, inbox)
         show("202 to APERAK, median", median(found), "ms", "100")

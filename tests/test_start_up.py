@@ -164,9 +164,17 @@ def test_workers_that_wait_for_a_kafka_that_fails_end_without_having_begun(path)
     assert not data.exists()
 
 
+def loaded_by(module):
+    code = f"import sys, {module}; print(*sys.modules)"
+    return subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+def test_a_worker_loads_no_library_of_another_role():
+    assert {"sqlalchemy", "fastapi", "aiohttp", "faust"}.isdisjoint(loaded_by("makoflow.runtime.serve"))
+
+
 def test_the_client_loads_no_validator():
-    code = "import sys, makoflow.client; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    loaded = loaded_by("makoflow.client")
 
     assert "makoflow.formats.declaration" in loaded
     assert "makoflow.formats.validation.validator" not in loaded

@@ -89,8 +89,9 @@ def run(directory):
         show("ERP call to its outcome, median", median(calls(site)), "ms")
         eventually(lambda: len(delivered(inbox)) == SINGLE_MESSAGES + 100)
         up = psutil.Process(site.process.pid)
-        everything = [up, *up.children()]
         sleep(_LULL_SECONDS)
+        eventually(lambda: not any("-Xshare:dump" in each.cmdline() for each in up.children()))
+        everything = [up, *up.children()]
         before = cpu_seconds(everything)
         sleep(_IDLE_SECONDS)
         show(

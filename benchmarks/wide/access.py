@@ -35,7 +35,7 @@ def _keys(bench):
 
 def _partners(bench):
     """They have no address, and are sent nothing."""
-    client, added = bench.site.client, mp_ids(bench.pick(1, 500))
+    client, added = bench.site.client, mp_ids(bench.pick(1, 250))
     size = f"{len(added)} more partners"
     with bench.row("`partner set`", "REST", f"{len(added)}, {AT_ONCE} at a time"):
         at_once(
@@ -57,3 +57,7 @@ def _one_partner(bench):
     assert f"{new} MSB" in bench.operate("`partner set`", "", "partner", "set", new, "--role", "MSB")
     assert "has left" in bench.operate("`partner reset`", "", "partner", "reset", new)
     bench.operate("`partner ping`", "", "partner", "ping", AS4_LF, "--party", NB)
+    received = bench.site.as4_inbox.received[AS4_LF]
+    before = len(received)
+    bench.operate("`partner switch`", "", "partner", "switch", AS4_LF, "--party", NB)
+    eventually(lambda: len(received) > before)

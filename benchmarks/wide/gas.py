@@ -12,7 +12,7 @@ _TK, _NB, _MGV = (own(each, "gas") for each in ("TK", "NB", "MGV"))
 
 
 def run(bench):
-    names = [bench.inputs.reference() for _ in range(bench.pick(1, 500))]
+    names = [bench.inputs.reference() for _ in range(bench.pick(1, 250))]
     today = berlin_day(system_clock())
     _nominations(bench, names, today + timedelta(2))
     _allocations(bench, names, today - timedelta(1))

@@ -35,7 +35,7 @@ from tests.waiting import eventually
 
 AS4_LF = OTHER_LF
 PATIENCE_SECONDS = 300
-AT_ONCE = 16
+AT_ONCE = 50
 
 
 def own(role, sparte="strom"):

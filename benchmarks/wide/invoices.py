@@ -12,7 +12,7 @@ _BILLER, _PAYER = own("NB"), own("LF")
 
 def run(bench):
     site, inputs = bench.site, bench.inputs
-    numbers = [inputs.reference() for _ in range(bench.pick(1, 500))]
+    numbers = [inputs.reference() for _ in range(bench.pick(1, 250))]
     count, due = len(numbers), berlin_day(system_clock()) + timedelta(30)
     bodies = [invoice(net=100 + n, zahlungsziel=due, nummer=each) for n, each in enumerate(numbers)]
     size = f"{count}, {AT_ONCE} at a time"

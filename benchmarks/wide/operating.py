@@ -64,7 +64,8 @@ def _verify(bench):
     months = erp.get(dict, "mabis")["items"]
     bench.operate("`projections rebuild mabis`", size, "projections", "rebuild", "mabis")
     assert erp.get(dict, "mabis")["items"] == months
-    assert "rebuilt" in bench.operate("`projections rebuild kpis`", size, "projections", "rebuild", "kpis")
+    bench.operate("`projections rebuild kpis`", size, "projections", "rebuild", "kpis")
+    assert erp.get(dict, "kpis")["processes"]
     return size
 
 

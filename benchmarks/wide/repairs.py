@@ -15,11 +15,13 @@ def run(bench):
     with bench.row("Closing processes", "client", f"{len(others)}, {AT_ONCE} at a time"):
         closed = at_once(lambda each: bench.site.erp.close_process(each, "Telefon"), others)
     assert {each.status for each in closed} == {"closed_by_hand"}
+    outcome = bench.get("A call's outcome", _AFTER_ALL, "/v1/outcomes", key=closed[-1].idempotency_key)
+    assert outcome.json()["id"] == others[-1]
 
 
 def _held_back(bench):
     """The MaLos of Anmeldungen whose APERAKs have waited in a paused queue."""
-    site, count = bench.site, bench.pick(3, 502)
+    site, count = bench.site, bench.pick(3, 252)
     malos, size = bench.inputs.malos(count), f"{count} messages wait"
     with bench.row("`outbox pause`", "REST"):
         site.client.post(f"/v1/partners/{LF}/pause").raise_for_status()

@@ -31,6 +31,7 @@ def _of_one_size(bench):
     assert "Undecided" in bench.cli("`rules coverage`", "", "rules", "coverage")
     assert "compatible" in bench.cli("`schemas check`", "", "schemas", "check")
     assert "5. A lapsed Frist" in bench.cli("`demo --in-memory`", "", "demo", "--in-memory")
+    assert "5. A lapsed Frist" in bench.cli("`demo`", "", "demo")
 
 
 def _catalogue(bench):

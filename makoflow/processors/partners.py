@@ -15,7 +15,7 @@ from makoflow.formats.identifiers import is_mp_id
 from makoflow.processors.audit import note
 from makoflow.processors.directory import CONTACT, Contact, Entry, config_key, require_holder
 from makoflow.processors.installation import Installation
-from makoflow.streams.broker import Record, read_topic
+from makoflow.streams.broker import Record, batches_to_end
 from makoflow.streams.task import Cluster
 from makoflow.streams.topics import CONFIG
 
@@ -24,8 +24,12 @@ EXPIRY_WARNING = timedelta(days=30)
 
 
 def catch_up(installation: Installation, cluster: Cluster) -> None:
-    for record in read_topic(cluster.broker, CONFIG):
-        installation.directory.observe(cluster.codec, record)
+    """From where the directory is, since it ignores whatever lies before that."""
+    directory, partition = installation.directory, (CONFIG, 0)
+    start = max(directory.offset + 1, cluster.broker.start_offsets([partition])[partition])
+    for batch in batches_to_end(cluster.broker, {partition: start}):
+        for record in batch:
+            directory.observe(cluster.codec, record)
 
 
 class Partners:

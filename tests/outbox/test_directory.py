@@ -317,3 +317,16 @@ def test_a_certificate_whose_url_is_unusable_names_no_endpoint(rig, url):
     change(rig, transport="as4", certificates=[certificate(url)])
 
     assert partners(rig.own).view(LF)["routes"][0]["url"] is None
+
+
+def test_a_change_reads_none_of_the_earlier_ones_again(rig, monkeypatch):
+    change(rig, url=FIRST)
+    directory, observed = rig.own.installation.directory, []
+    known, observe = directory.offset, directory.observe
+    monkeypatch.setattr(
+        directory, "observe", lambda codec, each: observed.append(each) or observe(codec, each)
+    )
+
+    partners(rig.own).change(LF, Contact(url=SECOND))
+
+    assert [each.offset for each in observed] == [known + 1]

@@ -218,7 +218,7 @@ class KafkaBroker:
     def append(self, record: Record, timestamp_ms: int = 0) -> Future[Partition]:
         with self._lock:
             if not self._appender or self._appender.fatal:
-                self._appender = Appender(self.settings)
+                self._appender = Appender(self.settings, self.prefix + record.topic)
             appender = self._appender
         future: Future[Partition] = Future()
         future.set_running_or_notify_cancel()

@@ -6,7 +6,7 @@ around a rebalance (librdkafka #4059), and co-partitioned topics always go to th
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from time import monotonic, sleep
 from typing import Any
 
@@ -78,6 +78,14 @@ def is_denial(error: KafkaError) -> bool:
 def for_good(error: Unavailable) -> SetupError:
     """A worker that can neither join nor commit must leave its partitions to one that can."""
     return SetupError(error.code, error.text)
+
+
+def connect(producer: Any, topic: str) -> None:
+    """Without a connection it would ask for its id or its coordinator only after half a second."""
+    with suppress(KafkaException):
+        # The first answer names the brokers, and for the second it connects to one of them.
+        for _ in range(2):
+            producer.list_topics(topic, timeout=0.5)
 
 
 def produce(producer: Any, topic: str, record: Record, on_delivery: Any = None) -> None:

@@ -1,7 +1,6 @@
 """The transactional producer behind `Writer`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from threading import Thread
 from time import monotonic
@@ -15,6 +14,7 @@ from makoflow.streams.kafka.clients import (
     PRODUCER,
     REQUEST_SECONDS,
     KafkaMember,
+    connect,
     for_good,
     is_denial,
     produce,
@@ -50,11 +50,7 @@ class KafkaWriter:
     def _new_epoch(self, seconds: int) -> Producer:
         """This also settles whatever an earlier one has left open."""
         producer = Producer(self._settings | {"transaction.timeout.ms": seconds * 1000})
-        # Without a connection it would look for its coordinator only after half a second. The first answer
-        # names the brokers, and for the second it connects to one of them.
-        with suppress(KafkaException):
-            for _ in range(2):
-                producer.list_topics(TRANSACTION_LOG, timeout=0.5)
+        connect(producer, TRANSACTION_LOG)
         with translated(f"use the transactional id {self._settings['transactional.id']}"):
             producer.init_transactions(6 * REQUEST_SECONDS)
         return producer

@@ -1,6 +1,7 @@
 """`makoflow mabis`."""
 
 import json
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -56,9 +57,11 @@ def _opened(month: str, party: str | None, url: str | None, config: Path, data_d
     from makoflow.projections.mabis.ledger import Ledger
     from makoflow.projections.mabis.months import month_named
     from makoflow.runtime.cluster import connect, load_installation
+    from makoflow.runtime.host import configure_logging
     from makoflow.runtime.imports import importing_party
     from makoflow.runtime.projections import MABIS, catch_up, database, load
 
+    configure_logging(logging.WARNING)  # or a complaint while catching up would be among the rows
     installation, named = load_installation(config, partners=False), month_named(month)
     owner, url = importing_party(installation, party), url or installation.config.database.url
     with connect(installation, data_dir, create=False) as cluster, database(MABIS, data_dir, url) as engine:

@@ -44,7 +44,11 @@ def _spellings(record_name: str) -> tuple[str, str]:
 
 
 class Runner:
-    def __init__(self, projection: Projection, cluster: Cluster, engine: Engine) -> None:
+    def __init__(
+        self, projection: Projection, cluster: Cluster, engine: Engine, *, alone: bool = False
+    ) -> None:
+        """One that is `alone` takes every partition, and spares itself and the workers a rebalance."""
+        self._is_alone = alone
         self._projection = projection
         self._wanted = None if projection.events is None else frozenset(projection.events)
         self._cluster = cluster
@@ -53,7 +57,7 @@ class Runner:
         self.pulse = Pulse(projection.name, self._reach_database)
         self._checkpoints: Checkpoints
         self.member: Member | None = None
-        """None until the database has answered, which names the group."""
+        """None if it is alone, and until the database has answered, which names the group."""
         self._down_until: float | None = None
         """While the database is down, when it is tried again."""
         try:
@@ -62,7 +66,7 @@ class Runner:
             if error.code != DOWN:
                 raise
             self._down_until = monotonic()
-        self._reader = cluster.broker.reader()
+        self._reader = cluster.broker.reader(brief=alone)
         self._offsets: dict[int, int] = {}
         self._resting: dict[int, float] = {}
         """The partitions on which it has failed, and when it tries them again."""
@@ -72,7 +76,7 @@ class Runner:
         """After an outage too, since the database may have come back empty."""
         with self.pulse.taking_long():  # it may migrate the tables
             checkpoints = checkpoints_of(self._projection, self._cluster, self._engine)
-        if not self.member or checkpoints.id != self._checkpoints.id:
+        if not self._is_alone and (not self.member or checkpoints.id != self._checkpoints.id):
             member = self._cluster.broker.join(f"projection-{self._projection.name}-{checkpoints.id}", EVENTS)
             if self.member:
                 self.member.close()
@@ -134,7 +138,7 @@ class Runner:
             return False
 
     def _follow_group(self) -> None:
-        owned = self.member.owned.keys() if self.member else set()
+        owned = set(self.member.owned if self.member else range(self._cluster.partitions * self._is_alone))
         for number in self._offsets.keys() - owned:
             self._drop(number)
         self._resting = {number: until for number, until in self._resting.items() if until > monotonic()}

@@ -25,6 +25,8 @@ BUILT_IN = {
     MABIS: "makoflow.projections.mabis.billing:Billing",
 }
 _PATIENCE_SECONDS = 3
+_SMALL_LAG = 1000
+"""Taking these offsets in is quicker than waiting until a worker has passed the last transaction marker."""
 
 
 def load(name: str) -> Projection:
@@ -102,7 +104,11 @@ def lags(cluster: Cluster, data_dir: Path, url: str | None) -> Iterator[tuple[st
 def catch_up(
     projection: Projection, cluster: Cluster, engine: Engine, *, anew: bool = False
 ) -> Iterator[int]:
-    """Yields the lag until all present events are in. If no worker gets on with it, it joins in itself."""
+    """Yields the lag until all present events are in.
+
+    It leaves a backlog to the workers while they get on with it, and otherwise does the work itself. Where a
+    worker does the same batch, the checkpoint lets only one of them write it.
+    """
     checkpoints, ends = checkpoints_of(projection, cluster, engine), event_ends(cluster)
     if anew:
         checkpoints.rebuild()
@@ -118,9 +124,9 @@ def catch_up(
             if own:
                 if not own.step(0.1):
                     own.review()
-            elif anew or monotonic() > stalled_at + _PATIENCE_SECONDS:
-                own = stack.enter_context(closing(Runner(projection, cluster, engine)))
-            if not (own and own.member and own.member.owned):
+            elif anew or lag <= _SMALL_LAG or monotonic() > stalled_at + _PATIENCE_SECONDS:
+                own = stack.enter_context(closing(Runner(projection, cluster, engine, alone=True)))
+            else:
                 sleep(0.05)
 
 

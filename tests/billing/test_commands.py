@@ -8,7 +8,7 @@ from time import monotonic
 import pytest
 
 from makoflow.manual.samples import REGELZONE
-from makoflow.runtime import calls, cluster, projections
+from makoflow.runtime import calls, cluster
 from tests.billing.history import KREISE, STEP, midnight
 from tests.billing.test_files import BG
 from tests.command import makoflow
@@ -30,7 +30,6 @@ class World(Cast):
     def __init__(self, directory, monkeypatch, points=((ZP, "LGS"), (PROFILE_ZP, "SLS"))):
         super().__init__("NB MSB BIKO BKV LF", now="2026-11-16 10:00")
         self.directory, self.monkeypatch = directory, monkeypatch
-        monkeypatch.setattr(projections, "_PATIENCE_SECONDS", 0)
         monkeypatch.setattr(calls, "monotonic", lambda: self.market.settle() or monotonic())
         for zaehlpunkt, typ in points:
             keys = {

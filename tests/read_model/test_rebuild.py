@@ -50,6 +50,20 @@ def test_a_read_model_rebuilt_from_kafka_answers_as_before(new_market, kafka, en
     assert answers(engine) == before == answers(in_memory)
 
 
+def test_a_rebuild_needs_nothing_of_the_worker_that_has_the_partitions(new_market, engine):
+    market = new_market({NB: ["NB"]})
+    nb = market[NB]
+    nb.roles["second"], in_memory = Runner(ReadModel(), nb.cluster, engine), nb.project(ReadModel())
+    nb.receive(interchange("R1", anmeldung() + anmeldungen("a", "B")))
+    before = answers(engine)
+
+    rebuild(ReadModel(), nb, engine)
+
+    assert answers(engine) == before
+    nb.call(nb.processes(location=MALO)[0].id, "confirm", CONFIRM)
+    assert answers(engine) == answers(in_memory) != before
+
+
 def settled(engine, history):
     with engine.connect() as connection:
         settlement = Settlement(connection, NB, DECEMBER)

@@ -128,10 +128,13 @@ def test_up_restarts_a_child_that_hangs_and_one_that_is_frozen(tmp_path, bootstr
         site.child("outbox").suspend()
         site.post(interchange("R1", anmeldung()))
 
-        eventually(lambda: inbox.received, 180)
+        (letter,) = eventually(lambda: site.client.get("/v1/dead-letters").json()["items"], 180)
+        site.client.post("/v1/dead-letters/rerun", json={"ids": [letter["id"]]}).raise_for_status()
+        eventually(lambda: inbox.received)
 
         found = scrape(site.client)
     assert [found[f"restarts_total {role}"] for role in ("intake", "outbox", "workflows")] == [1, 1, 0]
+    assert letter["code"] == "worker_died"
     lines = log_lines(site)
     killed = {each["role"]: each["cause"] for each in lines if each["event"] == "killing"}
     assert killed == {"intake": "it has stalled", "outbox": "it is frozen"}

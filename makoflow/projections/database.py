@@ -33,7 +33,8 @@ _LOCK_SECONDS = 30
 _LOG_BYTES = 64 * 2**20
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 # A request's thread never waits for another's connection. The threads are bounded, and so are these.
-_POOL = {"pool_size": 10, "max_overflow": -1}
+# Connections that took turns at writing would each find their SQLite cache void.
+_POOL = {"pool_size": 10, "max_overflow": -1, "pool_use_lifo": True}
 _LIBPQ = {"connect_timeout": "3", "keepalives_idle": "5", "tcp_user_timeout": "10000"}
 _SESSION = {
     "lock_timeout": f"{_LOCK_SECONDS}s",

@@ -236,3 +236,16 @@ def test_the_examples_of_the_docs_read_kafka(tmp_path, bootstrap, prefix, monkey
     )
 
     assert f"{NB}.{LF}.partner.vorgang.V1 1 Received received" in plain.splitlines()
+
+
+def test_one_connection_does_all_writes_even_after_two_were_open(tmp_path):
+    engine, used = open_database(tmp_path / "a.sqlite"), set()
+    with engine.connect(), engine.connect():
+        pass
+
+    for _ in range(2):
+        with engine.begin() as connection:
+            used.add(connection.connection.dbapi_connection)
+
+    assert len(used) == 1
+    engine.dispose()

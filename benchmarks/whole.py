@@ -1,6 +1,7 @@
 """`makoflow up` with its embedded Kafka, from HTTP in to the APERAK at the partner."""
 
 import random
+import re
 from statistics import median, quantiles
 from time import perf_counter, process_time, sleep
 
@@ -10,14 +11,16 @@ import psutil
 
 from benchmarks.load import show, switches
 from benchmarks.partner import quick_inbox
-from makoflow.streams.embedded.jars import fetch, pinned_jars
 from tests.processes import Site, kill_group
 from tests.samples import CONFIRM, LF, delivered
 from tests.waiting import eventually
+from tests.watching.scraping import scrape
 
 SINGLE_MESSAGES = 300
 BULK_VORGAENGE = 20_000
 _LULL_SECONDS, _IDLE_SECONDS = 25, 60
+_MARKERS = 200
+"""Transaction markers and watermarks count as lag too."""
 
 
 def timed(work):
@@ -48,14 +51,22 @@ def calls(site):
 
 
 def bulk(site, inbox, interchanges):
-    expected = len(inbox.received) + BULK_VORGAENGE
+    """Vorgänge a second until the last APERAK, and the seconds from then until every role has caught up."""
+    inbox.received.clear()
+    began = perf_counter()
+    for data in interchanges:
+        site.post(data).raise_for_status()
+    eventually(lambda: len(inbox.received) >= BULK_VORGAENGE, 600)
+    rate = BULK_VORGAENGE / (perf_counter() - began)
+    rest = timed(lambda: eventually(lambda: has_caught_up(site) or sleep(0.5)))
+    numbers = re.findall(r"IDE\+24\+([^']+)", b"".join(interchanges).decode("latin-1"))
+    if len(inbox.received) != len(numbers) or delivered(inbox) != sorted(("312", each) for each in numbers):
+        raise AssertionError("not every Anmeldung has had exactly one positive APERAK")
+    return rate, rest
 
-    def work():
-        for data in interchanges:
-            site.post(data).raise_for_status()
-        eventually(lambda: len(inbox.received) >= expected, 600)
 
-    return BULK_VORGAENGE / timed(work)
+def has_caught_up(site):
+    return all(value < _MARKERS for name, value in scrape(site.client).items() if name.startswith("lag "))
 
 
 def validated_by_makotest(interchanges):
@@ -64,7 +75,8 @@ def validated_by_makotest(interchanges):
     def seconds(files):
         began = process_time()
         for each in files:
-            makotest.validate_edifact(each, "2027-01-04")
+            if not makotest.validate_edifact(each, "2027-01-04").is_valid:
+                raise AssertionError("makotest has refused a file")
         return process_time() - began
 
     return 10 * 100 / min(seconds(interchanges[at : at + 10]) for at in range(0, 50, 10))
@@ -80,7 +92,6 @@ def peak_megabytes(process):
 
 
 def run(directory):
-    fetch(pinned_jars())
     with quick_inbox() as inbox, Site(directory, {LF: inbox.url}) as site:
         show("`up` ready, first start", timed(site.up), "s", "20")
         found = latencies(site, inbox)
@@ -90,8 +101,7 @@ def run(directory):
         eventually(lambda: len(delivered(inbox)) == SINGLE_MESSAGES + 100)
         up = psutil.Process(site.process.pid)
         sleep(_LULL_SECONDS)
-        eventually(lambda: not any("-Xshare:dump" in each.cmdline() for each in up.children()))
-        everything = [up, *up.children()]
+        everything = [up, *site.children()]
         before = cpu_seconds(everything)
         sleep(_IDLE_SECONDS)
         show(
@@ -108,19 +118,18 @@ def run(directory):
             for role in ("intake", "workflows", "outbox", "projections", "kpis", "mabis")
         }
         before = {name: cpu_seconds([each]) for name, each in everything.items()}
-        rate = bulk(site, inbox, small)
+        rate, rest = bulk(site, inbox, small)
         spent = {name: cpu_seconds([each]) - before[name] for name, each in everything.items()}
         show("HTTP in to APERAK delivered, 100 per interchange", rate, "Vorgänge a second", f"{peer:,.0f}")
+        show("  every role has caught up after another", rest, "s")
         for name, seconds in spent.items():
             show(f"  {name}", seconds / BULK_VORGAENGE * 1e6, "CPU µs for each")
         large = [switches("LARGE", BULK_VORGAENGE)]
         show(
             "HTTP in to APERAK delivered, all in one interchange",
-            bulk(site, inbox, large),
+            bulk(site, inbox, large)[0],
             "Vorgänge a second",
         )
-        if len(set(found := delivered(inbox))) != len(found):
-            raise AssertionError("a message arrived twice")
         peaks = {
             role: peak_megabytes(site.child(role))
             for role in ("intake", "workflows", "outbox", "projections")

@@ -28,7 +28,7 @@ from makoflow.runtime.cluster import connect
 from makoflow.streams.backup_file import Entry
 from makoflow.streams.broker import BY_KEY, batches_to_end
 from makoflow.streams.embedded import EmbeddedKafka
-from makoflow.streams.kafka import copying
+from makoflow.streams.kafka import KafkaBroker, copying
 from tests.partner import Inbox
 from tests.processes import Site
 from tests.samples import LF
@@ -37,7 +37,7 @@ from tests.waiting import eventually
 SCALE = float(os.environ.get("SCALE", 1))
 FEW, MANY, DEADLINES, BACKLOG = (round(each * SCALE) for each in (100_000, 10_000_000, 1_000_000, 40_000))
 ROUNDS, _SAMPLES, _PATIENCE_SECONDS = 3, 100_000, 900
-_START_SECONDS, _OPENED_A_SECOND = 20, {1: 5000, 2: 7500}
+_START_SECONDS = 20
 _numbers = count()
 
 
@@ -52,6 +52,10 @@ def installation(directory, kafka, partitions=4, partners=()):
         with connect(site.installation, site.data) as site.cluster:
             yield site
     shutil.rmtree(place)
+    with closing(KafkaBroker(kafka.bootstrap)) as broker:
+        topics = [each for each in broker.admin.list_topics().topics if each.startswith(f"{name}.")]
+        for deleted in broker.admin.delete_topics(topics).values():
+            deleted.result()
 
 
 def fill(site, topic, count, value_of):
@@ -112,10 +116,10 @@ def steps(site, kafka, streams=FEW, workers=1):
     return median(rates[1:]), largest_megabytes(processes), seconds
 
 
-def deadlines(site, inbox, workers):
+def deadlines(site, inbox, workers, steps_a_second):
     """All are due at the first full minute by which their processes will have been opened."""
     cluster, chance = site.cluster, random.Random(1)
-    due = system_clock() + timedelta(seconds=_START_SECONDS + DEADLINES / _OPENED_A_SECOND[workers] + 60)
+    due = system_clock() + timedelta(seconds=_START_SECONDS + DEADLINES / steps_a_second + 60)
     due = due.replace(second=0, microsecond=0)
     opening = Command(at=due - WINDOW, cause="", opens=Supplying.name, body=None)
     values = [
@@ -147,7 +151,7 @@ def deadlines(site, inbox, workers):
             fired += sum(b"deadline answer" in each.value for each in reader.read(5000, 0.1))
             if perf_counter() > began + _PATIENCE_SECONDS:
                 raise AssertionError(f"only {fired} deadlines have fired")
-    show(f"{DEADLINES:,} deadlines have fired, workers: {workers}", perf_counter() - began, "s", "120")
+    show(f"  {DEADLINES:,} deadlines have fired after", perf_counter() - began, "s", "120")
     eventually(lambda: len(inbox.received) == len(posts))
     records = (each for batch in batches_to_end(cluster.broker, before) for each in batch)
     if (fired := sum(b"deadline answer" in each.value for each in records)) != DEADLINES:
@@ -157,13 +161,13 @@ def deadlines(site, inbox, workers):
         next(at for data, at in arrivals.items() if b"ACE:D%d'" % number in data) - posted
         for number, posted in enumerate(posts, 1)
     ]
-    show("  an APERAK meanwhile, median", median(waits), "s")
-    show("  an APERAK meanwhile, worst", max(waits), "s")
-    show("  a worker's peak memory", largest_megabytes(processes), "MB")
+    show("    an APERAK meanwhile, median", median(waits), "s")
+    show("    an APERAK meanwhile, worst", max(waits), "s")
+    show("    a worker's peak memory", largest_megabytes(processes), "MB")
 
 
 def run(directory):
-    with EmbeddedKafka(directory / "kafka") as kafka:
+    with EmbeddedKafka(directory / "kafka", {"log.segment.delete.delay.ms": 0}) as kafka:
         for partitions, workers in product((4, 24), (1, 2)):
             with installation(directory, kafka, partitions) as site:
                 few = steps(site, kafka, workers=workers)[0]
@@ -171,8 +175,7 @@ def run(directory):
             with installation(directory, kafka, partitions) as site:
                 rate, megabytes, seconds = steps(site, kafka, MANY, workers)
             show(f"  {MANY:,} streams", rate, "steps a second", f"{few / 2:,.0f}")
-            show("  a worker's peak memory, with the restore", megabytes, "MB", "1,000")
-            show("  ready, with an empty disk", seconds, "s")
-        for workers in 1, 2:
-            with Inbox() as inbox, installation(directory, kafka, partners={LF: inbox.url}) as site:
-                deadlines(site, inbox, workers)
+            show("    a worker's peak memory, with the restore", megabytes, "MB", "1,000")
+            show("    ready, with an empty disk", seconds, "s")
+            with Inbox() as inbox, installation(directory, kafka, partitions, {LF: inbox.url}) as site:
+                deadlines(site, inbox, workers, few)

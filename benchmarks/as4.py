@@ -21,7 +21,6 @@ from makoflow.processors.deliveries import Sealed
 from makoflow.processors.records import EVIDENCE, INBOUND, INBOUND_BULK, OUTBOX
 from makoflow.runtime.cluster import connect, load_installation
 from makoflow.streams.embedded import EmbeddedKafka
-from makoflow.streams.embedded.jars import fetch, pinned_jars
 from makoflow.streams.embedded.node import free_ports
 from tests.interop import phase4
 from tests.processes import Site, as4_tables
@@ -181,7 +180,6 @@ def large(sender, receiver):
 
 
 def run(directory):
-    fetch(pinned_jars())
     pki = enrolled(directory / "pki", [NB, *SENDERS])
     with EmbeddedKafka(directory / "kafka") as kafka:
         with pair(directory / "small", kafka.bootstrap, pki, ["gateway"]) as sides:

@@ -19,7 +19,6 @@ from benchmarks.load import show
 from makoflow.clock import system_clock
 from makoflow.formats.identifiers import check_digit
 from makoflow.fristen import berlin_day, berlin_time
-from makoflow.streams.embedded.jars import fetch, pinned_jars
 from tests.formats import profiles
 from tests.partner import Inbox
 from tests.processes import Site
@@ -88,7 +87,6 @@ def probe(site, partner):
 
 def run(directory):
     size, partner, stop = int(float(os.environ.get("MAKOFLOW_BACKLOG_MB", 1000)) * 1e6), Partner(), Event()
-    fetch(pinned_jars())
     with ExitStack() as stack:
         inbox = stack.enter_context(Inbox(partner.respond))
         site = stack.enter_context(Site(directory, {LF: inbox.url}))

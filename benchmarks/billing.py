@@ -133,7 +133,7 @@ def from_bytes(directory):
         for kind, (head, row) in ((kind, text.split("|")) for kind, text in stock.items()):
             (path := directory / f"{kind}.csv").write_text(head + "".join(each + row for each in malos))
             site.cli("import", kind, path).check_returncode()
-        everything = [up, *up.children()]
+        everything = [up, *site.children()]
         before, began = cpu_seconds(everything), perf_counter()
         for data in files:
             site.post(data).raise_for_status()

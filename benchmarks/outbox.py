@@ -14,7 +14,6 @@ from makoflow.processors.outbox.control import Control
 from makoflow.runtime.cluster import connect, load_installation
 from makoflow.runtime.host import take_over_process
 from makoflow.streams.embedded import EmbeddedKafka
-from makoflow.streams.embedded.jars import fetch, pinned_jars
 from makoflow.streams.embedded.node import free_ports
 from tests.processes import Site, as4_tables
 from tests.samples import LF, NB, OTHER_LF, anmeldungen, interchange, summary
@@ -103,7 +102,6 @@ def a_third_is_down(stack, directory, bootstrap):
 
 
 def run(directory):
-    fetch(pinned_jars())
     # For its limit on open files: the partners' connections all end in this process.
     take_over_process()
     with EmbeddedKafka(directory / "kafka") as kafka:

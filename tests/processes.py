@@ -83,7 +83,16 @@ class Site:
 
     def child(self, word):
         """The child of `up` that has this word on its command line."""
-        (found,) = [each for each in psutil.Process(self.process.pid).children() if word in each.cmdline()]
+        (found,) = self.children(word)
+        return found
+
+    def children(self, *words):
+        """Those of `up` that have these words, without the one that briefly builds Java's class archive."""
+        found = []
+        for each in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                if {*words} <= {*(command := each.cmdline())} and command and "-Xshare:dump" not in command:
+                    found.append(each)
         return found
 
     def cli(self, *command):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 from benchmarks.as4_load import mp_ids
 from tests.formats import xml_rules
@@ -81,6 +82,7 @@ def _import_rules(bench):
     elif SHARED.is_dir():
         files = public_samples(bench.directory)("*MIG_1_1e*", "*AHB_1_0*")
     else:
+        print("The large `rules import` is skipped: it needs BDEW's files in ../shared.", file=sys.stderr)
         return
     environment = os.environ | {"MAKOFLOW_RULES_DIR": str(bench.directory / bench.inputs.reference())}
     arguments = "rules", "import", *files, "--valid-from", "2027-04-01"

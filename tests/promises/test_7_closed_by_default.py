@@ -72,7 +72,7 @@ def test_the_embedded_kafka_lets_in_nobody_without_its_password(site, has_login)
 
 def test_everything_listens_on_loopback_alone_and_the_data_is_private(site):
     up = psutil.Process(site.process.pid)
-    sockets = [each for process in (up, *up.children()) for each in process.net_connections()]
+    sockets = [each for process in (up, *site.children()) for each in process.net_connections()]
 
     assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
     assert HTTP_ADDR.startswith("127.0.0.1:")
@@ -145,8 +145,7 @@ def test_a_cluster_that_does_not_answer_is_an_error_and_nothing_stands_in_for_it
 
 
 def test_no_child_outlives_a_killed_up(site):
-    up = psutil.Process(site.process.pid)
-    children = eventually(lambda: len(found := up.children()) == 7 and found)
+    children = eventually(lambda: len(found := site.children()) == 7 and found)
 
     site.process.kill()
 

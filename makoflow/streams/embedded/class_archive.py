@@ -48,4 +48,6 @@ class ClassArchive:
                         process.kill()
                         return
             if not process.returncode:
+                with new.open("rb") as file:
+                    os.fsync(file.fileno())
                 new.rename(self.path)

@@ -97,7 +97,7 @@ class EmbeddedKafka:
     def start(self) -> None:
         jars = fetch(pinned_jars())
         java = [str(JAVA), *_JVM, "-cp", os.pathsep.join(map(str, jars))]
-        archive = ClassArchive(java, jars)
+        archive = self.archive = ClassArchive(java, jars)
         java = [*java, *archive.options()]
         self._directory.mkdir(parents=True, exist_ok=True)
         if (self._directory / "data").exists():

@@ -208,7 +208,7 @@ class KafkaMember:
                 "group.protocol": "classic",
                 "partition.assignment.strategy": "cooperative-sticky",
                 "session.timeout.ms": 6000,
-                "heartbeat.interval.ms": 1500 if is_calm else 500,
+                "heartbeat.interval.ms": 2000 if is_calm else 500,
             }
         )
         self._consumer.subscribe(

@@ -121,7 +121,7 @@ def run(directory):
         rate, rest = bulk(site, inbox, small)
         spent = {name: cpu_seconds([each]) - before[name] for name, each in everything.items()}
         show("HTTP in to APERAK delivered, 100 per interchange", rate, "Vorgänge a second", f"{peer:,.0f}")
-        show("  every role has caught up after another", rest, "s")
+        show("  the metrics show no lag after another", rest, "s")
         for name, seconds in spent.items():
             show(f"  {name}", seconds / BULK_VORGAENGE * 1e6, "CPU µs for each")
         large = [switches("LARGE", BULK_VORGAENGE)]

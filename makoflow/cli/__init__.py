@@ -16,7 +16,7 @@ def __getattr__(name: str) -> Any:
 
 
 def main() -> None:
-    # Most of a short command is loading code, which makes many objects and no garbage.
+    # Loading code and a worker's steps make many objects and few cycles.
     gc.set_threshold(50_000)
     try:
         if sys.argv[1:2] == ["inspect"]:

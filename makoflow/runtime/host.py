@@ -1,6 +1,5 @@
 """What a process takes from its machine: a port, a directory, signals and a log."""
 
-import gc
 import logging
 import os
 import resource
@@ -100,12 +99,6 @@ def shrink_tls_buffers() -> None:
     from asyncio.sslproto import SSLProtocol
 
     SSLProtocol.max_size = _TLS_RECORD_BYTES
-
-
-def collect_rarely() -> None:
-    """A step holds many objects and makes few cycles, so frequent collections would find nothing."""
-    gc.freeze()
-    gc.set_threshold(50_000)
 
 
 def stop_on(*signals: signal.Signals) -> Event:

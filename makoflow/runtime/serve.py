@@ -1,5 +1,6 @@
 """`makoflow run` and `makoflow up`."""
 
+import gc
 import os
 import re
 import shutil
@@ -77,7 +78,7 @@ def run_projection(name: str, config: Path, data_dir: Path, url: str | None, pro
 def _run(
     parts: list[roles.Role], cluster: Cluster, probes: Probes, patience: float, ready_file: Path | None
 ) -> None:
-    host.collect_rarely()
+    gc.freeze()  # what is loaded by now stays, so no collection need look at it
     # Under `up`, Ctrl-C is ignored here: `up` stops its children in order.
     interruptible = signal.getsignal(signal.SIGINT) != signal.SIG_IGN
     stop = host.stop_on(signal.SIGTERM, *[signal.SIGINT] * interruptible)

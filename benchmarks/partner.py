@@ -1,4 +1,4 @@
-"""A partner's REST endpoint that takes little of the two cores. `http.server` takes four times as much."""
+"""A partner's REST endpoint that takes little of the two cores. `http.server` takes three times as much."""
 
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 from time import perf_counter

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        """Every role imports the KPIs' topics from this package, and SQLAlchemy would cost each 20 MB."""
+        """Every role imports the KPIs' topics from this package, and SQLAlchemy would cost each 13 MB."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(f"{__name__}.{'database' if name == 'Text' else 'projection'}"), name)

@@ -26,7 +26,6 @@ log = structlog.get_logger()
 
 _RESTART_SECONDS = 1
 _ASIDE_MAX_PAUSE_SECONDS = 300
-_ASIDE_NICENESS = 10
 _ANSWER_SECONDS = 5
 
 
@@ -126,8 +125,7 @@ class Children:
             if name not in self._running and monotonic() >= self._start_at[name]:
                 try:
                     self._running[name] = self._spawn(name)
-                    niceness = max(_ASIDE_NICENESS, os.getpriority(os.PRIO_PROCESS, 0))
-                    os.setpriority(os.PRIO_PROCESS, self._running[name].process.pid, niceness)
+                    child.lower_priority(self._running[name].process)
                 except (OSError, SetupError) as error:
                     self._postpone(name, cause=str(error))
 

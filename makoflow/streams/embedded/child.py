@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 _PR_SET_PDEATHSIG = 1
+_NICENESS = 10
 
 
 def spawn(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
@@ -21,6 +22,10 @@ def spawn(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
         stdin=subprocess.DEVNULL,
         **options,
     )
+
+
+def lower_priority(process: subprocess.Popen[bytes]) -> None:
+    os.setpriority(os.PRIO_PROCESS, process.pid, max(_NICENESS, os.getpriority(os.PRIO_PROCESS, 0)))
 
 
 def stop(processes: Sequence[subprocess.Popen[bytes]], grace_seconds: float) -> None:

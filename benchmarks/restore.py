@@ -148,6 +148,7 @@ def run(directory):
         seconds, peak = command(site, "large.", "backup", large := directory / "large")
         with reading(large) as backup:
             show(f"`backup` of {backup.manifest.records():,} records", seconds, "s")
+        show("`restore --check` of it", command(site, "large.", "restore", "--check", large)[0], "s")
         show("`backup`, size", large.stat().st_size / 1e6, "MB")
         show("`backup`, peak memory", peak, "MB")
         seconds, peak = command(site, "again.", "restore", large)

@@ -72,3 +72,11 @@ class Supplying(Workflow[Supply, Order | Lapse, Taken | Counted]):
 
 
 FAMILY = Family(name="engines", workflows=[Supplying])
+
+
+class LaterSupplying(Supplying):
+    version, earlier = 2, (Supplying,)
+
+
+LATER = Family(name="engines", workflows=[LaterSupplying])
+"""For the wide table's migration."""

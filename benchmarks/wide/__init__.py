@@ -10,6 +10,7 @@ from benchmarks.wide import (
     invoices,
     library,
     messages,
+    migrating,
     operating,
     queries,
     repairs,
@@ -24,6 +25,7 @@ PARTS = {
     for each in (
         tools,
         library,
+        migrating,
         messages,
         calls,
         invoices,

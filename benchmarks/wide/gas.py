@@ -16,6 +16,7 @@ def run(bench):
     today = berlin_day(system_clock())
     _nominations(bench, names, today + timedelta(2))
     _allocations(bench, names, today - timedelta(1))
+    _mehrmengen(bench, names, today.replace(day=1) - timedelta(1))
 
 
 def _nominations(bench, points, day):
@@ -30,6 +31,17 @@ def _nominations(bench, points, day):
         site.gaining(count, "nominierung-absender", "confirmed", _NB),
     ):
         at_once(lambda each: site.erp.call(each.workflow, each.id, "confirm"), nominated)
+
+
+def _mehrmengen(bench, konten, last):
+    site, mengen = bench.site, [{"art": "mehrmenge", "einheit": "KWH", "werte": ["500"]}]
+    period = {"pid": 70095, "gastag": last.replace(day=1), "letzter_gastag": last}
+    bodies = [{**period, "positionen": [{"netzkonto": each, "mengen": mengen}]} for each in konten]
+    with (
+        bench.row("SSQNOT, until the MGV has it", "client", f"{len(konten)}, {AT_ONCE} at a time"),
+        site.gaining(len(konten), "mehr-mindermengen-gas", "reported", _NB),
+    ):
+        at_once(lambda body: site[_NB].start("ssqnot-versand", _MGV, body), bodies)
 
 
 def _allocations(bench, kreise, day):

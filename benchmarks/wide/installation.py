@@ -96,13 +96,13 @@ class Installation(Site):
 
         asyncio.run(send())
 
-    def produce(self, data):
+    def produce(self, data, topic="inbound"):
         """As a foreign gateway does, with a new producer."""
         kafka, header = self.data / "kafka", read_header(data)
         properties = {"bootstrap.servers": (kafka / "bootstrap").read_text(), "partitioner": "murmur2_random"}
         producer = Producer(properties | login(kafka))
         key = f"{header.receiver}.{header.sender}.{header.reference}"
-        producer.produce("inbound", data, key, headers={"received": system_clock().isoformat()})
+        producer.produce(topic, data, key, headers={"received": system_clock().isoformat()})
         assert producer.flush(60) == 0
 
 

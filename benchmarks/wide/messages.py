@@ -85,10 +85,22 @@ def _documents(bench):
             site.post(data).raise_for_status()
 
 
+def _bulk(bench):
+    """Four months fill a record. Their MaLos are unknown, so no sum of a later row has them."""
+    site, malos = bench.site, bench.inputs.malos(bench.pick(1, 4))
+    data, _ = bench.inputs.months(malos)
+    with (
+        bench.row("Meter values to APERAK", "`inbound-bulk`", f"{len(malos)} months"),
+        answered(site.inbox.received, rb"BGM\+31[23].*?RFF\+AGO:D(\w+)", malos),
+    ):
+        site.produce(data, "inbound-bulk")
+
+
 def run(bench):
     site = bench.site
     bench.once(anmeldungen)
     _acknowledged(bench, "AS4", site.send_as4, AS4_LF, site.as4_inbox.received[AS4_LF], 500)
     _acknowledged(bench, "`inbound`", site.produce, LF, site.inbox.received)
+    _bulk(bench)
     bench.once(faults)
     _documents(bench)

@@ -1,6 +1,7 @@
 """An operator's commands. The installation is small, and then holds all that the other parts have sent."""
 
 import json
+from functools import partial
 
 from benchmarks.wide.installation import PATIENCE_SECONDS
 from benchmarks.wide.messages import anmeldungen, faults
@@ -41,14 +42,29 @@ def _letters(bench):
         b"RFF+Z13:55001"
         in bench.get("A dead letter", f"among {size}", f"/v1/dead-letters/{ids[-1]}/raw").content
     )
-    with bench.row("Running dead letters again", "client", f"{size}, which fail again"):
-        erp.order("rerun", ids)
+
+    def await_failures():
         eventually(
             lambda: sum(each.at > failed_at[each.id] for each in erp.dead_letters(partner=LF)) == count
         )
+
+    bench.operate("Running dead letters again", f"{size}, which fail again", "dead-letters", "rerun", *ids)
+    await_failures()
+    failed_at = {each.id: each.at for each in erp.dead_letters(partner=LF)}
+    with bench.row("Running dead letters again", "client", f"{size}, which fail again"):
+        erp.order("rerun", ids)
+        await_failures()
     with bench.row("Discarding dead letters", "client", size):
         erp.order("discard", ids)
-        eventually(lambda: not any(erp.dead_letters(partner=LF)), PATIENCE_SECONDS)
+        eventually(partial(_has_letters, erp, 0), PATIENCE_SECONDS)
+    eventually(partial(_has_letters, erp, faults(bench)))
+    ids = [each.id for each in erp.dead_letters(partner=LF)]
+    bench.operate("Discarding dead letters", size, "dead-letters", "discard", *ids)
+    eventually(partial(_has_letters, erp, 0), PATIENCE_SECONDS)
+
+
+def _has_letters(erp, count):
+    return sum(1 for _ in erp.dead_letters(partner=LF)) == count
 
 
 def _verify(bench):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 
 from benchmarks.as4_load import mp_ids
@@ -33,6 +34,8 @@ def _of_one_size(bench):
     assert "compatible" in bench.cli("`schemas check`", "", "schemas", "check")
     assert "5. A lapsed Frist" in bench.cli("`demo --in-memory`", "", "demo", "--in-memory")
     assert "5. A lapsed Frist" in bench.cli("`demo`", "", "demo")
+    assert "5. A lapsed Frist" in bench.cli("`demo --as4`", "", "demo", "--as4")
+    _serve(bench)
 
 
 def _catalogue(bench):
@@ -73,6 +76,16 @@ def _check_imports(bench):
     assert f"of {rows:,} MaLos" in check("balancing", f"{rows:,} rows", bench.inputs.balancing(malos))
     number, days = bench.pick((1, 1), (20, 365))
     assert f"{number} profiles" in check("profiles", f"{number} years", bench.inputs.profiles(number, days))
+
+
+def _serve(bench):
+    command = [sys.executable, "-P", "-m", "makoflow", "demo", "--serve", "--http-addr", "127.0.0.1:0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as served:
+        try:
+            with bench.row("`demo --serve` names its console", "CLI"):
+                assert any("/console/" in line for line in served.stdout)
+        finally:
+            served.terminate()
 
 
 def _import_rules(bench):

@@ -118,6 +118,20 @@ class Fed(NamedTuple):
     """Just after this event."""
 
 
+def _shares(positions: Sequence[int], ends: Sequence[int], limit: int) -> list[tuple[int, int]]:
+    """How many events each partition gives to a page: as many as there are, and as evenly as can be.
+
+    The longest backlog comes first and gets the odd event, so that a small page starves none for long.
+    """
+    backlogs = sorted((end - positions[number], number) for number, end in enumerate(ends))
+    shares = []
+    for index, (backlog, number) in enumerate(backlogs):
+        if (share := min(backlog, limit // (len(backlogs) - index))) > 0:
+            shares.append((number, share))
+            limit -= share
+    return shares[::-1]
+
+
 class Feed:
     def __init__(
         self, engine: Engine, tenant: str, partitions: int, restorations: Sequence[Restoration] = ()
@@ -136,13 +150,7 @@ class Feed:
             ends = [known.get(number, 0) for number in range(self._partitions)]
             positions, size = ends if cursor == LATEST else self._parse(cursor), 0
             found: list[Fed] = []
-            # The longest backlog comes first, so that a small page starves no partition for long.
-            behind = sorted(
-                (number for number, end in enumerate(ends) if end > positions[number]),
-                key=lambda number: positions[number] - ends[number],
-            )
-            for index, number in enumerate(behind):
-                share = -(-(limit - len(found)) // (len(behind) - index))
+            for number, share in _shares(positions, ends, limit):
                 query = select(
                     TIMELINE.c.process, TIMELINE.c.workflow, TIMELINE.c.position, TIMELINE.c.view
                 ).where(

@@ -119,6 +119,22 @@ def test_no_event_is_skipped_repeated_or_reordered_by_pages_writes_or_rebuilds(
     assert seen == {process: [*range(1, count + 1)] for process, count in ours.items()}
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_page_is_short_only_at_the_end_however_the_events_are_spread(client, tmp_path, seed):
+    cluster, engine = prepare(client.installation, MemoryBroker()), open_database(tmp_path / "feed.sqlite")
+    with closing(Writer(cluster, engine, Random(seed))) as writer:
+        for _ in range(15):
+            writer.write()
+        writer.catch_up()
+    total = sum(count for process, count in writer.written.items() if process.startswith(NB))
+    feed, limits = Feed(engine, "default", cluster.partitions), range(total + 3)
+
+    sizes = [len(feed.read("", limit)[0]) for limit in limits]
+
+    engine.dispose()
+    assert sizes == [min(limit, total) for limit in limits]
+
+
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     directory = tmp_path_factory.mktemp("feed")

@@ -237,14 +237,31 @@ def test_an_event_that_comes_between_the_fold_and_the_move_is_not_lost(market, n
     process, send = talk(nb, "P", "a"), migration._Orders.send
     nb.restart(asking(Beside))
 
-    def overtaken(self, key, move):
-        nb.receive(report("R1", "P", "late"))
-        send(self, key, move)
+    def overtaken(self, batch):
+        if batch:
+            nb.receive(report("R1", "P", "late"))
+        send(self, batch)
 
     monkeypatch.setattr(migration._Orders, "send", overtaken)
 
     assert run_migrate(market).moved == {("asking", 1, 2): 1}
     assert row(nb, process).body.heard == ("A", "LATE")
+
+
+def test_only_one_batch_of_moves_waits_at_a_time_and_each_is_counted_once(market, nb, monkeypatch):
+    processes, waiting = [talk(nb, f"P{n}", "a") for n in range(21)], []
+    nb.restart(asking(Beside))
+    monkeypatch.setattr(migration, "_MOVES_AT_ONCE", 2)
+
+    def pause():
+        before = sum(row(nb, each).version == 1 for each in processes)
+        market.settle()
+        waiting.append(before - sum(row(nb, each).version == 1 for each in processes))
+
+    result = run_migrate(market, pause=pause)
+
+    assert (result.moved, result.faults) == ({("asking", 1, 2): 21}, {})
+    assert (max(waiting), sum(waiting)) == (2, 21)
 
 
 def test_a_failing_process_is_reported_and_goes_on_under_its_version(market, nb):

@@ -1,10 +1,12 @@
 """Folds each process anew and hands the snapshot to its worker, which takes it unless it is stale."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing
+from itertools import batched, chain
 from time import monotonic, sleep
+from typing import NamedTuple
 
 from msgspec import Struct, field
 
@@ -35,7 +37,7 @@ def migrate(
     workflows: Collection[str] = (),
     *,
     apply: bool,
-    pause: Callable[[], object] = lambda: sleep(0.1),
+    pause: Callable[[], object] = lambda: sleep(0.02),
 ) -> Migration:
     """Without `apply`, it says what would be moved. A further run does what an earlier one has left."""
     if unknown := sorted(set(workflows) - catalogue.workflows.keys()):
@@ -48,6 +50,13 @@ def migrate(
     return migration
 
 
+class _Order(NamedTuple):
+    key: bytes
+    workflow: str
+    old_version: int
+    move: Move
+
+
 class _Orders:
     """Moves on their way to the partition's worker."""
 
@@ -57,13 +66,16 @@ class _Orders:
         self._pause = pause
         self._appends: list[Future[Partition]] = []
 
-    def send(self, key: bytes, move: Move) -> None:
+    def send(self, batch: Sequence[_Order]) -> None:
+        """Once the worker has taken the batch before it."""
         cluster = self._cluster
-        value = cluster.codec.encode(Command(at=cluster.clock(), cause="migration", body=move))
-        record = Record(COMMANDS, key, value, self._partition[1])
-        self._appends.append(cluster.broker.append(cluster.blobs.spill(record)))
+        self._settle()
+        for each in batch:
+            value = cluster.codec.encode(Command(at=cluster.clock(), cause="migration", body=each.move))
+            record = Record(COMMANDS, each.key, value, self._partition[1])
+            self._appends.append(cluster.broker.append(cluster.blobs.spill(record)))
 
-    def settle(self) -> None:
+    def _settle(self) -> None:
         if not self._appends:
             return
         while self._appends:
@@ -105,7 +117,7 @@ class _PartitionMove(Struct):
 
     def _round(self, stale: list[bytes], orders: _Orders | None) -> list[bytes]:
         """Returns those that went on while they were being folded."""
-        sent: dict[bytes, tuple[str, int, Move]] = {}
+        sent: Sequence[_Order] = ()
         again: list[bytes] = []
         with closing(Folding(self.catalogue, self.cluster, self.partition)) as folding:
             for key in stale:
@@ -114,26 +126,28 @@ class _PartitionMove(Struct):
                     self._fault(key, problem)
                 else:
                     folding.want(key, row, workflow)
-            for each in folding.run():
-                if isinstance(each, Folded) and each.move:
-                    row = self._row(each.key)
-                    sent[each.key] = row.workflow, row.version, each.move
-                    if orders:
-                        orders.send(each.key, each.move)
-                elif isinstance(each, Folded):
-                    self._fault(each.key, each.failure or "")
-                if len(sent) >= _MOVES_AT_ONCE:
-                    again += self._tally(sent, orders)
-        return again + self._tally(sent, orders)
+            # While the worker takes a batch, the one before is tallied and the next is folded.
+            for batch in chain(batched(self._folded(folding), _MOVES_AT_ONCE, strict=False), [()]):
+                if orders:
+                    orders.send(batch)
+                again += self._tally(sent, is_applied=bool(orders))
+                sent = batch
+        return again
 
-    def _tally(self, sent: dict[bytes, tuple[str, int, Move]], orders: _Orders | None) -> list[bytes]:
-        if orders and sent:
-            orders.settle()
+    def _folded(self, folding: Folding) -> Iterator[_Order]:
+        for each in folding.run():
+            if isinstance(each, Folded) and each.move:
+                row = self._row(each.key)
+                yield _Order(each.key, row.workflow, row.version, each.move)
+            elif isinstance(each, Folded):
+                self._fault(each.key, each.failure or "")
+
+    def _tally(self, sent: Sequence[_Order], *, is_applied: bool) -> list[bytes]:
+        if is_applied and sent:
             self.rows.refresh()
         again = []
-        while sent:
-            key, (name, old, move) = sent.popitem()
-            if not orders or (row := self._row(key)).version == move.version:
+        for key, name, old, move in sent:
+            if not is_applied or (row := self._row(key)).version == move.version:
                 self.migration.moved[name, old, move.version] += old != move.version
             elif row.sequence != move.sequence:
                 again.append(key)

@@ -6,6 +6,8 @@ import pytest
 
 from makoflow import demo
 from makoflow.client import Client
+from makoflow.demo import lively
+from makoflow.demo.market import Plan
 from makoflow.testing import berlin
 from tests.processes import makoflow
 from tests.waiting import eventually
@@ -49,6 +51,19 @@ def test_the_demo_runs_at_midnight_on_an_easter_sunday_on_which_the_clocks_chang
     demo.run_demo(in_memory=True)
 
     assert_all_stories(capsys.readouterr().out)
+
+
+def test_a_served_market_starts_in_the_first_second_of_a_month(monkeypatch, capsys):
+    def end(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(lively, "system_clock", lambda: berlin("2027-03-01 00:00"))
+    monkeypatch.setattr(lively, "_live", end)
+
+    with pytest.raises(KeyboardInterrupt):
+        lively.keep_running(Plan(in_memory=True, address="127.0.0.1:0"))
+
+    assert "The console is at" in capsys.readouterr().out
 
 
 def test_a_served_market_has_trouble_to_look_at_and_keeps_moving(tmp_path):

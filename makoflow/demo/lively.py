@@ -18,6 +18,8 @@ from makoflow.runtime.cluster import require_rules
 _PACE_SECONDS = 4
 _LEFT_TO_THE_CLERK = 8
 _NOTICE = timedelta(days=21)
+_PAST_ENDS = timedelta(minutes=1)
+"""So long ago. The month that it settles must be over by then."""
 
 
 def _malo(number: int) -> str:
@@ -29,7 +31,7 @@ def keep_running(plan: Plan) -> None:
     now = system_clock()
     require_rules(lambda: now)
     print("Playing the last few weeks of a grid operator ...", flush=True)
-    month = (berlin_day(now).replace(day=1) - timedelta(days=1)).replace(day=1)
+    month = (berlin_day(now - _PAST_ENDS).replace(day=1) - timedelta(days=1)).replace(day=1)
     with open_market(ShiftedClock(berlin_time(month - _NOTICE, time(9))), plan) as market:
         balancing.prepare(market, month)
         supplied_since = stories.move_in(market)
@@ -78,7 +80,7 @@ def _make_trouble(market: Market, now: datetime) -> None:
     )
     market[NB].client.call(stuck.workflow, stuck.id, "reject", {"code": "A02"})
     eventually(lambda: any(each.waiting > 2 for each in market[NB].client.queues()), "nothing was queued")
-    market.clock.set(now - timedelta(minutes=1))
+    market.clock.set(now - _PAST_ENDS)
 
 
 def _live(market: Market, number: int) -> None:

@@ -68,11 +68,11 @@ def test_the_quickstart_ends_with_both_sides_accepted(tmp_path):
     with Site(tmp_path, {}) as site:
 
         def shell(script):
-            script = f"set -e\n{start.splitlines()[0]}\n{script}".replace("8080", str(site.port))
+            script = f"set -e\n{start.splitlines()[0]}\n{script}".replace(":8080", f":{site.port}")
             environment = os.environ | {"MAKOFLOW_API_KEY": KEY}
             return subprocess.check_output(["bash", "-c", script], env=environment, text=True)
 
-        site.config.write_text(blocks(page, "toml")[0].replace("8080", str(site.port)))
+        site.config.write_text(blocks(page, "toml")[0].replace(":8080", f":{site.port}"))
         site.up()
         shell(start + confirm)
 

@@ -81,4 +81,5 @@ def switch(client, **fields):
         client.post(START, json=BODY | {"malo": malo, "party": LF} | fields).raise_for_status().json()["id"]
     )
     (theirs,) = eventually(lambda: processes(client, location=malo, status="received")["items"])
+    detail(client, ours)
     return malo, ours, theirs["id"]

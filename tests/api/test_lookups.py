@@ -97,7 +97,10 @@ def test_an_invoices_evidence_has_the_remadv_that_paid_it(client):
     client.post(f"/v1/workflows/rechnung-receiver/{theirs}/confirm", json={}).raise_for_status()
     detail(client, process, "received")
 
-    export = eventually(lambda: client.get(f"/v1/processes/{process}/evidence").raise_for_status().content)
+    # It is refused until the read model has the REMADV's own process too.
+    export = eventually(
+        lambda: (answer := client.get(f"/v1/processes/{process}/evidence")).is_success and answer.content
+    )
 
     assert b"REMADV" in zipfile.ZipFile(io.BytesIO(export)).read("related/001/messages/001-in.edi")
 

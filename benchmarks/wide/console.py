@@ -6,14 +6,13 @@ from urllib.parse import quote
 
 from playwright.sync_api import sync_playwright
 
+from benchmarks.wide.buttons import SHOWS, press_all
 from benchmarks.wide.inputs import MONTH
-from benchmarks.wide.messages import anmeldungen, faults, process_of
+from benchmarks.wide.messages import anmeldungen, faults
 from benchmarks.wide.stock import metered, metered_series
 from tests.console.conftest import _QUIET
-from tests.console.test_clerk import click
 from tests.processes import KEY
 from tests.samples import LF, NB
-from tests.waiting import eventually
 
 
 def run(bench):
@@ -29,44 +28,17 @@ def run(bench):
                 page = context.new_page()
                 with bench.row(feature, "console", size):
                     _open(page, place)
-                    page.wait_for_function(_SHOWS, arg=[selector, text])
+                    page.wait_for_function(SHOWS, arg=[selector, text])
         with browser.new_context(base_url=str(bench.site.client.base_url), locale="en-GB") as context:
-            _act(bench, context)
+            _open(page := context.new_page(), "")
+            page.get_by_role("search").wait_for()
+            press_all(bench, page)
 
 
 def _open(page, place):
     page.goto(f"/console/#/{place}")
     page.locator("[type=password]").fill(KEY)
     page.keyboard.press("Enter")
-
-
-def _act(bench, context):
-    """Each from the first click on a loaded page until it shows the outcome."""
-    site, malos = bench.site, bench.inputs.malos(2)
-    site.post(bench.inputs.anmeldungen(malos)).raise_for_status()
-    eventually(lambda: all(any(site.erp.processes(location=each)) for each in malos))
-    size = f"among over {len(bench.once(anmeldungen)):,}"
-    _open(page := context.new_page(), f"process/{process_of(malos[0])}")
-    page.locator(".timeline").wait_for()
-    with bench.row("Rejecting, with its preview", "console", size):
-        click(page, "Reject")
-        page.get_by_role("combobox", name="Code").select_option("A02")
-        click(page, "Preview")
-        page.locator("dialog pre").wait_for()
-        click(page, "Send")
-        page.wait_for_function(_SHOWS, arg=["[role=status]", "rejected"])
-    page.goto(f"/console/#/process/{process_of(malos[1])}")
-    page.wait_for_function(_SHOWS, arg=["main", malos[1]])
-    with bench.row("Closing processes", "console", size):
-        click(page, "Close")
-        page.keyboard.type("Telefon")
-        click(page, "Close the process")
-        page.wait_for_function(_SHOWS, arg=["[role=status]", "closed"])
-
-
-_SHOWS = (
-    "([selector, text]) => [...document.querySelectorAll(selector)].some(e => e.textContent.includes(text))"
-)
 
 
 def _pages(bench):

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from benchmarks.wide.installation import PATIENCE_SECONDS
 from benchmarks.wide.messages import anmeldungen, faults, process_of
+from benchmarks.wide.repairs import delivered_rejection
 from tests.console.test_clerk import click
 from tests.samples import LF
 from tests.waiting import eventually
@@ -57,15 +58,11 @@ def _reject(bench, page, malo, size):
 
 
 def _resend(bench, page, process, size):
-    erp, received = bench.site.erp, bench.site.inbox.received
-    (message,) = eventually(
-        lambda: [each for each in erp.process(process).messages if each.name == "55003" and each.reference]
-    )
-    data = erp.raw_message(process, message.sequence)
+    message, data = delivered_rejection(bench.site.erp, process)
     _visit(page, f"message/{process}/{message.sequence}", message.reference)
     with bench.row("`process resend`", "console", size):
         _confirm(page, "Send once more")
-        eventually(lambda: received.count(data) == 2)
+        eventually(lambda: bench.site.inbox.received.count(data) == 2)
 
 
 def _close(bench, page, malo, size):

@@ -38,19 +38,20 @@ def _held_back(bench):
     return malos
 
 
+def delivered_rejection(erp, process):
+    """The process's 55003 and its bytes, once the partner has it."""
+    (message,) = eventually(
+        lambda: [each for each in erp.process(process).messages if each.name == "55003" and each.reference]
+    )
+    return message, erp.raw_message(process, message.sequence)
+
+
 def _answer_and_resend(bench, process):
     site = bench.site
-
-    def delivered():
-        return [
-            each for each in site.erp.process(process).messages if each.name == "55003" and each.reference
-        ]
-
     assert "rejected" in bench.process(
         "`process call`", _AFTER_ALL, "call", process, "reject", "--code", "A02"
     )
-    (message,) = eventually(delivered)
-    data = site.erp.raw_message(process, message.sequence)
+    message, data = delivered_rejection(site.erp, process)
     shown = bench.process("Its bytes", _AFTER_ALL, "message", process, message.sequence, errors="replace")
     assert message.reference in shown
     bench.process("`process resend`", _AFTER_ALL, "resend", process, message.sequence)

@@ -1,6 +1,7 @@
 """The console's actions, each from the first click on a loaded page until its outcome."""
 
 import zipfile
+from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
@@ -18,13 +19,15 @@ _LETTERS_ON_A_PAGE = 100
 
 
 def press_all(bench, page):
-    site, malos = bench.site, bench.inputs.malos(2)
+    site, malos = bench.site, bench.inputs.malos(4)
     site.post(bench.inputs.anmeldungen(malos)).raise_for_status()
     eventually(lambda: all(any(site.erp.processes(location=each)) for each in malos))
     size = f"among over {len(bench.once(anmeldungen)):,}"
     _reject(bench, page, malos[0], size)
     _resend(bench, page, process_of(malos[0]), size)
     _close(bench, page, malos[1], size)
+    _resend_refused(bench, page, process_of(malos[2]), size)
+    _retry(bench, page, process_of(malos[3]))
     _pause(bench, page)
     _letters(bench, page)
 
@@ -72,6 +75,37 @@ def _close(bench, page, malo, size):
         page.keyboard.type("Telefon")
         click(page, "Close the process")
         _says(page, "closed")
+
+
+@contextmanager
+def _failing_rejection(site, process, status):
+    """The partner answers that 55003 with `status`."""
+    usual, site.inbox.respond = site.inbox.respond, lambda data: status if b"Z13:55003" in data else 204
+    site.erp.call("lieferbeginn-nb", process, "reject", {"code": "A02"})
+    yield
+    site.inbox.respond = usual
+
+
+def _resend_refused(bench, page, process, size):
+    erp = bench.site.erp
+    with _failing_rejection(bench.site, process, 400):
+        eventually(lambda: any(erp.dead_letters(process=process)))
+    _visit(page, f"process/{process}", "Resend now")
+    with bench.row("Resending a refused message", "console", size):
+        click(page, "Resend now")
+        delivered_rejection(erp, process)
+    eventually(lambda: not any(erp.dead_letters(process=process)))
+
+
+def _retry(bench, page, process):
+    """After so many failures that the queue would rest for seconds."""
+    erp = bench.site.erp
+    with _failing_rejection(bench.site, process, 503):
+        _visit(page, f"partner/{LF}", "Retry now")
+        eventually(lambda: any(each.failures >= 5 for each in erp.queues(LF)))
+    with bench.row("Retrying a failing queue", "console"):
+        click(page, "Retry now")
+        delivered_rejection(erp, process)
 
 
 def _pause(bench, page):
